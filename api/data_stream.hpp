@@ -1,0 +1,292 @@
+#pragma once
+
+#include <millrace/api/collected.hpp>
+#include <millrace/api/stream.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
+#include <millrace/operators/connectors/file_output.hpp>
+#include <millrace/operators/connectors/function_sink.hpp>
+#include <millrace/operators/connectors/text_sink.hpp>
+#include <millrace/operators/field.hpp>
+#include <millrace/operators/filter.hpp>
+#include <millrace/operators/flat_map.hpp>
+#include <millrace/operators/formats/lines.hpp>
+#include <millrace/operators/map.hpp>
+#include <millrace/operators/top_n.hpp>
+#include <millrace/operators/two_inputs.hpp>
+
+namespace millrace {
+
+template <class T>
+class DataStream;
+
+template <class K, class T, class KeyOf = std::function<K(const T&)>>
+class KeyedStream;
+
+template <class First, class Second, class Both = DataStream<detail::Either<First, Second>>>
+class ConnectedStreams;
+
+/// A stream of records of type `T`. It is a cheap handle: each call only adds an operator to the job's graph, and a
+/// stream that is used twice feeds both branches with every record.
+///
+/// Each subtask gets its own copy of a function, which is never called concurrently. A function with
+/// `void open(RuntimeContext&)` or `void close()` is a rich function, and has each called once on every copy.
+template <class T>
+class DataStream : public detail::OperatorHandle<DataStream<T>> {
+ public:
+  using Record = T;
+  using detail::OperatorHandle<DataStream>::OperatorHandle;
+
+  /// Replaces each record with `function(record)`. Text views and literals in the result become std::string.
+  template <class Given>
+  auto map(Given function) const {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = requires { requires detail::Accepts<F, T> && !std::is_void_v<detail::ResultOf<F, T>>; };
+    static_assert(kFits, "map(function) needs a function that takes the stream's record and returns the new one.");
+    if constexpr (kFits && detail::check_function<Given>()) {
+      using Out = detail::Owned<detail::ResultOf<F, T>>;
+      return then<Out, detail::Map<T, Out, F>>("map", std::move(function));
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// Keeps the records for which `keep(record)` is true.
+  template <class Given>
+  DataStream filter(Given keep) const {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = std::predicate<F&, const T&>;
+    static_assert(
+        kFits, "filter(keep) needs a function that takes a const reference to the stream's record and returns bool.");
+    if constexpr (kFits && detail::check_function<Given>())
+      return then<T, detail::Filter<T, F>>("filter", std::move(keep));
+    return *this;
+  }
+
+  /// Calls `function(record, out)`, which may `out.emit(...)` any number of records. They leave as they are emitted.
+  template <class Out = void, class Given>
+  auto flat_map(Given function) const {
+    constexpr bool kFits = emits<Out, Given>();
+    static_assert(kFits,
+                  "flat_map<Out>(function) needs the output type, and a function that takes the stream's record and a "
+                  "millrace::Collector<Out>&.");
+    return emitting<kFits, Out>("flat_map", std::move(function));
+  }
+
+  /// Like flat_map, but `function(record, context)` can also reach side outputs, with `context.output(tag, ...)`.
+  template <class Out = void, class Given>
+  auto process(Given function) const {
+    constexpr bool kFits = emits<Out, Given>();
+    static_assert(kFits,
+                  "process<Out>(function) needs the output type, and a function that takes the stream's record and a "
+                  "millrace::ProcessContext<Out>&.");
+    return emitting<kFits, Out>("process", std::move(function));
+  }
+
+  /// The records that this stream's operator sends to `tag`.
+  template <class Side>
+  DataStream<Side> side_output(const OutputTag<Side>& tag) const {
+    detail::check_output<T, Side>();
+    return DataStream<Side>(stream_.side_output(tag.name(), detail::kRecordType<Side>));
+  }
+
+  /// Sends records with equal keys to one subtask, in input order. The key is the field at each position.
+  template <std::size_t kFirst, std::size_t... kMore>
+  auto key_by() const {
+    if constexpr ((detail::check_position<T, kFirst>() && ... && detail::check_position<T, kMore>())) {
+      return keyed(detail::FieldAt<kFirst>{}, detail::FieldAt<kMore>{}...);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// Each part of the key is a member pointer, a field's name, or a function of the record alone. Several make a
+  /// tuple. A field chosen by name is keyed by its text, as a std::string.
+  template <class First, class... More>
+  auto key_by(First first, More... more) const {
+    if constexpr ((check_key_part<First>() && ... && check_key_part<More>())) {
+      return keyed(detail::selector_for<T>(std::move(first)), detail::selector_for<T>(std::move(more))...);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// All the records of all the streams. Each stream stays in order, and they interleave as they arrive.
+  template <class... Others>
+  DataStream union_with(const Others&... others) const {
+    constexpr bool kFits = (std::derived_from<Others, DataStream> && ...);
+    static_assert(kFits, "union_with(streams) needs streams of the same record type; for two types use connect().");
+    detail::Stream all = stream_;
+    if constexpr (kFits) ((all = all.united(others.untyped())), ...);
+    return DataStream(std::move(all));
+  }
+
+  /// Pairs this stream with one of another type, for an operator that has a function for each.
+  template <class Other>
+  ConnectedStreams<T, Other> connect(const DataStream<Other>& other) const {
+    return {*this, other};
+  }
+
+  /// Spreads the records evenly over the next operator's subtasks, and gives up their order.
+  DataStream rebalance() const { return DataStream(stream_.partitioned(detail::Partitioning::rebalance)); }
+
+  /// Sends every record to each subtask of the next operator.
+  DataStream broadcast() const {
+    static_assert(detail::Copyable<T>, "broadcast() needs records that can be copied.");
+    return DataStream(stream_.partitioned(detail::Partitioning::broadcast));
+  }
+
+  /// When the stream ends, emits the `count` records with the largest field, largest first. It holds `count` records
+  /// for each subtask. Of records that tie, the one whose fields are smaller wins.
+  template <std::size_t kField>
+  DataStream top_n(std::size_t count) const {
+    if constexpr (detail::check_position<T, kField>()) return ranked(count, detail::FieldAt<kField>{});
+    return *this;
+  }
+
+  /// `rank` is a member pointer, a field's name or a function of the record.
+  template <class Rank = detail::WholeRecord>
+  DataStream top_n(std::size_t count, Rank rank = {}) const {
+    if constexpr (!detail::Text<Rank>) {
+      return ranked(count, detail::selector_for<T>(std::move(rank)));
+    } else if constexpr (detail::check_named_fields<T>()) {
+      return detail::with_field<DataStream, T>(rank, [&](auto field) -> DataStream {
+        if constexpr (detail::Ordered<detail::Selected<decltype(field), T>>) return ranked(count, field);
+        throw Error("top_n: the values of field \"{}\" have no order. Choose another field.", rank);
+      });
+    }
+  }
+
+  /// Writes a line to stdout for each record. Above parallelism 1 it starts with the subtask's number, as in `2> `.
+  Sink print() const { return write_text("print", detail::file_output("-"), Lines{}, true); }
+
+  /// Writes a line for each record to one file, in order. The file replaces an earlier one when the job succeeds.
+  Sink write_lines(const Path& path) const {
+    return write_text("write_lines", detail::file_output(path), Lines{}, false);
+  }
+
+  /// Calls `function(record)`, in order. There is one instance, so it may touch the caller's variables.
+  template <class Given>
+  Sink for_each(Given function) const {
+    return call_sink("for_each", detail::Width::exactly_one, detail::sole_instance(std::move(function)));
+  }
+
+  /// Calls `function(record)` in parallel, on a copy for each subtask.
+  template <class Given>
+  Sink sink_to(Given function) const {
+    return call_sink("sink_to", detail::Width::job, std::move(function));
+  }
+
+  /// Gathers the records in memory, in order, for the caller to take() after the job.
+  [[nodiscard]] Collected<T> collect() const {
+    auto result = std::make_shared<std::optional<std::vector<T>>>();
+    const auto make = [result](detail::OperatorContext& context) {
+      return std::make_unique<detail::CollectSink<T>>(context, result);
+    };
+    return {stream_.sink({.kind = "collect", .make_operator = make, .width = detail::Width::exactly_one}), result};
+  }
+
+  /// Counts the records and drops them.
+  Sink discard() const {
+    return call_sink("discard", detail::Width::input, [](const T& /*record*/) {});
+  }
+
+ protected:
+  using detail::OperatorHandle<DataStream>::stream_;
+
+  template <class Out, class Op, class... Arguments>
+  DataStream<Out> then(const char* kind, Arguments... arguments) const {
+    detail::check_output<T, Out>();
+    return DataStream<Out>(
+        stream_.then(kind, detail::factory_for<Op>(std::move(arguments)...), detail::kRecordType<Out>));
+  }
+
+ private:
+  template <class Out, class Given>
+  static constexpr bool emits() {
+    if constexpr (std::is_void_v<Out>) {
+      return false;
+    } else {
+      return detail::Accepts<detail::FunctionOf<Given>, T, ProcessContext<Out>&>;
+    }
+  }
+
+  template <bool kFits, class Out, class Given>
+  auto emitting(const char* kind, Given function) const {
+    if constexpr (kFits && detail::check_function<Given>()) {
+      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(kind, std::move(function));
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  template <class Part>
+  static constexpr bool check_key_part() {
+    if constexpr (detail::Text<Part>) {
+      return detail::check_named_fields<T>();
+    } else {
+      constexpr bool kFits = std::invocable<Part&, const T&> && detail::Copyable<Part> &&
+                             !detail::HasMemberOpen<Part> && !detail::HasMemberClose<Part>;
+      static_assert(kFits,
+                    "key_by(key) needs a member pointer, a field's name, or a plain function that takes a const "
+                    "reference to the stream's record.");
+      return kFits;
+    }
+  }
+
+  template <class First, class Second, class... More>
+  auto keyed(First first, Second second, More... more) const {
+    return keyed(
+        detail::CompositeKey<First, Second, More...>{{std::move(first), std::move(second), std::move(more)...}});
+  }
+
+  template <class KeyOf>
+  auto keyed(KeyOf key_of) const {
+    using K = detail::Owned<detail::Selected<KeyOf, T>>;
+    constexpr bool kIsKey = detail::is_key<K>();
+    static_assert(kIsKey,
+                  "A key must be an integer, an enum, a string, a time, or a tuple or struct of them; any other type "
+                  "needs operator== and a function std::uint64_t stable_hash(const Key&).");
+    if constexpr (kIsKey) {
+      static_assert(!detail::HoldsView<K>,
+                    "A struct that is a key cannot hold a string_view or a span; use std::string or std::vector.");
+      const auto make_hasher = [key_of] {
+        return std::unique_ptr<detail::KeyHasher>(new detail::KeyHasherFor<T, KeyOf>(key_of));
+      };
+      return KeyedStream<K, T, KeyOf>(stream_.partitioned(detail::Partitioning::keyed, make_hasher), std::move(key_of));
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// Each subtask keeps its own best, and one more operator ranks those.
+  template <class RankOf>
+  DataStream ranked(std::size_t count, RankOf rank_of) const {
+    static_assert(detail::Ordered<detail::Selected<RankOf, T>>,
+                  "top_n needs a field or a rank whose values compare with <.");
+    static_assert(
+        !detail::HoldsView<T>,
+        "A record that is kept in state cannot hold a string_view or a span; use std::string or std::vector.");
+    return DataStream(stream_.top_n(count, detail::factory_for<detail::TopN<T, RankOf>>(std::move(rank_of), count),
+                                    detail::kRecordType<T>));
+  }
+
+  template <class Given>
+  Sink call_sink(const char* kind, detail::Width width, Given function) const {
+    using F = detail::FunctionOf<Given>;
+    static_assert(detail::Accepts<F, T>,
+                  "for_each(function) and sink_to(function) need a function that takes the stream's record.");
+    detail::Node node{.kind = kind, .width = width};
+    if constexpr (detail::Accepts<F, T> && detail::check_function<Given>()) {
+      node.make_operator = detail::factory_for<detail::FunctionSink<T, F>>(std::move(function));
+    }
+    return Sink(stream_.sink(std::move(node)));
+  }
+
+  template <class Format>
+  Sink write_text(const char* kind, std::unique_ptr<ByteOutput> output, Format format, bool numbered) const {
+    return Sink(stream_.write(kind, detail::factory_for<detail::Encode<T, Format>>(std::move(format), numbered),
+                              std::move(output)));
+  }
+};
+
+}  // namespace millrace

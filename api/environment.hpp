@@ -1,0 +1,189 @@
+#pragma once
+
+#include <millrace/api/data_stream.hpp>
+#include <millrace/api/job.hpp>
+#include <millrace/engine/runtime/settings.hpp>
+#include <millrace/operators/connectors/file_input.hpp>
+#include <millrace/operators/connectors/function_source.hpp>
+#include <millrace/operators/connectors/generator_source.hpp>
+#include <millrace/operators/connectors/text_source.hpp>
+#include <millrace/operators/formats/json.hpp>
+
+#include <initializer_list>
+
+namespace millrace {
+
+namespace detail {
+
+/// Lets millrace::run watch over the jobs of the environment that it made.
+class Supervisor {
+ public:
+  virtual void before_start() = 0;
+  virtual void started(const Job& job) = 0;
+
+  /// Only for a job run by execute(). May throw.
+  virtual void ended(const JobResult& result) = 0;
+
+ protected:
+  ~Supervisor() = default;
+};
+
+}  // namespace detail
+
+/// Where a job is described and started. After execute(), it is ready to describe another, with the same settings.
+///
+/// Threads: one at a time. Separate environments share nothing.
+class Environment {
+ public:
+  Environment();
+  explicit Environment(detail::Supervisor& supervisor);
+  Environment(Environment&&) = default;
+  Environment& operator=(Environment&&) = default;
+
+  /// Logs a warning if a job was described and then neither executed nor explained.
+  ~Environment();
+
+  /// How many subtasks each operator has, unless it sets its own. The default is the cores that the process may use.
+  Environment& set_parallelism(int parallelism);
+  int parallelism() const { return parallelism_; }
+
+  Environment& set_tuning(const Tuning& tuning);
+  Environment& set_log_level(LogLevel level);
+
+  /// What rich functions find in RuntimeContext::parameters().
+  Configuration& parameters() { return settings_.parameters; }
+
+  /// The given records, in order. String literals become std::string.
+  template <class First, class... More>
+  auto from_elements(First&& first, More&&... more) {
+    using T = detail::Owned<First>;
+    constexpr bool kAlike = (std::same_as<T, detail::Owned<More>> && ...);
+    static_assert(kAlike, "from_elements(records) needs records of one type.");
+    std::vector<T> records;
+    records.reserve(1 + sizeof...(More));
+    records.emplace_back(std::forward<First>(first));
+    if constexpr (kAlike) (records.emplace_back(std::forward<More>(more)), ...);
+    return from_vector("from_elements", std::move(records));
+  }
+
+  /// The records of a range, in order. They are copied now, or moved if the range is an rvalue container.
+  template <class Range>
+  auto from_collection(Range&& range) {
+    using T = detail::Owned<std::iter_value_t<decltype(std::begin(range))>>;
+    if constexpr (std::same_as<Range, std::vector<T>>) {
+      return from_vector("from_collection", std::forward<Range>(range));
+    } else {
+      constexpr bool kOwnsElements = !std::is_reference_v<Range> && requires { range.clear(); };
+      std::vector<T> records;
+      for (auto&& record : range) {
+        if constexpr (kOwnsElements) {
+          records.emplace_back(std::move(record));
+        } else {
+          records.emplace_back(std::forward<decltype(record)>(record));
+        }
+      }
+      return from_vector("from_collection", std::move(records));
+    }
+  }
+
+  template <class T>
+  auto from_collection(std::initializer_list<T> records) {
+    return from_collection(std::span(records));
+  }
+
+  /// The records `make(0)` to `make(count - 1)`, in that order, though they are made in parallel.
+  template <class Given>
+  auto generate(std::uint64_t count, Given make) {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = requires { requires !std::is_void_v<std::invoke_result_t<F&, std::uint64_t>>; };
+    static_assert(
+        kFits, "generate(count, make) needs a function that takes an index, as std::uint64_t, and returns a record.");
+    if constexpr (kFits && detail::check_function<Given>()) {
+      return from_indexes<detail::Owned<std::invoke_result_t<F&, std::uint64_t>>>("generate", count, std::move(make));
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// Calls `source(out)` until it returns false or InputStatus::end_of_input. It has its own thread, and may block.
+  ///
+  /// There is one instance unless set_parallelism() asks for more, and each is then an ordered input of its own. It
+  /// counts as endless unless it has a member `bool bounded() const` that says otherwise.
+  template <class T = void, class Given>
+  auto from_source(Given source) {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = requires {
+      requires !std::is_void_v<T> && (std::same_as<std::invoke_result_t<F&, Collector<T>&>, bool> ||
+                                      std::same_as<std::invoke_result_t<F&, Collector<T>&>, InputStatus>);
+    };
+    static_assert(kFits,
+                  "from_source<Record>(source) needs the record type, and a function that takes a "
+                  "millrace::Collector<Record>& and returns bool or millrace::InputStatus.");
+    auto held = detail::sole_instance(std::move(source));
+    if constexpr (kFits && detail::check_function<decltype(held)>()) {
+      detail::check_output<void*, T>();
+      return add_source<T>({.kind = "from_source",
+                            .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held)),
+                            .width = detail::Copyable<Given> ? detail::Width::one : detail::Width::exactly_one,
+                            .order = detail::Order::by_subtask,
+                            .own_thread = true});
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// The lines of a file, or of stdin for `-`, without their line ends. Blocks of it are handled in parallel, in order.
+  DataStream<std::string> read_lines(const Path& path, const ReadOptions& options = {});
+
+  /// A `T` from each line that is not blank. A line that does not parse stops the job.
+  template <class T>
+  DataStream<T> read_json_lines(const Path& path, const ReadOptions& options = {}) {
+    return read_text("read_json_lines", detail::file_input(path), Json<T>(), options);
+  }
+
+  /// The stages, chains and exchanges that execute() would run. Throws Error if the graph is wrong.
+  std::string explain() const;
+
+  /// Runs the job to its end. Throws Error if it is refused or fails.
+  JobResult execute(std::string name = "job");
+
+  /// Starts the job. Throws Error if it is refused.
+  Job execute_async(std::string name = "job");
+
+ private:
+  template <class T>
+  DataStream<T> add_source(detail::Node node) {
+    return DataStream<T>(detail::Stream::source(graph_, std::move(node), detail::kRecordType<T>));
+  }
+
+  template <class T, class Given>
+  DataStream<T> from_indexes(const char* kind, std::uint64_t count, Given make) {
+    using Source = detail::GeneratorSource<T, detail::FunctionOf<Given>>;
+    return add_source<T>({kind, detail::factory_for<Source>(std::move(make), std::make_shared<detail::IndexRange>(
+                                                                                 detail::IndexRange{0, count}))});
+  }
+
+  template <class T>
+  DataStream<T> from_vector(const char* kind, std::vector<T> records) {
+    const std::size_t count = records.size();
+    auto shared = std::make_shared<std::vector<T>>(std::move(records));
+    return from_indexes<T>(kind, count, [shared](std::uint64_t index) -> T { return std::move((*shared)[index]); });
+  }
+
+  template <class Format>
+  auto read_text(const char* kind, std::unique_ptr<ByteInput> input, Format format, const ReadOptions& options) {
+    auto reader = std::make_shared<detail::BlockReader>(std::move(input), nullptr, options.max_record_bytes);
+    return add_source<typename Format::Record>(
+        {.kind = kind,
+         .make_operator = detail::factory_for<detail::TextSource<Format>>(std::move(format), reader),
+         .prepare = [reader] { reader->input().prepare(); }});
+  }
+
+  std::shared_ptr<detail::Graph> graph_;
+  int parallelism_;
+  detail::JobSettings settings_;
+  detail::Supervisor* supervisor_ = nullptr;
+  mutable bool compiled_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,13 @@
+#include <millrace/api/job.hpp>
+
+#include <millrace/engine/runtime/execution.hpp>
+
+namespace millrace {
+
+JobResult Job::wait() const { return execution_->wait(); }
+void Job::stop() const { execution_->control().request(detail::JobControl::Request::stop); }
+void Job::drain() const { execution_->control().request(detail::JobControl::Request::drain); }
+void Job::cancel() const { execution_->control().cancel(); }
+JobResult Job::metrics() const { return execution_->metrics(); }
+
+}  // namespace millrace

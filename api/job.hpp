@@ -1,0 +1,38 @@
+#pragma once
+
+#include <millrace/engine/runtime/job_result.hpp>
+
+#include <memory>
+
+namespace millrace {
+namespace detail {
+class Execution;
+}
+
+/// A running job. Any thread may call it. Copies stand for the same job, which is cancelled when the last one goes.
+///
+/// stop(), drain() and cancel() only ask, and return at once; wait() tells how the job ended.
+class [[nodiscard]] Job {
+ public:
+  explicit Job(std::shared_ptr<detail::Execution> execution) : execution_(std::move(execution)) {}
+
+  /// Returns when the job has ended and its threads are gone. Throws Error if it failed.
+  JobResult wait() const;
+
+  /// Reads no more, and finishes what was read. Final totals and open windows are not emitted.
+  void stop() const;
+
+  /// Reads no more, and ends as if the input had: totals are emitted, and files are published.
+  void drain() const;
+
+  /// Ends as soon as users' functions return. Records in flight are dropped, and no file is published.
+  void cancel() const;
+
+  /// The job's status and counts so far.
+  JobResult metrics() const;
+
+ private:
+  std::shared_ptr<detail::Execution> execution_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <millrace/api/aggregations.hpp>
+#include <millrace/api/count_windows.hpp>
+#include <millrace/operators/keyed_process.hpp>
+#include <millrace/operators/rolling.hpp>
+#include <millrace/operators/totals.hpp>
+
+namespace millrace {
+
+/// A keyed stream whose aggregations emit one result for each key, when the input ends. After a stop they emit none.
+template <class K, class T, class KeyOf>
+class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf> {
+ public:
+  UntilEnd(detail::Stream stream, KeyOf key_of) : stream_(std::move(stream)), key_of_(std::move(key_of)) {}
+
+ private:
+  friend detail::Aggregations<UntilEnd, K, T, KeyOf>;
+
+  template <class Result>
+  using StreamOf = DataStream<Result>;
+
+  template <class Aggregator, class Given>
+  auto run(const char* kind, Given given) const {
+    using Result = typename Aggregator::Result;
+    detail::Node node{kind, detail::factory_for<detail::Totals<K, T, KeyOf, Aggregator>>(std::move(given), key_of_)};
+    node.waits_for_end = true;
+    return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>));
+  }
+
+  detail::Stream stream_;
+  KeyOf key_of_;
+};
+
+/// A stream partitioned by key. Its aggregations are rolling: each record emits its key's result so far.
+///
+/// `KeyOf` is the key function's own type, so that it inlines. Every keyed stream converts to `KeyedStream<K, T>`,
+/// which costs an indirect call and a copy of the key for each record.
+template <class K, class T, class KeyOf>
+class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStream<K, T, KeyOf>, K, T, KeyOf> {
+ public:
+  KeyedStream(detail::Stream stream, KeyOf key_of) : DataStream<T>(std::move(stream)), key_of_(std::move(key_of)) {}
+
+  template <class OtherKeyOf>
+    requires std::same_as<KeyOf, std::function<K(const T&)>>
+  KeyedStream(const KeyedStream<K, T, OtherKeyOf>& other)  // NOLINT(google-explicit-constructor)
+      : KeyedStream(other.untyped(),
+                    [key_of = other.key_function()](const T& record) mutable { return K(key_of(record)); }) {}
+
+  /// Makes the next aggregation emit final totals, and no running ones.
+  UntilEnd<K, T, KeyOf> until_end() const { return {this->stream_, key_of_}; }
+
+  /// Groups each key's records `size` at a time. A window that is not full when the input ends does not fire.
+  CountWindows<K, T, KeyOf, false> count_window(std::int64_t size) const {
+    return {this->stream_, key_of_, size, size};
+  }
+
+  /// On every `slide`-th record of a key, fires with its last `size` records, or fewer at the start. It keeps those.
+  CountWindows<K, T, KeyOf, true> count_window(std::int64_t size, std::int64_t slide) const {
+    static_assert(detail::Copyable<T>, "A sliding count window needs records that can be copied.");
+    return {this->stream_, key_of_, size, slide};
+  }
+
+  /// Calls `function(record, context)`, where the context emits, reaches side outputs, and gives the `key()`.
+  template <class Out = void, class Given>
+  auto process(Given function) const {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits =
+        requires { requires !std::is_void_v<Out> && detail::Accepts<F, T, KeyedProcessContext<K, Out>&>; };
+    static_assert(kFits,
+                  "process<Out>(function) on a keyed stream needs the output type, and a function that takes the "
+                  "stream's record and a millrace::KeyedProcessContext<Key, Out>&.");
+    if constexpr (kFits && detail::check_function<Given>()) {
+      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>("process", std::move(function),
+                                                                                 key_of_);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  using DataStream<T>::connect;
+
+  /// Pairs two streams with the same type of key, so that records with equal keys meet in one subtask.
+  template <class OtherKey, class Other, class OtherKeyOf>
+  auto connect(const KeyedStream<OtherKey, Other, OtherKeyOf>& other) const {
+    static_assert(std::same_as<K, OtherKey>, "Two keyed streams that are connected need the same type of key.");
+    return DataStream<T>::connect(other).keyed(key_of_, other.key_function());
+  }
+
+  /// For Millrace's own headers.
+  const KeyOf& key_function() const { return key_of_; }
+
+ private:
+  friend detail::Aggregations<KeyedStream, K, T, KeyOf>;
+
+  template <class Result>
+  using StreamOf = DataStream<Result>;
+
+  template <class Aggregator, class Given>
+  auto run(const char* kind, Given given) const {
+    constexpr bool kFits = detail::Copyable<typename Aggregator::State> ||
+                           !std::same_as<typename Aggregator::State, typename Aggregator::Result>;
+    static_assert(kFits,
+                  "A rolling aggregation both keeps and emits its result, so it needs records that can be copied; "
+                  "until_end() does not.");
+    if constexpr (kFits) {
+      return this->template then<typename Aggregator::Result, detail::Rolling<K, T, KeyOf, Aggregator>>(
+          kind, std::move(given), key_of_);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  KeyOf key_of_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,11 @@
+#pragma once
+
+// All of Millrace's core. Programs include it as <millrace/millrace.hpp>.
+
+#include <millrace/api/connected_streams.hpp>
+#include <millrace/api/environment.hpp>
+#include <millrace/api/keyed_stream.hpp>
+#include <millrace/api/run.hpp>
+#include <millrace/engine/core/time.hpp>
+
+#include <boost/describe/enum.hpp>

@@ -1,0 +1,90 @@
+#include <millrace/api/program/command_line.hpp>
+
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+
+namespace millrace::detail {
+namespace {
+
+constexpr int kUsageError = 2;
+constexpr const char* kJobFlags = "Job options";
+
+}  // namespace
+
+CommandLine::CommandLine(int argc, const char* const* argv, Environment& environment)
+    : argc_(argc), argv_(argv), environment_(environment), app_(std::make_unique<CLI::App>()) {
+  const std::map<std::string, LogLevel> levels{{"debug", LogLevel::debug},
+                                               {"info", LogLevel::info},
+                                               {"warning", LogLevel::warning},
+                                               {"error", LogLevel::error},
+                                               {"off", LogLevel::off}};
+  const auto has_name = [](const std::string& text) {
+    return text.find('=') == std::string::npos ? "write it as name=value" : "";
+  };
+  const auto set_level = [this, levels](const std::string& name) { log_level_ = levels.at(name); };
+  const auto set_parallelism = [this](int parallelism) { parallelism_ = parallelism; };
+
+  if (argc > 0) app_->name(std::string(argv[0]).substr(std::string_view(argv[0]).rfind('/') + 1));
+  app_->add_option_function<int>("--parallelism", set_parallelism,
+                                 "Subtasks for each operator (default: one for each core)")
+      ->group(kJobFlags);
+  app_->add_option("-D", parameters_, "Set a job parameter")
+      ->type_name("NAME=VALUE")
+      ->check(has_name)
+      ->allow_extra_args(false)
+      ->group(kJobFlags);
+  app_->add_option_function<std::string>("--log-level", set_level, "What to log to stderr (default: info)")
+      ->check(CLI::IsMember(levels))
+      ->group(kJobFlags);
+  app_->add_flag("--summary", summary_, "Show each operator's record counts at the end")->group(kJobFlags);
+}
+
+CommandLine::~CommandLine() = default;
+
+Arguments& CommandLine::describe(std::string text) {
+  app_->description(std::move(text));
+  return *this;
+}
+
+Arguments& CommandLine::flag(std::string name, bool& value, std::string help) {
+  note_declaration();
+  app_->add_flag(std::move(name), value, std::move(help));
+  return *this;
+}
+
+void CommandLine::declare(Declaration declaration) {
+  note_declaration();
+  const bool positional = !declaration.name.starts_with('-');
+  CLI::Option* option = app_->add_option(declaration.name, std::move(declaration.set), std::move(declaration.help));
+  option->required(declaration.required)->default_str(declaration.shown_default)->type_name(positional ? "" : "VALUE");
+  if (declaration.repeats) option->expected(1, -1)->allow_extra_args(positional);
+}
+
+void CommandLine::note_declaration() {
+  if (parsed_) throw Error("an argument is declared after parse(). Declare them all first.");
+  declared_ = true;
+}
+
+void CommandLine::parse() {
+  if (std::exchange(parsed_, true)) return;
+  try {
+    if (argc_ > 0) app_->parse(argc_, argv_);
+  } catch (const CLI::ParseError& error) {
+    throw EarlyExit{app_->exit(error, std::cout, std::cerr) == 0 ? 0 : kUsageError};  // NOLINT(*-exception-baseclass)
+  }
+  apply();
+}
+
+void CommandLine::apply() {
+  if (declared_ && !parsed_) throw Error("the program's arguments were never read. Call parse() after declaring them.");
+  parse();
+  if (parallelism_) environment_.set_parallelism(*parallelism_);
+  if (log_level_) environment_.set_log_level(*log_level_);
+  for (const std::string_view parameter : parameters_) {
+    const std::size_t equals = parameter.find('=');
+    environment_.parameters().set(parameter.substr(0, equals), parameter.substr(equals + 1));
+  }
+}
+
+}  // namespace millrace::detail

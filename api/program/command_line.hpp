@@ -1,0 +1,52 @@
+#pragma once
+
+#include <millrace/api/arguments.hpp>
+#include <millrace/api/environment.hpp>
+
+#include <memory>
+#include <optional>
+
+namespace CLI {
+class App;
+}
+
+namespace millrace::detail {
+
+/// Ends millrace::run after its help or a usage error has been printed. Not a std::exception, so it passes users'
+/// handlers.
+struct EarlyExit {
+  int code;
+};
+
+/// The program's arguments together with the flags that every millrace::run program has.
+class CommandLine final : public Arguments {
+ public:
+  CommandLine(int argc, const char* const* argv, Environment& environment);
+  ~CommandLine();
+
+  Arguments& describe(std::string text) override;
+  Arguments& flag(std::string name, bool& value, std::string help) override;
+  void parse() override;
+
+  /// Applies the flags again just before a job starts, so that they win over what the program has set.
+  void apply();
+
+  bool wants_summary() const { return summary_; }
+
+ private:
+  void declare(Declaration declaration) override;
+  void note_declaration();
+
+  int argc_;
+  const char* const* argv_;
+  Environment& environment_;
+  std::unique_ptr<CLI::App> app_;
+  bool declared_ = false;
+  bool parsed_ = false;
+  std::optional<int> parallelism_;
+  std::optional<LogLevel> log_level_;
+  std::vector<std::string> parameters_;
+  bool summary_ = false;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,86 @@
+#include <millrace/api/run.hpp>
+
+#include <millrace/api/program/command_line.hpp>
+#include <millrace/api/program/watcher.hpp>
+
+#include <cstdio>
+
+namespace millrace::detail {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kInterrupted = 128 + SIGINT;
+constexpr int kPipeClosed = 128 + SIGPIPE;
+
+void report(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
+
+bool is_closed_output(const std::exception& error) {
+  try {
+    std::rethrow_if_nested(error);
+  } catch (const OutputClosed&) {
+    return true;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): any other cause is reported
+  }
+  return false;
+}
+
+class Program final : Supervisor {
+ public:
+  Program(int argc, const char* const* argv) : command_line_(argc, argv, environment_) {}
+
+  void run(const std::function<void(Environment&, Arguments&)>& body) {
+    body(environment_, command_line_);
+    command_line_.apply();
+    if (!watcher_) return;
+    for (const Job& job : watcher_->jobs()) {
+      if (job.metrics().status == JobStatus::running) ended(job.wait());
+    }
+    if (interrupted_job_seen()) throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
+  }
+
+ private:
+  bool interrupted_job_seen() const {
+    return watcher_->signalled() &&
+           std::ranges::any_of(watcher_->jobs(), [](const Job& job) { return is_incomplete(job.metrics()); });
+  }
+
+  static bool is_incomplete(const JobResult& result) {
+    return result.status == JobStatus::cut_short || result.status == JobStatus::cancelled;
+  }
+
+  void before_start() override {
+    command_line_.apply();
+    if (!watcher_) watcher_.emplace();
+  }
+
+  void started(const Job& job) override { watcher_->watch(job); }
+
+  /// The program does not go on after a job that was cut short, lest it report partial results as whole.
+  void ended(const JobResult& result) override {
+    if (command_line_.wants_summary()) report(result.summary());
+    if (!is_incomplete(result)) return;
+    report("interrupted before the end of the input: no totals or files were published.\n");
+    throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
+  }
+
+  Environment environment_{*this};
+  CommandLine command_line_;
+  std::optional<Watcher> watcher_;
+};
+
+}  // namespace
+
+int run_program(int argc, const char* const* argv, const std::function<void(Environment&, Arguments&)>& program) {
+  try {
+    Program(argc, argv).run(program);
+    return 0;
+  } catch (const EarlyExit& exit) {
+    return exit.code;
+  } catch (const std::exception& error) {
+    if (is_closed_output(error)) return kPipeClosed;
+    report(fmt::format("error: {}\n", error.what()));
+    return kFailed;
+  }
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,99 @@
+#include <millrace/api/stream.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/graph/plan.hpp>
+#include <millrace/operators/connectors/text_sink.hpp>
+
+namespace millrace::detail {
+
+Stream Stream::source(std::shared_ptr<Graph> graph, Node node, const RecordType& output) {
+  return Stream(std::move(graph), {}).then(std::move(node), output);
+}
+
+Stream Stream::then(Node node, const RecordType& output) const {
+  node.inputs = edges_;
+  node.ports = {{&output}};
+  return {graph_, {{graph_->add(std::move(node))}}};
+}
+
+Stream Stream::then(const char* kind, OperatorFactory make, const RecordType& output) const {
+  return then(Node{kind, std::move(make)}, output);
+}
+
+Stream Stream::sink(Node node) const {
+  node.inputs = edges_;
+  node.is_sink = true;
+  return {graph_, {{graph_->add(std::move(node))}}};
+}
+
+Stream Stream::top_n(std::size_t count, const OperatorFactory& make, const RecordType& type) const {
+  if (count == 0) throw Error("top_n(0) would emit nothing. Ask for one record or more.");
+  const Stream candidates = then({.kind = "candidates",
+                                  .make_operator = make,
+                                  .width = Width::input,
+                                  .order = Order::none,
+                                  .is_helper = true,
+                                  .waits_for_end = true},
+                                 type);
+  Stream best = candidates.then(
+      {.kind = "top_n", .make_operator = make, .width = Width::exactly_one, .order = Order::turns}, type);
+  candidates.node("top_n").owner = best.id("top_n");
+  return best;
+}
+
+Stream Stream::write(const char* kind, OperatorFactory encode, std::unique_ptr<ByteOutput> output) const {
+  Stream text =
+      then({.kind = kind, .make_operator = std::move(encode), .width = Width::job_unless_ranked, .is_sink = true},
+           kRecordType<std::string>);
+  Node writer = writer_node(std::move(output));
+  writer.owner = text.id(kind);
+  text.sink(std::move(writer));
+  return text;
+}
+
+Stream Stream::united(const Stream& other) const {
+  if (other.graph_ != graph_) throw Error("these streams belong to different jobs. Make both from one Environment.");
+  Stream both = *this;
+  both.edges_.insert(both.edges_.end(), other.edges_.begin(), other.edges_.end());
+  return both;
+}
+
+Stream Stream::partitioned(Partitioning partitioning, const KeyHasherFactory& make_hasher) const {
+  Stream result = *this;
+  for (Edge& edge : result.edges_) {
+    edge.partitioning = partitioning;
+    edge.make_hasher = make_hasher;
+  }
+  return result;
+}
+
+Stream Stream::side_output(const std::string& tag, const RecordType& type) const {
+  const NodeId from = id("side_output");
+  return {graph_, {{from, graph_->side_port(from, tag, type)}}};
+}
+
+Stream Stream::converted(const OperatorFactory& make, const RecordType& output) const {
+  Stream result(graph_, {});
+  for (const Edge& edge : edges_) {
+    // A key function takes the old record type, so a keyed edge stays ahead of the conversion.
+    const bool keyed = edge.partitioning == Partitioning::keyed;
+    const Stream input(graph_, {keyed ? edge : Edge{edge.from, edge.port}});
+    const Node node{
+        .kind = "connect", .make_operator = make, .width = keyed ? Width::job : Width::input, .is_helper = true};
+    result = result.united(input.then(node, output).partitioned(keyed ? Partitioning::forward : edge.partitioning));
+  }
+  return result;
+}
+
+NodeId Stream::id(const char* call) const {
+  if (edges_.size() != 1)
+    throw Error("{}() applies to one operator, and a union is none. Call it before union_with().", call);
+  return edges_.front().from;
+}
+
+void Stream::set_parallelism(int parallelism) const {
+  check_parallelism(parallelism);
+  node("set_parallelism").parallelism = parallelism;
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,8 @@
+find_package(benchmark REQUIRED)
+find_package(TBB REQUIRED)
+find_package(absl REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(millrace_bench ${sources})
+target_link_libraries(millrace_bench PRIVATE
+  millrace::millrace millrace_warnings benchmark::benchmark TBB::tbb absl::flat_hash_map simdjson::simdjson)

@@ -1,0 +1,120 @@
+#!/usr/bin/env python3
+"""Runs each benchmark beside its yardsticks, checks that their results agree, and prints a table of ratios.
+
+The engines of a workload run alternately, each in a new process, and a ratio is the median over the rounds.
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import footprint
+from cases import WORKLOADS, Workload, prepare_inputs
+
+HERE = Path(__file__).resolve().parent
+FLAGS = ["-std=c++20", "-O3", "-DNDEBUG"]  # Those of CMake's Release build.
+
+
+@dataclass
+class Run:
+    seconds: float
+    result: str
+    peak_mb: float | None
+
+
+class Engines:
+    """Starts an engine by name. `millrace@8` is that engine at parallelism 8."""
+
+    def __init__(self, build: Path, options: argparse.Namespace):
+        self.build, self.options, self.data = build, options, build / "data"
+        self.external = {"flink"} if options.flink else set()
+        if options.yardsticks:
+            self.compile_yardstick("probe.cpp", ["-pthread"])
+            abseil = subprocess.check_output(["pkg-config", "--libs", "absl_flat_hash_map"], text=True).split()
+            self.compile_yardstick("loop.cpp", [*abseil, "-lsimdjson"])
+
+    def compile_yardstick(self, name: str, libraries: list[str]) -> None:
+        source, program = self.options.yardsticks / name, self.build / f"{name}.out"
+        if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
+            subprocess.run(["c++", *FLAGS, source, "-o", program, *libraries], check=True)
+        self.external.add(name)
+
+    def available(self, engine: str) -> bool:
+        if engine == "probe.cpp" and self.options.seed != 0:
+            return False  # It has one seed.
+        return engine in self.external or engine not in ("flink", "probe.cpp", "loop.cpp")
+
+    def run(self, workload: Workload, engine: str) -> Run:
+        name, _, parallelism = engine.partition("@")
+        parallelism, records = parallelism or str(self.options.parallelism), str(workload.records)
+        command = {
+            "probe.cpp": [self.build / "probe.cpp.out", workload.name, records, parallelism],
+            "loop.cpp": [self.build / "loop.cpp.out", workload.name, records, self.data],
+            "flink": [HERE / "flink/run.sh", workload.name, parallelism, records, self.data],
+        }.get(name, [self.build / "benchmarks/millrace_bench", f"--benchmark_filter=^{workload.name}/{name}/",
+                     "--benchmark_format=json"])
+        variables = {"P": parallelism, "N": records, "SEED": str(self.options.seed), "DATA_DIR": str(self.data)}
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        if done.returncode != 0 or "checksum=" not in done.stdout:
+            sys.exit(f"{workload.name} on {engine} failed:\n{done.stdout}{done.stderr}")
+        line = done.stdout
+        if name not in self.external:
+            report = json.loads(line)["benchmarks"][0]
+            line = f"seconds={report['real_time']} {report['label']}"
+        found = dict(re.findall(r"(\w+)=(\S+)", line))
+        peak = int(found["peak_kb"]) / 1024 if "peak_kb" in found else None
+        return Run(float(found["seconds"]), f"count={found['count']} checksum={found['checksum']}", peak)
+
+
+def compare(workload: Workload, engines: Engines, rounds: int) -> None:
+    pairs = [pair for pair in workload.comparisons if engines.available(pair.yardstick)]
+    runs: dict[str, list[Run]] = {engine: [] for pair in pairs for engine in (pair.engine, pair.yardstick)}
+    for _ in range(rounds):
+        for engine, own in runs.items():
+            own.append(engines.run(workload, engine))
+    results = {(engine, run.result) for engine, own in runs.items() for run in own if engine not in workload.own_result}
+    if len({result for _, result in results}) > 1:
+        sys.exit(f"{workload.name}: the results differ: {sorted(results)}")
+
+    def rate(engine: str) -> float:
+        return workload.records * workload.units / statistics.median(run.seconds for run in runs[engine]) / 1e6
+
+    for pair in pairs:
+        ratio = statistics.median(b.seconds / a.seconds for a, b in zip(runs[pair.engine], runs[pair.yardstick]))
+        target = "" if pair.target is None else f"{pair.target:g} {'met' if ratio >= pair.target else 'MISSED'}"
+        peak = max(run.peak_mb or 0 for run in runs[pair.engine])
+        print(f"| {workload.name} | {pair.engine} | {rate(pair.engine):.1f} | {peak:.0f} | {pair.yardstick} "
+              f"| {rate(pair.yardstick):.1f} | {ratio:.2f} | {target} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="PATTERN", help="run only the workloads that match, or `footprint`")
+    parser.add_argument("--flink", action="store_true", help="add Apache Flink")
+    parser.add_argument("--yardsticks", type=Path, metavar="DIR", help="add the probe.cpp and loop.cpp in DIR")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--parallelism", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    def chosen(name: str) -> bool:
+        return not options.only or any(re.search(pattern, name) for pattern in options.only)
+
+    engines = Engines(HERE.parent / "build/bench", options)
+    prepare_inputs(engines.data, options.seed)
+    print("| workload | engine | M/s | peak MB | yardstick | M/s | ratio | target |\n" + "|---" * 8 + "|")
+    for workload in WORKLOADS:
+        if chosen(workload.name):
+            compare(workload, engines, options.rounds)
+    if chosen("footprint"):
+        footprint.report(engines.build)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+#include "harness.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <stdexcept>
+
+namespace bench {
+namespace {
+
+std::string variable(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread has started
+  return value != nullptr ? value : fallback;
+}
+
+Setup read_setup(const char* input) {
+  Setup setup{std::stoi(variable("P", "2")),
+              std::stoull(variable("N", "4000000")),
+              std::stoull(variable("SEED", "0")),
+              variable("DATA_DIR", "build/bench/data"),
+              {}};
+  if (input == nullptr) return setup;
+  std::ifstream file(setup.data + "/" + input);
+  for (std::string line; std::getline(file, line);) setup.lines.push_back(line);
+  if (setup.lines.empty()) throw std::runtime_error("cannot read " + setup.data + "/" + input);
+  return setup;
+}
+
+std::string peak_kilobytes() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  status >> word;
+  return word;
+}
+
+}  // namespace
+
+Registration::Registration(const char* name, Totals (*run)(const Setup&), const char* input) {
+  const auto measure = [run, input](benchmark::State& state) {
+    const Setup setup = read_setup(input);
+    Totals totals;
+    for ([[maybe_unused]] auto iteration : state) totals = run(setup);
+    state.SetLabel("count=" + std::to_string(totals.count) + " checksum=" + std::to_string(totals.checksum) +
+                   " peak_kb=" + peak_kilobytes());
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it
+  benchmark::RegisterBenchmark(name, measure)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
+}
+
+}  // namespace bench
+
+BENCHMARK_MAIN();

@@ -1,0 +1,39 @@
+#pragma once
+
+// Registers each way of running a workload with Google Benchmark, as WORKLOAD/ENGINE. compare.py runs them in turn.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using u64 = std::uint64_t;
+using Lines = std::vector<std::string>;
+
+/// What reached the sink. Every engine must arrive at the same figures.
+struct Totals {
+  u64 count = 0;
+  u64 checksum = 0;
+
+  void add(u64 weight) {
+    ++count;
+    checksum += weight;
+  }
+};
+
+/// Read from the environment variables P, N, SEED and DATA_DIR.
+struct Setup {
+  int parallelism;
+  u64 records;
+  u64 seed;
+  std::string data;
+  Lines lines;  ///< The workload's input, if it is one that is loaded before the clock starts.
+};
+
+struct Registration {
+  /// `input` names a file in DATA_DIR to load into Setup::lines.
+  Registration(const char* name, Totals (*run)(const Setup&), const char* input = nullptr);
+};
+
+}  // namespace bench

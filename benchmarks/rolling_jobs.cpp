@@ -1,0 +1,67 @@
+// The rolling workloads on Millrace, as a user would write them.
+
+#include "workloads.hpp"
+
+namespace bench {
+namespace {
+
+using millrace::DataStream;
+using millrace::Environment;
+
+template <u64 kKeys>
+Totals rolling_reduce(const Setup& setup) {
+  Environment env;
+  const auto results = env.generate(setup.records, [seed = setup.seed](u64 i) { return reading(i, kKeys, seed); })
+                           .key_by(&Reading::id)
+                           .reduce([](const Reading& a, const Reading& b) { return combine(a, b); });
+  return run_job(env, setup, results, [](const Reading& result) { return result.vc; });
+}
+
+DataStream<std::string> lines_in_memory(Environment& env, const Setup& setup) {
+  return env.generate(setup.records, [&lines = setup.lines](u64 i) { return lines[i % lines.size()]; });
+}
+
+Totals count_words(Environment& env, const Setup& setup, const DataStream<std::string>& lines) {
+  using Count = std::tuple<std::string, u64>;
+  const auto counts = lines
+                          .flat_map<Count>([](std::string_view line, auto& out) {
+                            for_each_word(line, [&](std::string_view word) { out.emit(word, u64{1}); });
+                          })
+                          .key_by<0>()
+                          .sum<1>();
+  return run_job(env, setup, counts, [](const Count& count) { return std::get<1>(count); });
+}
+
+Totals latest_views(Environment& env, const Setup& setup, const DataStream<UserLog>& views) {
+  return run_job(env, setup, views.key_by(&UserLog::name).max_by(&UserLog::time),
+                 [](const UserLog& view) { return view.name.size(); });
+}
+
+Totals word_count(const Setup& setup) {
+  Environment env;
+  return count_words(env, setup, lines_in_memory(env, setup));
+}
+
+Totals word_count_file(const Setup& setup) {
+  Environment env;
+  return count_words(env, setup, env.read_lines(setup.data + "/large.txt"));
+}
+
+Totals json_max_by(const Setup& setup) {
+  Environment env;
+  return latest_views(env, setup, lines_in_memory(env, setup).map(millrace::from_json<UserLog>()));
+}
+
+Totals json_max_by_file(const Setup& setup) {
+  Environment env;
+  return latest_views(env, setup, env.read_json_lines<UserLog>(setup.data + "/large.jsonl"));
+}
+
+const Registration kRegistered[] = {
+    {"reduce_small/millrace", rolling_reduce<kFewKeys>}, {"reduce_large/millrace", rolling_reduce<kManyKeys>},
+    {"word_count/millrace", word_count, "text.txt"},     {"word_count/file", word_count_file},
+    {"json_max_by/millrace", json_max_by, "logs.jsonl"}, {"json_max_by/file", json_max_by_file},
+};
+
+}  // namespace
+}  // namespace bench

@@ -1,0 +1,70 @@
+#pragma once
+
+// The records and functions that every engine shares. docs/performance.md defines the workloads.
+
+#include <millrace/millrace.hpp>
+
+#include "harness.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+namespace bench {
+
+inline constexpr u64 kFewKeys = 1'000;
+inline constexpr u64 kManyKeys = 10'000'000;
+
+struct Reading {
+  u64 id, ts, vc;
+};
+
+struct UserLog {
+  std::string name;
+  std::string url;
+  std::chrono::sys_seconds time;
+};
+MILLRACE_RECORD(UserLog, name, url, time)
+
+inline Reading reading(u64 index, u64 keys, u64 seed) {
+  u64 z = (index + 1) * 0x9E3779B97F4A7C15 + seed;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+  z ^= z >> 31;
+  const u64 id = ((z >> 32) * keys) >> 32;
+  return {id, index / 1000, (id & 7) + 1};
+}
+
+inline Reading combine(const Reading& a, const Reading& b) { return {a.id, std::max(a.ts, b.ts), a.vc + b.vc}; }
+
+template <class Visit>
+void for_each_word(std::string_view line, Visit visit) {
+  for (std::size_t begin = 0; begin < line.size();) {
+    const std::size_t end = std::min(line.find(' ', begin), line.size());
+    visit(line.substr(begin, end - begin));
+    begin = end + 1;
+  }
+}
+
+/// Ends `stream` in a parallel sink that adds up `weigh(record)`, and runs the job.
+template <class Stream, class Weigh>
+Totals run_job(millrace::Environment& env, const Setup& setup, const Stream& stream, Weigh weigh) {
+  struct Sink {
+    void operator()(const typename Stream::Record& record) { own.add(weigh(record)); }
+    void close() const {
+      *count += own.count;
+      *checksum += own.checksum;
+    }
+
+    Weigh weigh;
+    std::atomic<u64>* count;
+    std::atomic<u64>* checksum;
+    Totals own{};
+  };
+  std::atomic<u64> count = 0;
+  std::atomic<u64> checksum = 0;
+  stream.sink_to(Sink{weigh, &count, &checksum});
+  env.set_parallelism(setup.parallelism).execute();
+  return {count, checksum};
+}
+
+}  // namespace bench

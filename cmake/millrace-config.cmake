@@ -1,0 +1,7 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(Boost 1.81 CONFIG)
+find_dependency(fmt 9)
+find_dependency(spdlog)
+find_dependency(simdjson)
+include(${CMAKE_CURRENT_LIST_DIR}/millrace-targets.cmake)

@@ -1,0 +1,43 @@
+// The commonest words of a text.
+
+#include <millrace/millrace.hpp>
+
+#include <climits>
+#include <clocale>
+#include <cwchar>
+#include <cwctype>
+
+using Count = std::tuple<std::string, std::int64_t>;
+
+/// A word is a run of letters, in any script, put in lower case.
+void emit_words(std::string_view line, millrace::Collector<Count>& out) {
+  std::string word;
+  while (!line.empty()) {
+    wchar_t letter = static_cast<unsigned char>(line.front());
+    std::mbstate_t state{};
+    std::size_t length = letter < 0x80 ? 1 : std::mbrtowc(&letter, line.data(), line.size(), &state);
+    if (length > line.size()) throw millrace::Error("the text is not UTF-8. Save it as UTF-8.");
+    line.remove_prefix(length);
+    const bool is_letter = std::iswalpha(static_cast<std::wint_t>(letter)) != 0;
+    if (is_letter) {
+      char bytes[MB_LEN_MAX];
+      word.append(bytes,
+                  std::wcrtomb(bytes, static_cast<wchar_t>(std::towlower(static_cast<std::wint_t>(letter))), &state));
+    }
+    if (!word.empty() && (!is_letter || line.empty())) out.emit(std::exchange(word, {}), 1);
+  }
+}
+
+int main(int argc, char** argv) {
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  return millrace::run(argc, argv, [](millrace::Environment& env, millrace::Arguments& arguments) {
+    std::string file;
+    std::size_t top = 20;
+    arguments.positional("FILE", file, "A UTF-8 text, or - for stdin")
+        .option("--top", top, "How many words to show")
+        .parse();
+
+    env.read_lines(file).flat_map<Count>(emit_words).key_by<0>().until_end().sum<1>().top_n<1>(top).print();
+    env.execute("word count");
+  });
+}

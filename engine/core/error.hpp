@@ -1,0 +1,35 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace millrace {
+
+/// Every failure that Millrace reports. The message says where, what, and what to do about it.
+///
+/// When a running job fails, the exception that stopped it is nested inside: see std::rethrow_if_nested.
+class Error : public std::runtime_error {
+ public:
+  explicit Error(const std::string& message) : std::runtime_error(message) {}
+
+  template <class First, class... Rest>
+  Error(fmt::format_string<First, Rest...> format, First&& first, Rest&&... rest)
+      : Error(fmt::format(format, std::forward<First>(first), std::forward<Rest>(rest)...)) {}
+};
+
+/// Input that does not hold a record of the expected type.
+class MalformedRecord : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The reader of the pipe that a sink writes to has gone, as `head` does once it has seen enough.
+class OutputClosed : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace millrace

@@ -1,0 +1,180 @@
+#include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/graph/validate.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace millrace::detail {
+namespace {
+
+Plan copy_nodes(const Graph& graph) {
+  Plan plan;
+  for (const Node& node : graph.nodes) {
+    Step& step = plan.steps.emplace_back(Step{node});
+    for (Edge& edge : std::exchange(step.node.inputs, {})) step.links.push_back({std::move(edge)});
+  }
+  return plan;
+}
+
+void assign_names(Plan& plan) {
+  std::map<std::string, int> uses;
+  for (Step& step : plan.steps) {
+    Node& node = step.node;
+    if (!node.name.empty() || node.is_helper) continue;
+    const int use = ++uses[node.kind];
+    node.name = use == 1 ? node.kind : fmt::format("{} #{}", node.kind, use);
+  }
+  for (Step& step : plan.steps) {
+    Node& node = step.node;
+    if (node.is_helper) node.name = node.owner ? plan.steps[*node.owner].node.name : node.kind;
+  }
+}
+
+int default_parallelism(const Plan& plan, const Step& step, int job_parallelism) {
+  const Step* input = step.links.size() == 1 ? &plan.steps[step.links.front().edge.from] : nullptr;
+  switch (step.node.width) {
+    case Width::one:
+    case Width::exactly_one:
+      return 1;
+    case Width::input:
+      return input != nullptr ? input->parallelism : job_parallelism;
+    case Width::job_unless_ranked:
+      return input != nullptr && !input->links.empty() && input->node.width == Width::exactly_one ? 1 : job_parallelism;
+    case Width::job:
+      break;
+  }
+  return job_parallelism;
+}
+
+void assign_parallelism(Plan& plan, int job_parallelism) {
+  for (Step& step : plan.steps) {
+    step.parallelism = step.node.parallelism.value_or(default_parallelism(plan, step, job_parallelism));
+  }
+}
+
+Order order_on_arrival(const Plan& plan, const Link& link) {
+  switch (link.edge.partitioning) {
+    case Partitioning::forward:
+      return plan.steps[link.edge.from].order;
+    case Partitioning::keyed:
+      return Order::by_key;
+    case Partitioning::rebalance:
+    case Partitioning::broadcast:
+      break;
+  }
+  return Order::none;
+}
+
+Order output_order(const Plan& plan, const Step& step) {
+  if (step.links.empty() && step.parallelism == 1) return Order::turns;
+  if (step.links.empty() || step.node.order) return step.node.order.value_or(Order::turns);
+  const Order first = order_on_arrival(plan, step.links.front());
+  const auto keyed = [](const Link& link) { return link.edge.partitioning == Partitioning::keyed; };
+  const auto alike = [&](const Link& link) { return order_on_arrival(plan, link) == first; };
+  if (std::ranges::any_of(step.links, keyed)) return Order::by_key;
+  return std::ranges::all_of(step.links, alike) ? first : Order::by_subtask;
+}
+
+/// Parallel subtasks cannot follow several sequences of turns at once: each might wait for a turn that another holds.
+/// So one subtask merges such inputs ahead of `step`, and numbers what it passes on afresh.
+void merge_turn_sequences(Plan& plan, Step& step) {
+  if (step.links.size() < 2 || step.parallelism == 1) return;
+  const auto in_turns = std::ranges::stable_partition(
+      step.links, [&](const Link& link) { return order_on_arrival(plan, link) != Order::turns; });
+  if (in_turns.empty()) return;
+  const Edge& first = in_turns.front().edge;
+  Step merge{.node = {.kind = "merge",
+                      .ports = {{plan.steps[first.from].node.ports[first.port].type}},
+                      .name = step.node.name,
+                      .is_helper = true},
+             .links = {in_turns.begin(), in_turns.end()}};
+  step.links.erase(in_turns.begin(), in_turns.end());
+  step.links.push_back({Edge{plan.steps.size()}});
+  plan.steps.push_back(std::move(merge));
+}
+
+void assign_order(Plan& plan) {
+  std::vector<NodeId> new_id;
+  for (Step& step : std::exchange(plan.steps, {})) {
+    for (Link& link : step.links) link.edge.from = new_id[link.edge.from];
+    merge_turn_sequences(plan, step);
+    step.order = output_order(plan, step);
+    new_id.push_back(plan.steps.size());
+    plan.steps.push_back(std::move(step));
+  }
+}
+
+Route choose_route(const Step& from, const Step& to, Partitioning partitioning) {
+  const bool sole_input = to.links.size() == 1;
+  const bool same_subtask =
+      from.parallelism == to.parallelism && (partitioning == Partitioning::forward || to.parallelism == 1);
+  if (sole_input && same_subtask) return Route::chained;
+  switch (partitioning) {
+    case Partitioning::keyed:
+      return Route::by_key;
+    case Partitioning::rebalance:
+      return Route::round_robin;
+    case Partitioning::broadcast:
+      return Route::broadcast;
+    case Partitioning::forward:
+      break;
+  }
+  if (to.parallelism > 1 && from.order == Order::turns && sole_input) return Route::by_turn;
+  if (to.parallelism > from.parallelism && from.order == Order::by_key) return Route::by_key;
+  if (to.parallelism > from.parallelism && from.order == Order::none) return Route::round_robin;
+  return Route::by_subtask;
+}
+
+void assign_routes(Plan& plan) {
+  for (Step& step : plan.steps) {
+    for (Link& link : step.links) {
+      const Step& from = plan.steps[link.edge.from];
+      link.route = choose_route(from, step, link.edge.partitioning);
+      link.in_turns = link.route == Route::by_turn ||
+                      (link.route != Route::chained && from.order == Order::turns && from.parallelism > 1);
+    }
+  }
+}
+
+/// A hash costs four bytes a record, so it is kept past its keyed operator only for an edge that routes by it.
+void keep_needed_hashes(Plan& plan) {
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    for (const Link& link : step->links) {
+      if (link.edge.partitioning == Partitioning::forward && (link.route == Route::by_key || step->keeps_hashes)) {
+        plan.steps[link.edge.from].keeps_hashes = true;
+      }
+    }
+  }
+}
+
+void chain_stages(Plan& plan) {
+  for (NodeId id = 0; id < plan.steps.size(); ++id) {
+    Step& step = plan.steps[id];
+    if (!step.links.empty() && step.links.front().route == Route::chained) {
+      step.stage = plan.steps[step.links.front().edge.from].stage;
+    } else {
+      step.stage = plan.stages.size();
+      plan.stages.push_back({{}, step.parallelism});
+    }
+    plan.stages[step.stage].steps.push_back(id);
+  }
+}
+
+}  // namespace
+
+Plan compile(const Graph& graph, int job_parallelism) {
+  Plan plan = copy_nodes(graph);
+  assign_names(plan);
+  validate(plan);
+  assign_parallelism(plan, job_parallelism);
+  assign_order(plan);
+  assign_routes(plan);
+  keep_needed_hashes(plan);
+  chain_stages(plan);
+  return plan;
+}
+
+}  // namespace millrace::detail

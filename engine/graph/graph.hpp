@@ -1,0 +1,88 @@
+#pragma once
+
+// The logical graph: what the API calls record, before anything is checked or started.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace millrace::detail {
+
+class KeyHasher;
+class Operator;
+class OperatorContext;
+struct RecordType;
+
+using NodeId = std::size_t;
+using OperatorFactory = std::function<std::unique_ptr<Operator>(OperatorContext&)>;
+using KeyHasherFactory = std::function<std::unique_ptr<KeyHasher>()>;
+
+/// What keeps a stream's records in order. It decides how they may move between subtasks.
+enum class Order : std::uint8_t {
+  turns,       ///< One order for the whole stream. Each numbered turn is on one subtask.
+  by_key,      ///< Each key's records are in order on one subtask.
+  by_subtask,  ///< Each subtask has an order of its own.
+  none,
+};
+
+/// How the user asked records to reach an operator.
+enum class Partitioning : std::uint8_t { forward, keyed, rebalance, broadcast };
+
+/// How a node's parallelism is chosen when the user has set none.
+enum class Width : std::uint8_t {
+  job,
+  one,                ///< The user may raise it.
+  exactly_one,        ///< The user may not.
+  input,              ///< That of its one input, so that the two chain.
+  job_unless_ranked,  ///< The job's, but one after an operator that gathers the whole stream.
+};
+
+/// One output of a node. Port 0 is the main one, and the others are side outputs.
+struct Port {
+  const RecordType* type = nullptr;
+  std::string tag{};
+};
+
+/// One input of a node. A union is several of them.
+struct Edge {
+  NodeId from = 0;
+  std::size_t port = 0;
+  Partitioning partitioning = Partitioning::forward;
+  KeyHasherFactory make_hasher{};
+};
+
+struct Node {
+  std::string kind;                 ///< The call that made it, such as "map".
+  OperatorFactory make_operator{};  ///< Called once for each subtask. Without one, the node passes batches on.
+  std::vector<Edge> inputs{};
+  std::vector<Port> ports{};
+  std::string name{};
+  std::string uid{};
+  std::optional<int> parallelism{};
+  Width width = Width::job;
+  std::optional<Order> order{};  ///< Set by a node whose output does not keep its input's order.
+  bool is_sink = false;
+  bool is_helper = false;         ///< An inner part of one of the user's operators, left out of the job's result.
+  std::optional<NodeId> owner{};  ///< The operator whose name a helper goes by.
+  bool waits_for_end = false;     ///< Emits only at the end of its input, so that a stop leaves its output incomplete.
+  bool own_thread = false;        ///< May block without warning, and so shares its thread with no other stage.
+  std::function<void()> prepare{};  ///< Runs once, before any thread starts. Throws to refuse the job.
+};
+
+/// Nodes in the order of their making, so each comes after its inputs.
+struct Graph {
+  std::vector<Node> nodes{};
+  bool executed = false;
+
+  NodeId add(Node node);
+  Node& at(NodeId id);
+
+  /// The port of side output `tag`, which is added on first use.
+  std::size_t side_port(NodeId id, const std::string& tag, const RecordType& type);
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+// The job-graph compiler and its result, the plan: plain data that says what runs where.
+
+#include <millrace/engine/graph/graph.hpp>
+
+#include <string>
+#include <vector>
+
+namespace millrace::detail {
+
+/// How records get from one operator's subtasks to the next one's.
+enum class Route : std::uint8_t {
+  chained,     ///< By a call, within one subtask.
+  by_key,      ///< To the owner of the key's hash.
+  by_turn,     ///< A whole turn goes to one consumer.
+  by_subtask,  ///< Each producer feeds one consumer.
+  round_robin,
+  broadcast,
+};
+
+struct Link {
+  Edge edge;
+  Route route = Route::chained;
+  bool in_turns = false;  ///< Batches carry turn numbers, and consumers read them in that order.
+};
+
+struct Step {
+  Node node;
+  std::vector<Link> links{};  ///< Takes the place of node.inputs.
+  int parallelism = 1;
+  Order order = Order::turns;
+  bool keeps_hashes = false;  ///< Its output carries key hashes, because a wider operator downstream needs them.
+  std::size_t stage = 0;
+};
+
+/// Operators that run as one subtask. The first is fed by a source or by channels, and calls the others.
+struct Stage {
+  std::vector<NodeId> steps;
+  int parallelism = 1;
+};
+
+/// Steps and stages both come after their inputs.
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<Stage> stages;
+};
+
+/// Throws Error if the graph cannot run.
+Plan compile(const Graph& graph, int job_parallelism);
+
+/// Throws Error unless `parallelism` is one that a job or an operator may have.
+void check_parallelism(int parallelism);
+
+std::string explain(const Plan& plan);
+
+}  // namespace millrace::detail

@@ -1,0 +1,73 @@
+#include <millrace/engine/runtime/execution.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <system_error>
+
+namespace millrace::detail {
+
+Execution::Execution(Plan plan, JobSettings settings) : plan_(std::move(plan)), control_(std::move(settings)) {
+  prepare_nodes();
+  for (const Step& step : plan_.steps) counters_.emplace_back(static_cast<std::size_t>(step.parallelism));
+  deployment_.emplace(plan_, control_, workers_, counters_);
+  control_.logger().debug("job \"{}\" starts on {} workers", control_.settings().name, workers_.size());
+  start_workers();
+}
+
+Execution::~Execution() {
+  control_.cancel();
+  join();
+}
+
+void Execution::prepare_nodes() const {
+  for (const Step& step : plan_.steps) {
+    try {
+      if (step.node.prepare) step.node.prepare();
+    } catch (const std::exception& error) {
+      std::throw_with_nested(Error("operator \"{}\": {}", step.node.name, error.what()));
+    }
+  }
+}
+
+void Execution::start_workers() {
+  for (Worker& worker : workers_) {
+    try {
+      worker.start();
+    } catch (const std::system_error& error) {
+      control_.fail(std::make_exception_ptr(Error("cannot start a thread: {}. Lower the parallelism.", error.what())));
+      worker.serve();  // Its subtasks see the failure and end at once.
+    }
+  }
+}
+
+std::exception_ptr Execution::join() {
+  std::exception_ptr error = control_.wait();
+  const std::lock_guard lock(join_mutex_);
+  for (Worker& worker : workers_) worker.join();
+  deployment_.reset();
+  return error;
+}
+
+JobResult Execution::wait() {
+  if (Worker::current_job() == &control_) {
+    throw Error("wait() was called from one of the job's own functions, and would never return. Call it elsewhere.");
+  }
+  if (const std::exception_ptr error = join()) std::rethrow_exception(error);
+  return metrics();
+}
+
+JobResult Execution::metrics() const {
+  JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
+  for (NodeId id = 0; id < plan_.steps.size(); ++id) {
+    const Node& node = plan_.steps[id].node;
+    if (node.is_helper) continue;
+    OperatorMetrics& metrics = result.operators.emplace_back(OperatorMetrics{node.name, node.kind, {}});
+    for (const Counters& counters : counters_[id]) {
+      metrics.subtasks.push_back({counters.records_in.load(std::memory_order_relaxed),
+                                  node.is_sink ? 0 : counters.records_out.load(std::memory_order_relaxed)});
+    }
+  }
+  return result;
+}
+
+}  // namespace millrace::detail

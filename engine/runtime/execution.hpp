@@ -1,0 +1,39 @@
+#pragma once
+
+#include <millrace/engine/runtime/deployment.hpp>
+
+#include <optional>
+
+namespace millrace::detail {
+
+/// One run of a plan, from starting its threads to joining them. Any thread may call it.
+class Execution {
+ public:
+  /// Throws Error, with no thread started, if a node refuses to prepare.
+  Execution(Plan plan, JobSettings settings);
+  Execution(const Execution&) = delete;
+  Execution& operator=(const Execution&) = delete;
+
+  /// Cancels the job if it is still running.
+  ~Execution();
+
+  JobControl& control() { return control_; }
+  JobResult metrics() const;
+
+  /// Returns once the threads are joined and the job's memory is freed. Throws the job's failure.
+  JobResult wait();
+
+ private:
+  void prepare_nodes() const;
+  void start_workers();
+  std::exception_ptr join();
+
+  const Plan plan_;
+  JobControl control_;
+  std::vector<std::vector<Counters>> counters_;
+  std::deque<Worker> workers_;
+  std::mutex join_mutex_;
+  std::optional<Deployment> deployment_;
+};
+
+}  // namespace millrace::detail

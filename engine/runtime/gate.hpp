@@ -1,0 +1,58 @@
+#pragma once
+
+#include <millrace/engine/runtime/channel.hpp>
+
+#include <optional>
+#include <vector>
+
+namespace millrace::detail {
+
+/// The channels of one edge that lead to one subtask.
+class Lane {
+ public:
+  /// The turns that this subtask is sent: `first`, `first + stride`, and so on.
+  struct Turns {
+    Turn first = 0;
+    Turn stride = 1;
+  };
+
+  /// With `turns`, parcels are read in turn order. Without, in each channel's order.
+  Lane(std::vector<Channel*> channels, std::optional<Turns> turns) : channels_(std::move(channels)), turns_(turns) {}
+
+  Parcel* peek();
+  void give_back(Parcel& parcel);
+  End end() const;
+  std::size_t channels() const { return channels_.size(); }
+
+ private:
+  void advance() { current_ = current_ + 1 == channels_.size() ? 0 : current_ + 1; }
+
+  std::vector<Channel*> channels_;
+  std::optional<Turns> turns_;
+  std::size_t current_ = 0;
+  bool mid_turn_ = false;
+};
+
+/// A subtask's input. It never waits for one lane while another has data, which is why no graph can deadlock.
+class Gate {
+ public:
+  void add(Lane lane);
+
+  /// The next parcel that may be read, if it has arrived.
+  Parcel* peek();
+
+  /// Returns the parcel that peek() gave.
+  void give_back(Parcel& parcel);
+
+  /// Open until every channel is closed and empty.
+  End end() const;
+
+  std::size_t channels() const { return channels_; }
+
+ private:
+  std::vector<Lane> lanes_;
+  std::size_t current_ = 0;
+  std::size_t channels_ = 0;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace {
+
+enum class JobStatus : std::uint8_t {
+  running,
+  finished,   ///< Every input ended, or the job was drained.
+  stopped,    ///< Stopped on endless input. What it had read is written and published.
+  cut_short,  ///< Stopped with finite input unread or final totals pending. Nothing incomplete is published.
+  cancelled,
+  failed,
+};
+
+struct SubtaskMetrics {
+  std::uint64_t records_in = 0;
+  std::uint64_t records_out = 0;
+};
+
+struct OperatorMetrics {
+  std::string name;
+  std::string kind;  ///< The call that made the operator, such as "map".
+  std::vector<SubtaskMetrics> subtasks;
+
+  std::uint64_t records_in() const;
+  std::uint64_t records_out() const;
+};
+
+/// What a job has done: in all from execute() and Job::wait(), and so far from Job::metrics().
+struct JobResult {
+  std::string name;
+  JobStatus status = JobStatus::running;
+  std::chrono::nanoseconds elapsed{};
+  std::vector<OperatorMetrics> operators;  ///< Each after its inputs.
+
+  /// The first operator of that name. Throws Error if there is none.
+  const OperatorMetrics& at(std::string_view operator_name) const;
+
+  /// A table of the records in and out, for each operator and subtask.
+  std::string summary() const;
+};
+
+}  // namespace millrace

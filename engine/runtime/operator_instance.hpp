@@ -1,0 +1,86 @@
+#pragma once
+
+#include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/runtime/fault_site.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
+#include <millrace/engine/runtime/operator.hpp>
+#include <millrace/engine/runtime/worker.hpp>
+
+#include <deque>
+#include <memory>
+
+namespace millrace::detail {
+
+/// Written by one subtask, and read by anyone.
+struct alignas(64) Counters {
+  std::atomic<std::uint64_t> records_in{0};
+  std::atomic<std::uint64_t> records_out{0};
+};
+
+/// An operator and all that the engine keeps around it: its outlets, its counts and the context of its errors.
+///
+/// Apart from close(), a call that fails has failed the job, and throws Halted.
+class OperatorInstance final : public Receiver, private OperatorContext {
+ public:
+  OperatorInstance(const Step& step, SubtaskPlace& place, Counters& counters);
+  ~OperatorInstance() override = default;
+
+  Outlet& port(std::size_t index) { return outlets_[index]; }
+  const FaultSite& site() const { return site_; }
+
+  /// Has `upstream` call this operator with what leaves the given port.
+  void chain_to(OperatorInstance& upstream, std::size_t port);
+
+  void open();
+  void accept(Batch& batch) override;
+
+  /// For a source.
+  Source::Taken take(Row records);
+  void emit();
+  bool endless() const { return site_.source->endless(); }
+
+  /// Ends the operator's input, which is `stage_end` at the head of the chain. Call it upstream first.
+  End finish(End stage_end);
+
+  /// How the operator's output ended.
+  End end() const { return end_; }
+
+  /// Closes and destroys the operator, and adds what it may publish to `publications`.
+  void close(std::vector<std::function<void()>>& publications) noexcept;
+
+ private:
+  int subtask_index() const override { return place_.index; }
+  int parallelism() const override { return step_.parallelism; }
+  const std::string& operator_name() const override { return step_.node.name; }
+  const std::string& job_name() const override { return place_.job.settings().name; }
+  const Configuration& parameters() const override { return place_.job.settings().parameters; }
+  const Logger& logger() const override { return logger_; }
+  std::stop_token stop_token() const override { return place_.job.stop_token(); }
+  std::stop_token cancel_token() const override { return place_.job.cancel_token(); }
+  Cursor& cursor() override { return cursor_; }
+  Outlet& outlet() override { return outlets_.front(); }
+  Outlet& side_outlet(const std::string& tag, const RecordType& type) override;
+  void before_blocking() override { place_.seat.step_aside(); }
+  void on_success(std::function<void()> publish) override { publications_.push_back(std::move(publish)); }
+
+  /// Calls `work`, whose rows have `columns`, and sends on all that it emitted.
+  template <class Work>
+  void call(const Columns* columns, Work&& work);
+
+  void hash_keys(Batch& batch);
+
+  const Step& step_;
+  SubtaskPlace& place_;
+  Counters& counters_;
+  Logger logger_;
+  FaultSite site_;
+  Cursor cursor_;
+  std::deque<Outlet> outlets_;
+  const OperatorInstance* upstream_ = nullptr;
+  std::unique_ptr<KeyHasher> hasher_;  // Only where a keyed edge is chained, and no router finds the keys.
+  std::unique_ptr<Operator> operator_;
+  std::vector<std::function<void()>> publications_;
+  End end_ = End::open;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,91 @@
+#include <millrace/engine/runtime/outbox.hpp>
+
+#include <millrace/engine/runtime/cursor.hpp>
+
+#include <utility>
+
+namespace millrace::detail {
+
+Outbox::Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Channel*>& channels,
+               Worker::Seat& seat, const std::atomic<bool>& halted)
+    : type_(type),
+      columns_(columns),
+      limits_(limits),
+      crowded_at_((limits.parcels_per_channel + 1) / 2),
+      seat_(seat),
+      halted_(halted) {
+  for (Channel* channel : channels) ways_.push_back({channel});
+}
+
+Batch& Outbox::pending(std::size_t consumer) {
+  Way& way = ways_[consumer];
+  if (way.pending == nullptr) {
+    reclaim(way);
+    if (free_.empty()) free_.push_back(&parcels_.emplace_back(type_, limits_.batch_records, columns_));
+    way.pending = free_.back();
+    free_.pop_back();
+  }
+  return way.pending->batch;
+}
+
+bool Outbox::has_pending(std::size_t consumer) const {
+  const Parcel* parcel = ways_[consumer].pending;
+  return parcel != nullptr && !parcel->batch.empty();
+}
+
+void Outbox::send(std::size_t consumer, Turn turn, bool ends_turn) {
+  const std::size_t weight = pending(consumer).footprint();
+  Way& way = ways_[consumer];
+  if (!may_send(way)) wait_until_may_send(way);
+  Parcel& parcel = *std::exchange(way.pending, nullptr);
+  parcel.turn = turn;
+  parcel.ends_turn = ends_turn;
+  parcel.weight = weight;
+  bytes_in_flight_ += weight;
+  if (++way.in_flight == crowded_at_) ++crowded_ways_;
+  way.channel->push(parcel);
+}
+
+bool Outbox::has_room() {
+  if (!within_half_budget()) reclaim_all(false);
+  if (!within_half_budget()) reclaim_all(true);
+  return within_half_budget();
+}
+
+void Outbox::close(End end) {
+  for (const Way& way : ways_) way.channel->close(end);
+}
+
+bool Outbox::may_send(const Way& way) const {
+  return way.in_flight < limits_.parcels_per_channel && bytes_in_flight_ <= limits_.bytes;
+}
+
+void Outbox::wait_until_may_send(Way& way) {
+  while (true) {
+    const Signal::Ticket ticket = seat_.signal().ticket();
+    reclaim_all(true);
+    if (may_send(way)) return;
+    if (halted_.load(std::memory_order_relaxed)) throw Halted{};  // NOLINT(*-exception-baseclass)
+    seat_.step_aside();
+    seat_.signal().wait(ticket);
+  }
+}
+
+void Outbox::reclaim(Way& way) {
+  while (way.in_flight > 0) {
+    Parcel* parcel = way.channel->reclaim();
+    if (parcel == nullptr) return;
+    if (way.in_flight-- == crowded_at_) --crowded_ways_;
+    bytes_in_flight_ -= parcel->weight;
+    free_.push_back(parcel);
+  }
+}
+
+void Outbox::reclaim_all(bool expect_more) {
+  for (Way& way : ways_) {
+    if (expect_more && way.in_flight > 0) way.channel->expect_return();
+    reclaim(way);
+  }
+}
+
+}  // namespace millrace::detail

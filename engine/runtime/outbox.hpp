@@ -1,0 +1,65 @@
+#pragma once
+
+#include <millrace/engine/runtime/channel.hpp>
+#include <millrace/engine/runtime/worker.hpp>
+
+#include <deque>
+#include <vector>
+
+namespace millrace::detail {
+
+/// One producer's side of an edge: a batch being filled for each consumer, and the memory that may be in flight.
+///
+/// A subtask starts new work only while has_room(), which is half the budget. Work under way may use the other half,
+/// and past that send() waits. What is in flight belongs to this turn or earlier ones, so it always drains.
+class Outbox {
+ public:
+  struct Limits {
+    Row batch_records;
+    std::size_t parcels_per_channel;
+    std::size_t bytes;
+  };
+
+  Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Channel*>& channels,
+         Worker::Seat& seat, const std::atomic<bool>& halted);
+
+  std::size_t consumers() const { return ways_.size(); }
+  ColumnSet columns() const { return columns_; }
+  Row batch_records() const { return limits_.batch_records; }
+
+  Batch& pending(std::size_t consumer);
+  bool has_pending(std::size_t consumer) const;
+  void send(std::size_t consumer, Turn turn, bool ends_turn);
+
+  /// If not, the producer's worker is notified when that may have changed.
+  bool has_room();
+
+  void close(End end);
+
+ private:
+  struct Way {
+    Channel* channel;
+    Parcel* pending = nullptr;
+    std::size_t in_flight = 0;
+  };
+
+  bool within_half_budget() const { return crowded_ways_ == 0 && bytes_in_flight_ <= limits_.bytes / 2; }
+  bool may_send(const Way& way) const;
+  void wait_until_may_send(Way& way);
+  void reclaim(Way& way);
+  void reclaim_all(bool expect_more);
+
+  const RecordType& type_;
+  ColumnSet columns_;
+  Limits limits_;
+  std::size_t crowded_at_;
+  std::vector<Way> ways_;
+  Worker::Seat& seat_;
+  const std::atomic<bool>& halted_;
+  std::deque<Parcel> parcels_;
+  std::vector<Parcel*> free_;
+  std::size_t bytes_in_flight_ = 0;
+  std::size_t crowded_ways_ = 0;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/runtime/fault_site.hpp>
+#include <millrace/engine/runtime/outbox.hpp>
+
+#include <memory>
+
+namespace millrace::detail {
+
+/// Sends one subtask's output along one edge. Each Route has a subclass that chooses the consumers.
+class Router : public Receiver {
+ public:
+  /// `marks_turns` is set when the subtask works in numbered turns, and the consumers read them in order.
+  Router(std::unique_ptr<Outbox> outbox, bool marks_turns) : outbox_(std::move(outbox)), marks_turns_(marks_turns) {}
+
+  void accept(Batch& batch) final;
+
+  void begin_turn(Turn turn);
+  void end_turn();
+
+  /// Sends partly filled batches.
+  void flush();
+
+  bool has_room() { return outbox_->has_room(); }
+
+  /// The current turn's output, as a share of what would fill each consumer's batch.
+  double load() const { return load_ / static_cast<double>(consumers_per_turn()); }
+
+  void close(End end);
+
+ protected:
+  virtual void route(Batch& batch) = 0;
+  virtual std::size_t consumers_per_turn() const { return outbox_->consumers(); }
+  virtual void mark_end_of_turn();
+
+  /// Adds rows [begin, end) to the consumer's batch, and sends that whenever it fills.
+  void append(Batch& batch, Row begin, Row end, std::size_t consumer, RecordType::Append transfer);
+  void send(std::size_t consumer, bool ends_turn = false) { outbox_->send(consumer, turn_, ends_turn); }
+
+  std::unique_ptr<Outbox> outbox_;
+  bool marks_turns_;
+  Turn turn_ = 0;
+
+ private:
+  double load_ = 0;
+};
+
+/// `key_site` takes the blame if the edge's key function throws.
+std::unique_ptr<Router> make_router(const Link& link, int producers, std::unique_ptr<Outbox> outbox,
+                                    const FaultSite& key_site);
+
+}  // namespace millrace::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <millrace/engine/core/configuration.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace millrace {
+
+enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
+
+/// Limits on how records travel. They change speed and memory, never results. The defaults suit nearly every job;
+/// small values make a small test input spread over all subtasks.
+struct Tuning {
+  std::uint32_t batch_records = 2048;     ///< The most records in a batch.
+  std::uint32_t turn_records = 32768;     ///< The most records that a source's subtask takes at once.
+  std::uint32_t queue_batches = 16;       ///< The most batches between two subtasks.
+  std::size_t exchange_bytes = 32 << 20;  ///< The most memory in flight on one edge, give or take a record a subtask.
+};
+
+namespace detail {
+
+struct JobSettings {
+  std::string name;
+  Configuration parameters;
+  Tuning tuning;
+  LogLevel log_level = LogLevel::info;
+};
+
+/// The cores that this process may use, given its affinity and its cgroup's quota.
+int available_cores();
+
+}  // namespace detail
+}  // namespace millrace

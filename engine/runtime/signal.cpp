@@ -1,0 +1,48 @@
+#include <millrace/engine/runtime/signal.hpp>
+
+#include <chrono>
+#include <thread>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::chrono::microseconds kSpinTime{50};
+constexpr int kPausesPerYield = 32;
+constexpr int kYieldsWhenCrowded = 4;
+
+void pause() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+bool Signal::notified_soon(Ticket ticket) const {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (int yields = 0; spin_ ? std::chrono::steady_clock::now() < deadline : yields < kYieldsWhenCrowded; ++yields) {
+    for (int pauses = 0; spin_ && pauses < kPausesPerYield && this->ticket() == ticket; ++pauses) pause();
+    if (this->ticket() != ticket) return true;
+    std::this_thread::yield();
+  }
+  return false;
+}
+
+void Signal::wait(Ticket ticket) {
+  if (notified_soon(ticket)) return;
+  std::unique_lock lock(mutex_);
+  while ((state_.fetch_or(kSleeping, std::memory_order_acq_rel) & ~kSleeping) == ticket) sleepers_.wait(lock);
+}
+
+void Signal::notify() {
+  if ((state_.fetch_add(kOneNotice, std::memory_order_acq_rel) & kSleeping) == 0) return;
+  {
+    const std::lock_guard lock(mutex_);
+    state_.fetch_and(~kSleeping, std::memory_order_acq_rel);
+  }
+  sleepers_.notify_all();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
+namespace millrace::detail {
+
+/// Tells a worker's threads that something may have changed. It takes a lock only when one of them is asleep.
+///
+/// A thread takes a ticket, looks for work, and waits if it found none. A notify() after the ticket ends that wait.
+class alignas(64) Signal {
+ public:
+  using Ticket = std::uint32_t;
+
+  /// `spin` suits a job with a core for each worker: a short wait then costs no system call.
+  explicit Signal(bool spin) : spin_(spin) {}
+
+  Ticket ticket() const { return state_.load(std::memory_order_acquire) & ~kSleeping; }
+  void wait(Ticket ticket);
+  void notify();
+
+ private:
+  static constexpr Ticket kSleeping = 1;
+  static constexpr Ticket kOneNotice = 2;
+
+  bool notified_soon(Ticket ticket) const;
+
+  std::atomic<Ticket> state_{0};
+  bool spin_;
+  std::mutex mutex_;
+  std::condition_variable sleepers_;
+};
+
+}  // namespace millrace::detail

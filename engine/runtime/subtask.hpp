@@ -1,0 +1,91 @@
+#pragma once
+
+#include <millrace/engine/runtime/gate.hpp>
+#include <millrace/engine/runtime/operator_instance.hpp>
+#include <millrace/engine/runtime/router.hpp>
+#include <millrace/engine/runtime/turn_counter.hpp>
+
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <vector>
+
+namespace millrace::detail {
+
+/// One parallel instance of a stage: a chain of operators, and a router for each edge that leaves it.
+///
+/// Threads: one at a time, always of the same worker.
+class Subtask : public Task {
+ public:
+  Subtask(JobControl& job, Worker::Seat& seat, int index);
+
+  SubtaskPlace& place() { return place_; }
+
+  /// Add operators upstream first.
+  OperatorInstance& add_operator(const Step& step, Counters& counters);
+  void add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port);
+
+  Progress step() noexcept final;
+
+ protected:
+  using Clock = std::chrono::steady_clock;
+
+  /// Feeds the chain a little input, if there is any and the routers have room.
+  virtual Progress feed() = 0;
+
+  OperatorInstance& head() { return operators_.front(); }
+  bool has_room();
+  void begin_turn(Turn turn);
+  void end_turn();
+  void flush();
+  double load() const;
+
+  /// Learns from how long some records took how often loops should look for a halt.
+  void pace(std::uint64_t records, Clock::duration elapsed);
+
+  /// Ends every operator's input and closes the channels.
+  Progress finish(End end);
+
+ private:
+  struct Exit {
+    std::unique_ptr<Router> router;
+    const OperatorInstance* from;
+  };
+
+  SubtaskPlace place_;
+  std::deque<OperatorInstance> operators_;
+  std::vector<Exit> exits_;
+  bool opened_ = false;
+  End end_ = End::open;
+};
+
+/// A subtask that is fed by channels.
+class GateSubtask final : public Subtask {
+ public:
+  using Subtask::Subtask;
+
+  Gate& gate() { return gate_; }
+
+ private:
+  Progress feed() override;
+
+  Gate gate_;
+};
+
+/// A subtask whose first operator is a source.
+class SourceSubtask final : public Subtask {
+ public:
+  SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns);
+
+ private:
+  Progress feed() override;
+  void await_earlier_turns();
+  End requested_end();
+  void resize_turns(Clock::duration elapsed);
+
+  TurnCounter& turns_;
+  std::size_t member_;
+  Row turn_records_ = 1;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,96 @@
+#include <millrace/engine/runtime/worker.hpp>
+
+#include <pthread.h>
+
+#include <csignal>
+#include <utility>
+
+namespace millrace::detail {
+namespace {
+
+thread_local const void* job_of_this_thread = nullptr;  // NOLINT(*-non-const-global-variables)
+
+/// A write to a closed pipe or past the file size limit then fails with an error, and does not kill the host.
+void block_write_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+}  // namespace
+
+const void* Worker::current_job() { return job_of_this_thread; }
+
+void Worker::Seat::step_aside() {
+  const bool alone = worker_.finished_.load(std::memory_order_relaxed) + 1 == worker_.seats_.size();
+  if (alone || state_.load(std::memory_order_relaxed) == State::aside) return;
+  const std::lock_guard lock(worker_.mutex_);
+  worker_.pass_lead();
+  state_.store(State::aside, std::memory_order_relaxed);
+}
+
+void Worker::start() {
+  const std::lock_guard lock(mutex_);
+  add_thread();
+}
+
+void Worker::add_thread() {
+  threads_.emplace_back([this] {
+    job_of_this_thread = job_;
+    pthread_setname_np(pthread_self(), "millrace");
+    block_write_signals();
+    serve();
+  });
+}
+
+void Worker::serve() {
+  while (take_lead()) lead();
+}
+
+void Worker::join() {
+  std::unique_lock lock(mutex_);
+  std::vector<std::thread> threads = std::exchange(threads_, {});
+  lock.unlock();
+  for (std::thread& thread : threads) thread.join();
+}
+
+bool Worker::take_lead() {
+  std::unique_lock lock(mutex_);
+  ++spares_;
+  spares_wake_.wait(lock, [this] { return lead_vacant_ || done_; });
+  --spares_;
+  lead_vacant_ = false;
+  return !done_;
+}
+
+void Worker::pass_lead() {
+  if (spares_ == 0) add_thread();
+  lead_vacant_ = true;
+  spares_wake_.notify_one();
+}
+
+void Worker::lead() {
+  while (true) {
+    const Signal::Ticket ticket = signal_.ticket();
+    if (finished_.load(std::memory_order_acquire) == seats_.size()) break;
+    bool worked = false;
+    for (Seat& seat : seats_) {
+      if (seat.state_.load(std::memory_order_acquire) != Seat::State::ready) continue;
+      const Progress progress = seat.task_->step();
+      const bool lost_lead = seat.state_.load(std::memory_order_relaxed) == Seat::State::aside;
+      const bool finished = progress == Progress::finished;
+      seat.state_.store(finished ? Seat::State::finished : Seat::State::ready, std::memory_order_release);
+      if (finished) finished_.fetch_add(1, std::memory_order_release);
+      if (lost_lead) return signal_.notify();
+      worked = worked || progress != Progress::idle;
+    }
+    if (!worked) signal_.wait(ticket);
+  }
+  const std::lock_guard lock(mutex_);
+  done_ = true;
+  spares_wake_.notify_all();
+}
+
+}  // namespace millrace::detail

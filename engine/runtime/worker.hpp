@@ -1,0 +1,90 @@
+#pragma once
+
+#include <millrace/engine/runtime/signal.hpp>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace millrace::detail {
+
+enum class Progress : std::uint8_t { worked, idle, finished };
+
+/// Something that a worker runs, a little at a time.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  /// After `idle`, the task is stepped again once its worker's signal is notified.
+  virtual Progress step() noexcept = 0;
+};
+
+/// Runs its tasks in turn, and parks when none has work.
+///
+/// One thread at a time leads the worker. A task that must wait in mid-step keeps that thread and passes the lead to a
+/// spare one, so no operator has to be resumable. When its step ends, the thread becomes a spare itself.
+class Worker {
+ public:
+  /// A task's place in the worker.
+  class Seat {
+   public:
+    explicit Seat(Worker& worker) : worker_(worker) {}
+
+    void assign(Task& task) { task_ = &task; }
+    Signal& signal() const { return worker_.signal_; }
+
+    /// Called by the task, from within step(), before it waits.
+    void step_aside();
+
+   private:
+    friend Worker;
+    enum class State : std::uint8_t { ready, aside, finished };
+
+    Worker& worker_;
+    Task* task_ = nullptr;
+    std::atomic<State> state_{State::ready};
+  };
+
+  /// `job` identifies the job to current_job().
+  Worker(const void* job, bool spin) : job_(job), signal_(spin) {}
+
+  /// Seats added later are stepped first, so that downstream stages make room before upstream ones fill it.
+  Seat& add_seat() { return seats_.emplace_front(*this); }
+
+  Signal& signal() { return signal_; }
+
+  /// Throws std::system_error if no thread can be started.
+  void start();
+
+  /// Stands in for start() on the calling thread, and returns when every task has finished.
+  void serve();
+
+  /// Call only after every task has finished.
+  void join();
+
+  /// The job that the calling thread works for, if any.
+  static const void* current_job();
+
+ private:
+  bool take_lead();
+  void pass_lead();
+  void lead();
+  void add_thread();
+
+  const void* job_;
+  Signal signal_;
+  std::deque<Seat> seats_;
+  std::atomic<std::size_t> finished_{0};
+
+  std::mutex mutex_;
+  std::condition_variable spares_wake_;
+  std::vector<std::thread> threads_;
+  int spares_ = 0;
+  bool lead_vacant_ = true;
+  bool done_ = false;
+};
+
+}  // namespace millrace::detail

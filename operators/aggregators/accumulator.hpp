@@ -1,0 +1,105 @@
+#pragma once
+
+#include <millrace/operators/collector.hpp>
+#include <millrace/operators/function.hpp>
+
+#include <span>
+#include <vector>
+
+namespace millrace::detail {
+
+template <class F>
+using AccumulatorOf = std::remove_cvref_t<decltype(std::declval<F&>().create_accumulator())>;
+
+template <class F, class T>
+concept Accumulates = requires(F& function, T& record, AccumulatorOf<F>& accumulator) {
+  function.get_result(std::as_const(accumulator));
+  requires requires { function.add(std::move(record), accumulator); } ||
+               requires { function.add(record, accumulator); };
+};
+
+/// Folds records with an aggregate function in Flink's form: create_accumulator, add and get_result.
+template <class T, class F>
+struct Accumulator {
+  using State = AccumulatorOf<F>;
+  using Result = Owned<decltype(std::declval<F&>().get_result(std::declval<const State&>()))>;
+
+  void open(RuntimeContext& context) { open_function(function, context); }
+  void close() { close_function(function); }
+
+  State start(T& first) {
+    State state = function.create_accumulator();
+    add(state, first);
+    return state;
+  }
+
+  /// The user's add() may change the accumulator in place, or return the next one as Flink's does.
+  void add(State& state, T& record) {
+    const auto call = [&]() -> decltype(auto) {
+      if constexpr (requires { function.add(std::move(record), state); }) {
+        return function.add(std::move(record), state);
+      } else {
+        return function.add(record, state);
+      }
+    };
+    if constexpr (std::is_void_v<decltype(call())>) {
+      static_assert(
+          requires { function.add(record, std::move(state)); } == false || std::is_empty_v<State>,
+          "An aggregate function's add(record, accumulator) must take the accumulator as Accumulator& or return the "
+          "new one.");
+      call();
+    } else {
+      state = call();
+    }
+  }
+
+  template <class K, class S>
+  void emit(const K& /*key*/, S&& state, Outlet& out) {
+    out.emit<Result>(function.get_result(std::forward<S>(state)));
+  }
+
+  F function;
+};
+
+/// Emits `(key, number of records)`.
+template <class K, class T>
+struct Counter {
+  using State = std::int64_t;
+  using Result = std::tuple<K, std::int64_t>;
+
+  State start(T& /*first*/) { return 1; }
+  void add(State& count, T& /*record*/) { ++count; }
+  void emit(const K& key, State count, Outlet& out) { out.emit<Result>(key, count); }
+};
+
+/// Keeps the records, and hands them to the user's `function(key, records, out)`.
+template <class T, class Out, class F>
+struct Lister {
+  using State = std::vector<T>;
+  using Result = Out;
+
+  void open(OperatorContext& operator_context) {
+    context = &operator_context;
+    open_function(function, operator_context);
+  }
+  void close() { close_function(function); }
+
+  State start(T& first) {
+    State records;
+    add(records, first);
+    return records;
+  }
+
+  void add(State& records, T& record) { records.push_back(std::move(record)); }
+
+  template <class K>
+  void emit(const K& key, const State& records, Outlet& /*out*/) {
+    ProcessContext<Out> out(*context);
+    function(key, std::span<const T>(records), out);
+  }
+
+  F function;
+  OperatorContext* context = nullptr;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <millrace/engine/runtime/operator.hpp>
+
+#include <string>
+#include <utility>
+
+namespace millrace {
+
+/// Where a function puts its records. It is valid only during the call that received it.
+template <class T>
+class Collector {
+ public:
+  explicit Collector(detail::Outlet& outlet) : outlet_(outlet) {}
+
+  /// Constructs a record in place. It may wait here while the operators downstream catch up.
+  template <class... Arguments>
+  [[gnu::always_inline]] void emit(Arguments&&... arguments) {
+    constexpr bool kFits =
+        std::is_constructible_v<T, Arguments...> || requires { T{std::forward<Arguments>(arguments)...}; };
+    static_assert(kFits, "emit(arguments) needs arguments from which the operator's output type can be constructed.");
+    if constexpr (kFits) outlet_.emit<T>(std::forward<Arguments>(arguments)...);
+  }
+
+ private:
+  detail::Outlet& outlet_;
+};
+
+/// Names a side output, and gives its record type.
+template <class T>
+class OutputTag {
+ public:
+  explicit OutputTag(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+/// A process function's collector, which also reaches side outputs.
+template <class T>
+class ProcessContext : public Collector<T> {
+ public:
+  explicit ProcessContext(detail::OperatorContext& context) : Collector<T>(context.outlet()), context_(context) {}
+
+  /// Emits to a side output. The job fails if nothing reads it.
+  template <class Side, class... Arguments>
+  void output(const OutputTag<Side>& tag, Arguments&&... arguments) {
+    Collector<Side>(context_.side_outlet(tag.name(), detail::kRecordType<Side>))
+        .emit(std::forward<Arguments>(arguments)...);
+  }
+
+ private:
+  detail::OperatorContext& context_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,112 @@
+#include <millrace/operators/connectors/block_reader.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+std::optional<Header> no_header(std::string_view /*start*/, bool /*complete*/) {
+  return Header{std::make_shared<Layout>()};
+}
+
+}  // namespace
+
+std::uint64_t count_newlines(std::string_view text) {
+  // A fixed length and a one-byte counter let the compiler use vector instructions, even at -O2.
+  constexpr std::size_t kRun = 240;
+  std::uint64_t total = 0;
+  for (; text.size() >= kRun; text.remove_prefix(kRun)) {
+    std::uint8_t count = 0;
+    for (std::size_t at = 0; at < kRun; ++at) count = static_cast<std::uint8_t>(count + (text[at] == '\n' ? 1 : 0));
+    total += count;
+  }
+  return total + static_cast<std::uint64_t>(std::ranges::count(text, '\n'));
+}
+
+void throw_record_too_large(const std::string& part, std::uint64_t line, std::size_t limit) {
+  throw Error(
+      "{} line {} starts a record of over {} bytes. Look for a missing newline or quote, or raise max_record_bytes.",
+      part, line, limit);
+}
+
+BlockReader::BlockReader(std::unique_ptr<ByteInput> input, HeaderReader read_header, std::size_t max_record_bytes)
+    : input_(std::move(input)),
+      read_header_(read_header ? std::move(read_header) : no_header),
+      max_record_bytes_(max_record_bytes) {}
+
+bool BlockReader::next(Block& block, std::size_t bytes, RuntimeContext& context) {
+  do {
+    if (!part_ && !begin_part(context)) return false;
+    if (!fill(block, bytes, context)) return false;
+  } while (block.text.empty());
+  block.first_line = line_;
+  line_ += count_newlines(block.text);
+  return true;
+}
+
+bool BlockReader::begin_part(RuntimeContext& context) {
+  std::optional<std::string> name = input_->next_part(context);
+  if (!name) return false;
+  part_ = std::make_shared<Part>(Part{std::move(*name), nullptr});
+  line_ = 1;
+  return true;
+}
+
+bool BlockReader::fill(Block& block, std::size_t bytes, RuntimeContext& context) {
+  std::string& buffer = block.buffer;
+  std::size_t begin = 0;
+  std::size_t end = carried_.size();
+  if (buffer.size() < end) buffer.resize(end);
+  carried_.copy(buffer.data(), end);
+  block.part = part_;
+  while (true) {
+    // Reading as much again as is in hand keeps the work on a long record linear.
+    const std::size_t wanted = std::max(bytes, std::min(end, max_record_bytes_ / 8));
+    if (buffer.size() < end + wanted) buffer.resize(end + wanted);
+    const std::size_t count = input_->read({&buffer[end], wanted}, context);
+    const bool part_ended = count == 0;
+    if (part_ended && input_->endless() && context.stop_token().stop_requested()) return false;
+    const bool has_newline = std::string_view(&buffer[end], count).find('\n') != std::string_view::npos;
+    end += count;
+
+    std::string_view text(&buffer[begin], end - begin);
+    if ((has_newline || part_ended) && (part_->layout || skip_header(text, part_ended))) {
+      begin = end - text.size();
+      const std::size_t length = part_ended ? text.size() : part_->layout->end_of_last(text) + 1;
+      if (part_ended) part_.reset();
+      if (length > 0 || part_ended) {
+        block.text = text.substr(0, length);
+        carried_ = text.substr(length);
+        return true;
+      }
+    }
+    check_record_size(text.size());
+  }
+}
+
+bool BlockReader::skip_header(std::string_view& text, bool complete) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw Error("{} is in UTF-16. Save it as UTF-8.", part_->name);
+  const std::string_view start = text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  std::optional<Header> header;
+  try {
+    header = read_header_(start, complete);
+  } catch (const Error& error) {
+    throw Error("{}: {}", part_->name, error.what());
+  }
+  if (!header) return false;
+  part_->layout = std::move(header->layout);
+  line_ += count_newlines(start.substr(0, header->length));
+  text = start.substr(header->length);
+  return true;
+}
+
+void BlockReader::check_record_size(std::size_t bytes) const {
+  if (bytes > max_record_bytes_ + 1) throw_record_too_large(part_->name, line_, max_record_bytes_);  // 1 for a CR.
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <millrace/operators/connectors/bytes.hpp>
+#include <millrace/operators/formats/layout.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace millrace::detail {
+
+/// One file or connection of an input.
+struct Part {
+  std::string name;
+  std::shared_ptr<const Layout> layout;
+};
+
+/// Whole records, as bytes: one turn of a text source. Each subtask has one, and refills it.
+struct Block {
+  std::string buffer;
+  std::string_view text;
+  std::shared_ptr<const Part> part;
+  std::uint64_t first_line = 1;
+};
+
+/// Cuts an input into blocks that end where a record ends.
+///
+/// Threads: a source's subtasks share it, one at a time. It does as little as it can, and leaves parsing to them.
+class BlockReader {
+ public:
+  BlockReader(std::unique_ptr<ByteInput> input, HeaderReader read_header, std::size_t max_record_bytes);
+
+  ByteInput& input() { return *input_; }
+  std::size_t max_record_bytes() const { return max_record_bytes_; }
+
+  /// Reads about `bytes` bytes, fewer if no more are there yet, and more if one record needs it. Returns false at the
+  /// end of the input, or when the job stops.
+  bool next(Block& block, std::size_t bytes, RuntimeContext& context);
+
+ private:
+  bool begin_part(RuntimeContext& context);
+  bool fill(Block& block, std::size_t bytes, RuntimeContext& context);
+  bool skip_header(std::string_view& text, bool complete);
+  void check_record_size(std::size_t bytes) const;
+
+  std::unique_ptr<ByteInput> input_;
+  HeaderReader read_header_;
+  std::size_t max_record_bytes_;
+  std::shared_ptr<Part> part_;
+  std::string carried_;  // The start of a record whose end has not been read.
+  std::uint64_t line_ = 1;
+};
+
+std::uint64_t count_newlines(std::string_view text);
+
+[[noreturn]] void throw_record_too_large(const std::string& part, std::uint64_t line, std::size_t limit);
+
+}  // namespace millrace::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+// Connectors move bytes and know nothing of records, so each works with every format.
+
+#include <millrace/engine/runtime/runtime_context.hpp>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+/// One ordered input, made of parts such as files or connections. No record spans two parts.
+///
+/// Threads: one call at a time. A call that must wait calls `context.before_blocking()` first, and gives up when
+/// `context.stop_token()` is signalled.
+class ByteInput {
+ public:
+  virtual ~ByteInput() = default;
+
+  /// Runs before any thread starts. Throw to refuse the job.
+  virtual void prepare() {}
+
+  /// Whether the input goes on until the job is stopped.
+  virtual bool endless() const = 0;
+
+  /// Opens the next part, and returns its name for messages. Returns nothing at the end of the input.
+  virtual std::optional<std::string> next_part(RuntimeContext& context) = 0;
+
+  /// Reads what is there, waiting for one byte at least. Returns 0 at the end of the part, or on a stop.
+  virtual std::size_t read(std::span<char> buffer, RuntimeContext& context) = 0;
+};
+
+/// Where a sink's bytes go.
+///
+/// Threads: one call at a time. A call that must wait calls `context.before_blocking()` first, and gives up when
+/// `context.cancel_token()` is signalled.
+class ByteOutput {
+ public:
+  virtual ~ByteOutput() = default;
+
+  /// Runs before any thread starts. Throw to refuse the job.
+  virtual void prepare() {}
+
+  /// `records` is one or more whole records, each with its newline.
+  virtual void write(std::string_view records, RuntimeContext& context) = 0;
+
+  /// There is no more to write. Not called after a failure or a cancel.
+  virtual void finish(RuntimeContext& /*context*/) {}
+
+  /// The whole job has succeeded. An output that is destroyed without this call should leave nothing half made.
+  virtual void publish() {}
+};
+
+}  // namespace millrace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <millrace/operators/function.hpp>
+
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace millrace::detail {
+
+/// Hands each record to a function.
+template <class T, class F>
+class FunctionSink final : public FunctionOperator<F> {
+ public:
+  using FunctionOperator<F>::FunctionOperator;
+
+  void process(Batch& batch) override {
+    T* const records = batch.storage<T>();
+    this->context_.cursor().for_each(batch.size(), [&](Row row) { consume(this->function_, records[row]); });
+  }
+};
+
+/// Gathers the records, and puts them in `result` when the job succeeds.
+template <class T>
+class CollectSink final : public Operator {
+ public:
+  using Result = std::shared_ptr<std::optional<std::vector<T>>>;
+
+  CollectSink(OperatorContext& context, Result result) {
+    context.on_success([records = records_, result = std::move(result)] { result->emplace(std::move(*records)); });
+  }
+
+  void process(Batch& batch) override {
+    for (T& record : batch.records<T>()) records_->push_back(std::move(record));
+  }
+
+ private:
+  std::shared_ptr<std::vector<T>> records_ = std::make_shared<std::vector<T>>();
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <millrace/operators/function.hpp>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+namespace millrace::detail {
+
+/// The indexes that no subtask has taken yet.
+struct IndexRange {
+  std::uint64_t next = 0;
+  std::uint64_t end = 0;
+};
+
+/// Makes the record for each index with a function. A turn is a run of indexes.
+template <class T, class F>
+class GeneratorSource final : public FunctionOperator<F, Source> {
+ public:
+  template <class Make>
+  GeneratorSource(OperatorContext& context, const Make& make, std::shared_ptr<IndexRange> remaining)
+      : FunctionOperator<F, Source>(context, make), remaining_(std::move(remaining)) {}
+
+  Source::Taken take(Row records) override {
+    first_ = remaining_->next;
+    count_ = static_cast<Row>(std::min<std::uint64_t>(records, remaining_->end - first_));
+    remaining_->next += count_;
+    return count_ > 0 ? Source::Taken::some : Source::Taken::end;
+  }
+
+  void emit() override {
+    this->context_.outlet().template emit_each<T>(
+        count_, [this, first = first_](Row row) -> decltype(auto) { return this->function_(first + row); });
+  }
+
+  std::optional<std::string> locate(Row row) const override { return "source index " + std::to_string(first_ + row); }
+
+ private:
+  std::shared_ptr<IndexRange> remaining_;
+  std::uint64_t first_ = 0;
+  Row count_ = 0;
+};
+
+}  // namespace millrace::detail

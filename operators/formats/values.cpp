@@ -1,0 +1,73 @@
+#include <millrace/operators/formats/values.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace millrace::detail {
+namespace {
+
+template <class Bits>
+void store_bits(void* field, __int128_t value) {
+  const auto bits = static_cast<Bits>(value);
+  std::memcpy(field, &bits, sizeof bits);
+}
+
+char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter; }
+
+}  // namespace
+
+void store_integer(const Shape& shape, void* field, __int128_t value) {
+  const __int128_t limit = __int128_t{1} << (8 * shape.size - (shape.is_signed ? 1 : 0));
+  if (value >= limit || value < (shape.is_signed ? -limit : 0)) {
+    throw MalformedRecord("{} does not fit in {} {}-bit integer", value, shape.is_signed ? "a signed" : "an unsigned",
+                          8 * shape.size);
+  }
+  if (shape.size == 8) return store_bits<std::uint64_t>(field, value);
+  if (shape.size == 4) return store_bits<std::uint32_t>(field, value);
+  if (shape.size == 2) return store_bits<std::uint16_t>(field, value);
+  store_bits<std::uint8_t>(field, value);
+}
+
+void store_floating(const Shape& shape, void* field, double value) {
+  if (shape.size == sizeof(double)) {
+    std::memcpy(field, &value, sizeof value);
+    return;
+  }
+  const auto narrow = static_cast<float>(value);
+  if (std::isinf(narrow) && !std::isinf(value)) throw MalformedRecord("{} does not fit in a float", value);
+  std::memcpy(field, &narrow, sizeof narrow);
+}
+
+void store_time(const Shape& shape, void* field, Moment moment) {
+  if (!shape.set_time(field, moment.seconds, moment.fraction))
+    throw MalformedRecord("the time is out of its type's range");
+}
+
+void store_enumerator(const Shape& shape, void* field, std::string_view name) {
+  auto found = std::ranges::find(shape.enumerators, name, &Shape::Enumerator::name);
+  if (found == shape.enumerators.end()) {
+    found = std::ranges::find_if(shape.enumerators, [name](const auto& known) { return same_name(known.name, name); });
+  }
+  if (found != shape.enumerators.end()) return store_integer(shape, field, found->value);
+  std::vector<std::string_view> names;
+  for (const Shape::Enumerator& known : shape.enumerators) names.push_back(known.name);
+  throw MalformedRecord("{} is none of {}", excerpt(name), fmt::join(names, ", "));
+}
+
+std::string_view trimmed(std::string_view text) {
+  const auto blank = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n'; };
+  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+bool same_name(std::string_view left, std::string_view right) {
+  return std::ranges::equal(trimmed(left), trimmed(right), {}, lower, lower);
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <millrace/operators/function.hpp>
+#include <millrace/operators/state/keyed_table.hpp>
+
+namespace millrace::detail {
+
+/// The base of operators that run an aggregator, and keep a `Value` for each key.
+template <class K, class T, class KeyOf, class Aggregator, class Value>
+class KeyedOperator : public Operator {
+ public:
+  using Function = Aggregator;
+
+  template <class Make>
+  KeyedOperator(OperatorContext& context, const Make& make, KeyOf key_of)
+      : context_(context), out_(context.outlet()), aggregator_(make()), key_of_(std::move(key_of)) {}
+
+  void open() final {
+    if constexpr (requires { aggregator_.open(context_); }) aggregator_.open(context_);
+  }
+  void close() final { close_function(aggregator_); }
+
+ protected:
+  using Entry = typename KeyedTable<K, Value>::Entry;
+
+  /// For each record calls `on_known(entry, record, row)`, or, if its key is new, stores `start(record)` and calls
+  /// `on_new(entry, record, row)`.
+  template <class Start, class OnNew, class OnKnown>
+  [[gnu::always_inline]] void for_each_record(Batch& batch, Start&& start, OnNew&& on_new, OnKnown&& on_known) {
+    T* const records = batch.storage<T>();
+    table_.for_each_row(batch, context_.cursor(), [&](Row row, KeyHash hash) {
+      T& record = records[row];
+      const auto& key = key_of_(std::as_const(record));
+      if (Entry* const entry = table_.find(hash, key)) [[likely]] {
+        on_known(*entry, record, row);
+      } else {
+        on_new(table_.insert(hash, key, [&] { return start(record); }), record, row);
+      }
+    });
+  }
+
+  OperatorContext& context_;
+  Outlet& out_;
+  Aggregator aggregator_;
+  KeyOf key_of_;
+  KeyedTable<K, Value> table_;
+};
+
+}  // namespace millrace::detail

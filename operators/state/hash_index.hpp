@@ -1,0 +1,67 @@
+#pragma once
+
+#include <millrace/engine/core/key.hpp>
+#include <millrace/operators/state/pages.hpp>
+
+#include <cstdint>
+
+namespace millrace::detail {
+
+/// Finds a table's entries by their keys' hashes, with linear probing. It holds no keys, so it is compiled once.
+///
+/// While it fits in the cache it is kept very sparse, because a second probe is a mispredicted branch. It grows without
+/// a pause: each insertion copies a few slots into the next, larger array, and lookups use this one until that is done.
+class HashIndex {
+ public:
+  /// An entry's place in its table, from 1.
+  using Position = std::uint32_t;
+
+  struct Slot {
+    KeyHash hash;
+    Position position;  ///< 0 if the slot is vacant.
+  };
+
+  HashIndex();
+
+  const Slot& home(KeyHash hash) const { return current_.slots[hash & current_.mask]; }
+
+  /// The first non-null `match(position)` among the entries with this hash.
+  template <class Match>
+  [[gnu::always_inline]] auto find(KeyHash hash, Match&& match) const -> decltype(match(Position{})) {
+    for (std::uint32_t at = hash;; ++at) {
+      const Slot slot = current_.slots[at & current_.mask];
+      if (slot.position == 0) [[unlikely]]
+        return nullptr;
+      if (slot.hash != hash) [[unlikely]]
+        continue;
+      if (const auto found = match(slot.position)) [[likely]]
+        return found;
+    }
+  }
+
+  void insert(KeyHash hash, Position position);
+
+ private:
+  struct Array {
+    Array() = default;
+    explicit Array(std::size_t capacity);
+
+    /// Returns where the slot went.
+    std::uint32_t put(Slot slot) const;
+    std::size_t capacity() const { return std::size_t{mask} + 1; }
+
+    Pages pages;
+    Slot* slots = nullptr;
+    std::uint32_t mask = 0;
+  };
+
+  void grow_a_little();
+
+  Array current_;
+  Array next_;
+  std::size_t copied_ = 0;  // The slots of current_ below this one are in next_ too.
+  std::size_t size_ = 0;
+  std::size_t grow_at_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <millrace/operators/keyed_operator.hpp>
+
+namespace millrace::detail {
+
+/// Emits one result for each key, when the input ends.
+template <class K, class T, class KeyOf, class Aggregator>
+class Totals final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
+  using Base = KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State>;
+  using Base::aggregator_;
+  using Base::out_;
+  using typename Base::Entry;
+
+ public:
+  using Base::Base;
+
+  void process(Batch& batch) override {
+    this->for_each_record(
+        batch, [&](T& first) { return aggregator_.start(first); }, [](Entry& /*entry*/, T& /*record*/, Row /*row*/) {},
+        [&](Entry& entry, T& record, Row /*row*/) { aggregator_.add(entry.value, record); });
+  }
+
+  void finish() override {
+    this->table_.for_each([&](Entry& entry) {
+      out_.label(hash_key(entry.key));
+      aggregator_.emit(entry.key, std::move(entry.value), out_);
+    });
+  }
+};
+
+}  // namespace millrace::detail

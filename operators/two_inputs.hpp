@@ -1,0 +1,110 @@
+#pragma once
+
+// The engine knows only operators of one input type. Two connected streams become one stream of Either.
+
+#include <millrace/operators/function.hpp>
+
+#include <variant>
+
+namespace millrace::detail {
+
+template <class First, class Second>
+using Either = std::variant<First, Second>;
+
+template <class Both, std::size_t kSide>
+struct ToEither {
+  template <class T>
+  Both operator()(T&& record) const {
+    return Both(std::in_place_index<kSide>, std::forward<T>(record));
+  }
+};
+
+/// Calls one of two functions, by the side that the record came from.
+template <class OnFirst, class OnSecond>
+struct FunctionPair {
+  void open(RuntimeContext& context) {
+    open_function(on_first, context);
+    open_function(on_second, context);
+  }
+
+  void close() {
+    close_function(on_first);
+    close_function(on_second);
+  }
+
+  template <class T, class... Rest>
+    requires Accepts<OnFirst, T, Rest&...>
+  decltype(auto) first(T& record, Rest&... rest) {
+    return consume(on_first, record, rest...);
+  }
+
+  template <class T, class... Rest>
+    requires Accepts<OnSecond, T, Rest&...>
+  decltype(auto) second(T& record, Rest&... rest) {
+    return consume(on_second, record, rest...);
+  }
+
+  OnFirst on_first;
+  OnSecond on_second;
+};
+
+/// Calls a function's member `first` or `second`.
+template <class F, std::size_t kSide>
+struct Side {
+  template <class... Arguments, class Self = F>
+  auto operator()(Arguments&&... arguments) const
+      -> decltype(std::declval<Self&>().first(std::forward<Arguments>(arguments)...)) {
+    return function.first(std::forward<Arguments>(arguments)...);
+  }
+
+  F& function;
+};
+
+template <class F>
+struct Side<F, 1> {
+  template <class... Arguments, class Self = F>
+  auto operator()(Arguments&&... arguments) const
+      -> decltype(std::declval<Self&>().second(std::forward<Arguments>(arguments)...)) {
+    return function.second(std::forward<Arguments>(arguments)...);
+  }
+
+  F& function;
+};
+
+/// Turns a function with members `first` and `second` into a function of Either that returns `Result`.
+template <class Both, class Result, class F>
+struct OnEither {
+  void open(RuntimeContext& context) { open_function(function, context); }
+  void close() { close_function(function); }
+
+  template <class... Rest>
+  Result operator()(Both&& record, Rest&... rest) {
+    return record.index() == 0 ? call<0>(record, rest...) : call<1>(record, rest...);
+  }
+
+  template <std::size_t kSide, class... Rest>
+  Result call(Both& record, Rest&... rest) {
+    Side<F, kSide> side{function};
+    constexpr bool kFits = Accepts<Side<F, kSide>, std::variant_alternative_t<kSide, Both>, Rest&...>;
+    static_assert(kFits,
+                  "Connected streams need a function for each stream, or an object with members first and second, that "
+                  "takes that stream's record and the collector or context.");
+    if constexpr (kFits) return static_cast<Result>(consume(side, *std::get_if<kSide>(&record), rest...));
+  }
+
+  F function;
+};
+
+/// The key of an Either.
+template <class K, class KeyOfFirst, class KeyOfSecond>
+struct KeyOfEither {
+  template <class Both>
+  K operator()(const Both& record) {
+    return record.index() == 0 ? K(of_first(*std::get_if<0>(&record))) : K(of_second(*std::get_if<1>(&record)));
+  }
+
+  KeyOfFirst of_first;
+  KeyOfSecond of_second;
+};
+
+}  // namespace millrace::detail
