@@ -23,8 +23,8 @@ class KeyedOperator : public Operator {
  protected:
   using Entry = typename KeyedTable<K, Value>::Entry;
 
-  /// For each record calls `on_known(entry, record, row)`, or, if its key is new, stores `start(record)` and calls
-  /// `on_new(entry, record, row)`.
+  /// For each record calls `on_known(entry, record)`, or, if its key is new, stores `start(record)` and calls
+  /// `on_new(entry, record)`.
   template <class Start, class OnNew, class OnKnown>
   [[gnu::always_inline]] void for_each_record(Batch& batch, Start&& start, OnNew&& on_new, OnKnown&& on_known) {
     T* const records = batch.storage<T>();
@@ -32,9 +32,9 @@ class KeyedOperator : public Operator {
       T& record = records[row];
       const auto& key = key_of_(std::as_const(record));
       if (Entry* const entry = table_.find(hash, key)) [[likely]] {
-        on_known(*entry, record, row);
+        on_known(*entry, record);
       } else {
-        on_new(table_.insert(hash, key, [&] { return start(record); }), record, row);
+        on_new(table_.insert(hash, key, [&] { return start(record); }), record);
       }
     });
   }

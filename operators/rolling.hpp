@@ -17,47 +17,28 @@ class Rolling final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Agg
   using Base::Base;
 
   void process(Batch& batch) override {
-    if constexpr (requires(State& state, T& record) { aggregator_.roll(state, record); }) {
+    if constexpr (std::is_trivially_copyable_v<State> && requires(State& state, T& record) { aggregator_.roll(state, record); }) {
       roll_in_place(batch);
     } else {
-      const auto emit = [&](Entry& entry, T& /*record*/, Row /*row*/) {
+      const auto emit = [&](Entry& entry, T& /*record*/) {
         aggregator_.emit(entry.key, std::as_const(entry.value), out_);
       };
       this->for_each_record(
           batch, [&](T& first) { return aggregator_.start(first); }, emit,
-          [&](Entry& entry, T& record, Row row) {
+          [&](Entry& entry, T& record) {
             aggregator_.add(entry.value, record);
-            emit(entry, record, row);
+            emit(entry, record);
           });
     }
   }
 
  private:
-  /// Results may own far more than the records that they replace. Past this, the part that is done leaves early.
-  static constexpr std::size_t kMostHeapBytes = 1 << 20;
-
   /// Each result replaces its record, and the batch goes on as it is. A key's first record is its own result.
   void roll_in_place(Batch& batch) {
-    Row sent = 0;
-    std::size_t heap = 0;
     this->for_each_record(
-        batch,
-        [&](T& first) {
-          T copy = first;
-          return aggregator_.start(copy);
-        },
-        [](Entry& /*entry*/, T& /*record*/, Row /*row*/) {},
-        [&](Entry& entry, T& record, Row row) {
-          aggregator_.roll(entry.value, record);
-          if constexpr (OwnsMemory<State>) {
-            heap += heap_bytes(record);
-            if (heap < kMostHeapBytes) [[likely]]
-              return;
-            out_.pass(batch, std::exchange(sent, row + 1), row + 1);
-            heap = 0;
-          }
-        });
-    out_.pass(batch, sent, batch.size());
+        batch, [&](T& first) { return aggregator_.start(first); }, [](Entry& /*entry*/, T& /*record*/) {},
+        [&](Entry& entry, T& record) { aggregator_.roll(entry.value, record); });
+    out_.pass(batch);
   }
 };
 

@@ -17,8 +17,8 @@ class Totals final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggr
 
   void process(Batch& batch) override {
     this->for_each_record(
-        batch, [&](T& first) { return aggregator_.start(first); }, [](Entry& /*entry*/, T& /*record*/, Row /*row*/) {},
-        [&](Entry& entry, T& record, Row /*row*/) { aggregator_.add(entry.value, record); });
+        batch, [&](T& first) { return aggregator_.start(first); }, [](Entry& /*entry*/, T& /*record*/) {},
+        [&](Entry& entry, T& record) { aggregator_.add(entry.value, record); });
   }
 
   void finish() override {

@@ -13,12 +13,13 @@
 
 /// Names a struct's fields, for printing, JSON, CSV and choosing a field by name. Put it after the struct, in the
 /// same namespace, and list every field.
-#define MILLRACE_RECORD(Type, ...)                                                                             \
-  BOOST_DESCRIBE_STRUCT(Type, (), (__VA_ARGS__))                                                               \
-  [[maybe_unused]] constexpr std::string_view millrace_record_name(const Type*) { return #Type; }              \
-  static_assert(::millrace::detail::Record<Type>, "MILLRACE_RECORD must be in its struct's own namespace.");   \
-  static_assert(::millrace::detail::lists_every_field<Type>(), "MILLRACE_RECORD must list every field of its " \
-                                                               "struct.");
+#define MILLRACE_RECORD(Type, ...)                                                                           \
+  BOOST_DESCRIBE_STRUCT(Type, (), (__VA_ARGS__))                                                             \
+  [[maybe_unused]] constexpr std::string_view millrace_record_name(const Type*) { return #Type; }            \
+  static_assert(::millrace::detail::Record<Type>, "MILLRACE_RECORD must be in its struct's own namespace."); \
+  static_assert(::millrace::detail::lists_every_field<Type>(),                                               \
+                "MILLRACE_RECORD must list every field of its "                                              \
+                "struct.");
 
 namespace millrace::detail {
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct Columns {
 struct ColumnSet {
   bool hashes = false;
 };
+
+enum class Transfer : std::uint8_t { move, copy };
 
 /// Records of one type, in order. The engine handles it without knowing that type; operators view it as a span.
 ///
@@ -67,13 +70,44 @@ class Batch {
 
   void clear();
 
+  /// Empties the batch, but leaves plain records to be destroyed one at a time by vacate(). Each free() then comes just
+  /// before a malloc() that reuses the memory, which is several times faster than either in bulk.
+  void retire();
+
+  /// Instead of vacate(): the retired record in the next row, if there is one, to be assigned to.
+  template <class T>
+  T* revive() {
+    return retired_begin_ == size_ && retired_begin_ < retired_end_ ? storage<T>() + retired_begin_++ : nullptr;
+  }
+
+  /// Call it before constructing each record, if the batch is ever retired.
+  template <class T>
+  void vacate() {
+    if constexpr (!std::is_trivially_destructible_v<T>) {
+      if (retired_begin_ < retired_end_) std::destroy_at(storage<T>() + retired_begin_++);
+    }
+  }
+
+  /// Adds the given rows of `from`, with the columns that this batch has, until it is full. Returns how many.
+  std::size_t append(Batch& from, std::span<const Row> rows, Transfer transfer);
+
+  /// The numbers of all the rows, to choose from for append().
+  std::span<const Row> rows();
+
+  /// Fills this batch's columns, from row `first` on, with the given rows of `from`.
+  void copy_columns(const Columns& from, std::span<const Row> rows, Row first);
+
   Columns columns;
 
  private:
   const RecordType* type_;
   void* storage_;
+  std::vector<Row> rows_;
+  ColumnSet column_set_;
   Row size_ = 0;
   Row capacity_;
+  Row retired_begin_ = 0;
+  Row retired_end_ = 0;
   std::size_t heap_bytes_ = 0;
   std::size_t heap_limit_;
 };

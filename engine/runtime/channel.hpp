@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/batch.hpp>
+#include <millrace/engine/runtime/record_type.hpp>
 #include <millrace/engine/runtime/signal.hpp>
 
 #include <boost/lockfree/spsc_queue.hpp>
@@ -30,7 +30,7 @@ struct alignas(64) Parcel {
   std::size_t weight = 0;  ///< What it took from its producer's budget.
 };
 
-/// Carries parcels, in order, from one subtask to another, and brings them back empty. No call blocks or takes a lock.
+/// Carries parcels, in order, from one subtask to another, and brings them back. No call blocks or takes a lock.
 ///
 /// Threads: the producer alone calls push(), reclaim(), expect_return() and close(); the consumer alone the rest.
 class Channel {
@@ -38,6 +38,9 @@ class Channel {
   /// The producer must keep no more than `capacity` parcels out.
   Channel(std::size_t capacity, Signal& producer, Signal& consumer)
       : full_(capacity), empty_(capacity), producer_(producer), consumer_(consumer) {}
+
+  /// Whether both ends are on one worker.
+  bool is_local() const { return &producer_ == &consumer_; }
 
   void push(Parcel& parcel) {
     full_.push(&parcel);
@@ -62,7 +65,8 @@ class Channel {
 
   /// Returns the parcel that peek() gave.
   void give_back(Parcel& parcel) {
-    parcel.batch.clear();
+    // malloc is several times faster when memory is freed by the thread that allocated it.
+    if (is_local() || !parcel.batch.type().plain_data) parcel.batch.clear();
     full_.pop();
     empty_.push(&parcel);
     if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();

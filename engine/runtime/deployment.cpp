@@ -82,7 +82,7 @@ void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link
       incoming[consumer].push_back(&channel);
     }
     OperatorInstance& sender = *instances_[link.edge.from][producer];
-    const FaultSite key_site{place, to, true, &sender.site(), &sender.port(link.edge.port)};
+    const FaultSite key_site{place, to, &sender.site(), &sender.port(link.edge.port)};
     auto outbox = std::make_unique<Outbox>(type, columns, limits(type, from.parallelism, outgoing.size()), outgoing,
                                            place.seat, job_.halted());
     producers[producer]->add_router(make_router(link, from.parallelism, std::move(outbox), key_site), sender,

@@ -1,4 +1,5 @@
 #include <millrace/engine/runtime/fault_site.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
 
 #include <millrace/engine/core/error.hpp>
 
@@ -23,6 +24,14 @@ std::string cause_and_remedy() {
 }
 
 }  // namespace
+
+void FaultSite::hash_keys(KeyHasher& hasher, Batch& batch) const {
+  batch.columns.hashes.resize(batch.capacity());
+  FaultSite site = *this;
+  site.in_key_function = true;
+  Row row = 0;
+  site.guard(row, [&] { hasher.hash(batch, batch.columns.hashes.data(), row); });
+}
 
 void FaultSite::fail(Row row) const {
   if (subtask.before_failing) subtask.before_failing();

@@ -16,10 +16,10 @@ namespace millrace::detail {
 struct FaultSite {
   const SubtaskPlace& subtask;
   const Step& step;
-  bool in_key_function = false;
   const FaultSite* upstream = nullptr;
   const Outlet* upstream_outlet = nullptr;
   const Source* source = nullptr;
+  bool in_key_function = false;
   std::uint64_t earlier_records = 0;  ///< How many came before the batch in hand.
 
   /// Calls `work`. If it throws, fails the job and throws Halted. `row` is read at that moment.
@@ -33,6 +33,9 @@ struct FaultSite {
       fail(row);
     }
   }
+
+  /// Fills the batch's hash column, and blames this operator's key function for whatever is thrown.
+  void hash_keys(KeyHasher& hasher, Batch& batch) const;
 
  private:
   [[noreturn]] void fail(Row row) const;

@@ -18,7 +18,7 @@ Row chain_batch_records(const RecordType& type, const Tuning& tuning) {
 class PassThrough final : public Operator {
  public:
   explicit PassThrough(Outlet& out) : out_(out) {}
-  void process(Batch& batch) override { out_.pass(batch, 0, batch.size()); }
+  void process(Batch& batch) override { out_.pass(batch); }
 
  private:
   Outlet& out_;
@@ -71,16 +71,8 @@ void OperatorInstance::accept(Batch& batch) {
   if (batch.empty()) return;
   site_.earlier_records = counters_.records_in.load(std::memory_order_relaxed);
   counters_.records_in.store(site_.earlier_records + batch.size(), std::memory_order_relaxed);
-  if (hasher_) hash_keys(batch);
+  if (hasher_) site_.hash_keys(*hasher_, batch);
   call(&batch.columns, [&] { operator_->process(batch); });
-}
-
-void OperatorInstance::hash_keys(Batch& batch) {
-  batch.columns.hashes.resize(batch.capacity());
-  FaultSite key_site = site_;
-  key_site.in_key_function = true;
-  Row row = 0;
-  key_site.guard(row, [&] { hasher_->hash(batch, row); });
 }
 
 Source::Taken OperatorInstance::take(Row records) {

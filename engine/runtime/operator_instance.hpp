@@ -67,8 +67,6 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   template <class Work>
   void call(const Columns* columns, Work&& work);
 
-  void hash_keys(Batch& batch);
-
   const Step& step_;
   SubtaskPlace& place_;
   Counters& counters_;

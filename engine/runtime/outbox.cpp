@@ -21,9 +21,10 @@ Batch& Outbox::pending(std::size_t consumer) {
   Way& way = ways_[consumer];
   if (way.pending == nullptr) {
     reclaim(way);
-    if (free_.empty()) free_.push_back(&parcels_.emplace_back(type_, limits_.batch_records, columns_));
-    way.pending = free_.back();
-    free_.pop_back();
+    std::vector<Parcel*>& pool = pool_for(way);
+    if (pool.empty()) pool.push_back(&parcels_.emplace_back(type_, limits_.batch_records, columns_));
+    way.pending = pool.back();
+    pool.pop_back();
   }
   return way.pending->batch;
 }
@@ -77,7 +78,8 @@ void Outbox::reclaim(Way& way) {
     if (parcel == nullptr) return;
     if (way.in_flight-- == crowded_at_) --crowded_ways_;
     bytes_in_flight_ -= parcel->weight;
-    free_.push_back(parcel);
+    parcel->batch.clear();
+    pool_for(way).push_back(parcel);
   }
 }
 

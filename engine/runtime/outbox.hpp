@@ -44,6 +44,7 @@ class Outbox {
   };
 
   bool within_half_budget() const { return crowded_ways_ == 0 && bytes_in_flight_ <= limits_.bytes / 2; }
+  std::vector<Parcel*>& pool_for(const Way& way) { return way.channel->is_local() ? free_local_ : free_remote_; }
   bool may_send(const Way& way) const;
   void wait_until_may_send(Way& way);
   void reclaim(Way& way);
@@ -57,7 +58,9 @@ class Outbox {
   Worker::Seat& seat_;
   const std::atomic<bool>& halted_;
   std::deque<Parcel> parcels_;
-  std::vector<Parcel*> free_;
+  // Kept apart, since writing to memory that another core has just read is slow.
+  std::vector<Parcel*> free_local_;
+  std::vector<Parcel*> free_remote_;
   std::size_t bytes_in_flight_ = 0;
   std::size_t crowded_ways_ = 0;
 };

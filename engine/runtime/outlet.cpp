@@ -1,8 +1,8 @@
 #include <millrace/engine/runtime/outlet.hpp>
 
-#include <boost/scope_exit.hpp>
+#include <millrace/engine/core/scope_exit.hpp>
 
-#include <algorithm>
+#include <numeric>
 
 namespace millrace::detail {
 
@@ -10,18 +10,10 @@ Outlet::Outlet(const RecordType& type, Row capacity, ColumnSet columns, Cursor& 
                std::atomic<std::uint64_t>& sent)
     : batch_(type, capacity, columns), origins_(capacity), cursor_(cursor), columns_(columns), sent_(sent) {}
 
-void Outlet::pass(Batch& input, Row begin, Row end) {
-  if (begin == 0 && end == input.size()) {
-    first_origin_ = 0;
-    send(input);
-    first_origin_.reset();
-    return;
-  }
-  while (begin < end) {
-    first_origin_ = begin;
-    begin = input.type().move(input, begin, end, batch_);
-    flush();
-  }
+void Outlet::pass(Batch& input) {
+  first_origin_ = 0;
+  send(input);
+  first_origin_.reset();
 }
 
 void Outlet::label(KeyHash hash) {
@@ -37,10 +29,10 @@ void Outlet::label(KeyHash hash) {
 void Outlet::flush() {
   if (batch_.empty()) return;
   // Also when a receiver throws: a user's function might catch that, and emit again.
-  BOOST_SCOPE_EXIT_ALL(this) {
-    batch_.clear();
+  const ScopeExit finally([this] {
+    batch_.retire();
     first_origin_.reset();
-  };
+  });
   derive_columns();
   send(batch_);
 }
@@ -53,9 +45,8 @@ std::optional<Row> Outlet::origin_of(Row row) const {
 
 void Outlet::derive_columns() {
   if (!columns_.hashes) return;
-  for (Row row = 0; row < batch_.size(); ++row) {
-    batch_.columns.hashes[row] = input_->hashes[first_origin_ ? *first_origin_ + row : origins_[row]];
-  }
+  if (first_origin_) std::iota(origins_.begin(), origins_.begin() + batch_.size(), *first_origin_);
+  batch_.copy_columns(*input_, std::span(origins_).first(batch_.size()), 0);
 }
 
 void Outlet::send(Batch& batch) {
@@ -68,16 +59,15 @@ void Outlet::send(Batch& batch) {
 
 void Outlet::send_copy(Batch& batch, Receiver& receiver) {
   Batch& copy = copy_ ? *copy_ : copy_.emplace(batch_.type(), batch_.capacity(), columns_);
-  BOOST_SCOPE_EXIT_ALL(&) {
-    copy.clear();
+  const ScopeExit finally([&] {
+    copy.retire();
     copy_offset_ = 0;
-  };
+  });
   while (copy_offset_ < batch.size()) {
-    copy.clear();
-    const Row end = batch.type().copy(batch, copy_offset_, batch.size(), copy);
-    if (columns_.hashes) std::copy_n(&batch.columns.hashes[copy_offset_], copy.size(), copy.columns.hashes.begin());
+    copy.retire();
+    const std::size_t copied = copy.append(batch, batch.rows().subspan(copy_offset_), Transfer::copy);
     receiver.accept(copy);
-    copy_offset_ = end;
+    copy_offset_ += static_cast<Row>(copied);
   }
 }
 

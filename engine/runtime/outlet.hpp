@@ -23,17 +23,10 @@ class Outlet {
   template <class T, class... Arguments>
   [[gnu::always_inline]] void emit(Arguments&&... arguments) {
     const Row place = batch_.size();
-    T* const storage = batch_.storage<T>() + place;
-    const T* record = nullptr;
-    if constexpr (std::is_constructible_v<T, Arguments...>) {
-      record = new (storage) T(std::forward<Arguments>(arguments)...);
-    } else {
-      record = new (storage) T{std::forward<Arguments>(arguments)...};
-    }
+    const T& record = construct<T>(std::forward<Arguments>(arguments)...);
     origins_[place] = cursor_.row;
-    batch_.grow(1, heap_bytes(*record));
-    if (OwnsMemory<T> ? batch_.full() : place + 1 == batch_.capacity()) [[unlikely]]
-      flush();
+    batch_.grow(1, heap_bytes(record));
+    if (OwnsMemory<T> ? batch_.full() : place + 1 == batch_.capacity()) [[unlikely]] flush();
   }
 
   /// Adds `make(row)` for each row below `rows`. Faster than emit(), and not to be mixed with it.
@@ -50,8 +43,8 @@ class Outlet {
     }
   }
 
-  /// Sends rows [begin, end) of the operator's input as they now are. A whole batch goes on without a move.
-  void pass(Batch& input, Row begin, Row end);
+  /// Sends the operator's input on as it now is, without moving a record.
+  void pass(Batch& input);
 
   /// Records emitted from now on stem from no input row, and belong to the key with this hash.
   void label(KeyHash hash);
@@ -68,6 +61,21 @@ class Outlet {
   std::optional<Row> origin_of(Row row) const;
 
  private:
+  template <class T, class... Arguments>
+  [[gnu::always_inline]] T& construct(Arguments&&... arguments) {
+    if constexpr (OwnsMemory<T> && std::is_copy_assignable_v<T> && std::same_as<std::tuple<Arguments...>, std::tuple<const T&>>) {
+      // A copy into a retired record reuses its memory.
+      if (T* const retired = batch_.revive<T>()) return ((*retired = arguments), ...);
+    }
+    batch_.vacate<T>();
+    void* const storage = batch_.storage<T>() + batch_.size();
+    if constexpr (std::is_constructible_v<T, Arguments...>) {
+      return *new (storage) T(std::forward<Arguments>(arguments)...);
+    } else {
+      return *new (storage) T{std::forward<Arguments>(arguments)...};
+    }
+  }
+
   void derive_columns();
   void send(Batch& batch);
   void send_copy(Batch& batch, Receiver& receiver);

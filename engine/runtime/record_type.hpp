@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/owned_bytes.hpp>
+#include <millrace/engine/core/quick_move.hpp>
 #include <millrace/engine/runtime/batch.hpp>
 
 #include <memory>
@@ -9,19 +10,24 @@ namespace millrace::detail {
 
 /// All that the engine needs of a record type, so that the engine itself is compiled once.
 struct RecordType {
-  /// Adds rows [begin, end) of `from` to `to`, without their columns, until `to` is full. Returns the next row.
-  using Append = Row (*)(Batch& from, Row begin, Row end, Batch& to);
+  /// Adds the given rows of `from` to `to`, without their columns, until `to` is full. Returns how many.
+  using Append = std::size_t (*)(Batch& from, std::span<const Row> rows, Batch& to);
 
   std::size_t size;
   std::size_t alignment;
-  void (*destroy)(Batch& batch);
+  bool plain_data;  ///< Destroying a record only frees memory, so nobody can tell when or where that happens.
+  void (*destroy)(Batch& batch, Row begin, Row end);
   Append move;
   Append copy;  ///< Null for a move-only type.
 };
 
 template <class T>
-void destroy_records(Batch& batch) {
-  std::destroy_n(batch.storage<T>(), batch.size());
+using OwnsResource = std::bool_constant<OwnsMemory<T> && !(Text<T> || Container<T> || Optional<T> || Variant<T> ||
+                                                           Tuple<T> || std::is_aggregate_v<T>)>;
+
+template <class T>
+void destroy_records(Batch& batch, Row begin, Row end) {
+  std::destroy(batch.storage<T>() + begin, batch.storage<T>() + end);
 }
 
 /// Adds `make(row)` to `to` for each row of [begin, end), until `to` is full. Returns the next row.
@@ -38,29 +44,37 @@ template <class T, class Index, class Make>
     ~Added() { batch.grow(records, heap); }
   } added{to};
   while (added.records < count && (!OwnsMemory<T> || added.heap < heap_room)) {
+    to.vacate<T>();
     added.heap += heap_bytes(*new (first + added.records) T(make(begin + added.records)));
     ++added.records;
   }
   return begin + added.records;
 }
 
-template <class T, class Reference>
-Row append_records(Batch& from, Row begin, Row end, Batch& to) {
+template <class T, Transfer kTransfer>
+[[gnu::flatten]] std::size_t append_records(Batch& from, std::span<const Row> rows, Batch& to) {
   T* const records = from.storage<T>();
-  return fill<T>(to, begin, end, [records](Row row) -> Reference { return static_cast<Reference>(records[row]); });
+  return fill<T>(to, std::size_t{0}, rows.size(), [=](std::size_t at) -> T {
+    if constexpr (kTransfer == Transfer::move) {
+      return quick_move(records[rows[at]]);
+    } else {
+      return records[rows[at]];
+    }
+  });
 }
 
 template <class T>
 constexpr RecordType::Append copy_function() {
   if constexpr (Copyable<T>) {
-    return append_records<T, const T&>;
+    return append_records<T, Transfer::copy>;
   } else {
     return nullptr;
   }
 }
 
 template <class T>
-inline constexpr RecordType kRecordType{sizeof(T), alignof(T), destroy_records<T>, append_records<T, T&&>,
-                                        copy_function<T>()};
+inline constexpr RecordType kRecordType{
+    sizeof(T),         alignof(T), !any_part<OwnsResource, T>(), destroy_records<T>, append_records<T, Transfer::move>,
+    copy_function<T>()};
 
 }  // namespace millrace::detail

@@ -2,70 +2,65 @@
 
 #include <millrace/engine/runtime/key_hasher.hpp>
 
-#include <boost/scope_exit.hpp>
-
 #include <algorithm>
 
 namespace millrace::detail {
 namespace {
 
-/// Sends each record to the owner of its key.
+/// Sends each record to the owner of its key. Without a hasher, the records still carry hashes from further upstream.
+///
+/// It sorts row numbers first, and then moves each consumer's records in one run. Short loops with no store whose
+/// address waits for a hash are much faster than one loop that does it all.
 class KeyRouter final : public Router {
  public:
   KeyRouter(std::unique_ptr<Outbox> outbox, bool marks_turns, std::unique_ptr<KeyHasher> hasher, const FaultSite& site)
-      : Router(std::move(outbox), marks_turns),
-        hasher_(std::move(hasher)),
-        site_(site),
-        targets_(outbox_->consumers()) {}
+      : Router(std::move(outbox), marks_turns), hasher_(std::move(hasher)), site_(site), counts_(outbox_->consumers()) {}
 
  private:
   void route(Batch& batch) override {
-    for (std::size_t consumer = 0; consumer < targets_.size(); ++consumer) aim(consumer);
-    BOOST_SCOPE_EXIT_ALL(this) {
-      for (std::size_t consumer = 0; consumer < targets_.size(); ++consumer) settle(consumer);
-    };
-    Row row = 0;
-    site_.guard(row, [&] {
-      while (const Target* full = hasher_->scatter(batch, row, targets_)) {
-        const auto consumer = static_cast<std::size_t>(full - targets_.data());
-        settle(consumer);
-        send(consumer);
-        aim(consumer);
-      }
-    });
+    if (hasher_) site_.hash_keys(*hasher_, batch);
+    const std::span<const KeyHash> hashes(batch.columns.hashes.data(), batch.size());
+    counts_.size() == 2 ? split_in_two(hashes) : split(hashes);
+    const Row* rows = rows_.data();
+    for (std::size_t consumer = 0; consumer < counts_.size(); ++consumer, rows += stride_) {
+      append(batch, {rows, counts_[consumer]}, consumer);
+    }
   }
 
-  void aim(std::size_t consumer) {
-    Batch& batch = outbox_->pending(consumer);
-    targets_[consumer] = {batch.storage<void>(), batch.columns.hashes.data(), batch.size(),
-                          batch.capacity(),      batch.heap_bytes(),          batch.heap_limit()};
+  /// Counters in memory would make each record wait for the one before.
+  void split_in_two(std::span<const KeyHash> hashes) {
+    make_room(hashes.size());
+    Row* const first = rows_.data();
+    Row* const second = first + stride_;
+    Row seconds = 0;
+    for (Row row = 0; row < hashes.size(); ++row) {
+      first[row - seconds] = second[seconds] = row;
+      seconds += owner_of(hashes[row], 2);
+    }
+    counts_ = {static_cast<Row>(hashes.size()) - seconds, seconds};
   }
 
-  /// Tells the consumer's batch what was added to it through its target.
-  void settle(std::size_t consumer) {
-    const Target target = std::exchange(targets_[consumer], {});
-    if (target.records == nullptr) return;
-    Batch& batch = outbox_->pending(consumer);
-    batch.grow(target.size - batch.size(), target.heap_bytes - batch.heap_bytes());
+  void split(std::span<const KeyHash> hashes) {
+    make_room(hashes.size());
+    std::ranges::fill(counts_, 0);
+    const auto consumers = static_cast<std::uint32_t>(counts_.size());
+    for (Row row = 0; row < hashes.size(); ++row) {
+      const std::uint32_t owner = owner_of(hashes[row], consumers);
+      rows_[owner * stride_ + counts_[owner]++] = row;
+    }
+  }
+
+  void make_room(std::size_t rows) {
+    if (rows <= stride_) return;
+    stride_ = rows | 16;  // A power of two would put every consumer's rows in the same cache sets.
+    rows_.resize(stride_ * counts_.size());
   }
 
   std::unique_ptr<KeyHasher> hasher_;
   FaultSite site_;
-  std::vector<Target> targets_;
-};
-
-/// Spreads records that were keyed further upstream, by the hashes that they still carry.
-class HashRouter final : public Router {
- public:
-  using Router::Router;
-
- private:
-  void route(Batch& batch) override {
-    const auto consumers = static_cast<std::uint32_t>(outbox_->consumers());
-    for (Row row = 0; row < batch.size(); ++row) {
-      append(batch, row, row + 1, owner_of(batch.columns.hashes[row], consumers), batch.type().move);
-    }
-  }
+  std::vector<Row> counts_;
+  std::vector<Row> rows_;  // Each consumer's, `stride_` apart.
+  std::size_t stride_ = 0;
 };
 
 /// Sends each of the subtask's turns, whole, to one consumer. With a single consumer, that is everything.
@@ -74,7 +69,7 @@ class TurnRouter final : public Router {
   using Router::Router;
 
  private:
-  void route(Batch& batch) override { append(batch, 0, batch.size(), consumer(), batch.type().move); }
+  void route(Batch& batch) override { append(batch, batch.rows(), consumer()); }
   std::size_t consumers_per_turn() const override { return 1; }
   void mark_end_of_turn() override { send(consumer(), true); }
   std::size_t consumer() const { return turn_ % outbox_->consumers(); }
@@ -93,7 +88,7 @@ class DealingRouter final : public Router {
       const std::size_t consumer = (first_consumer_ + pieces_) % outbox_->consumers();
       const Row end = std::min(batch.size(), begin + piece_records_);
       if (numbers_pieces_) turn_ = pieces_;
-      append(batch, begin, end, consumer, batch.type().move);
+      append(batch, batch.rows().subspan(begin, end - begin), consumer);
       if (numbers_pieces_) send(consumer, true);
       if (++pieces_ % outbox_->consumers() == 0) {
         piece_records_ = std::min(piece_records_ + 1 + piece_records_ / 4, outbox_->batch_records());
@@ -115,9 +110,9 @@ class BroadcastRouter final : public Router {
  private:
   void route(Batch& batch) override {
     for (std::size_t consumer = 1; consumer < outbox_->consumers(); ++consumer) {
-      append(batch, 0, batch.size(), consumer, batch.type().copy);
+      append(batch, batch.rows(), consumer, Transfer::copy);
     }
-    append(batch, 0, batch.size(), 0, batch.type().move);
+    append(batch, batch.rows(), 0);
   }
 
   std::size_t consumers_per_turn() const override { return 1; }
@@ -156,25 +151,20 @@ void Router::close(End end) {
   outbox_->close(end);
 }
 
-void Router::append(Batch& batch, Row begin, Row end, std::size_t consumer, RecordType::Append transfer) {
-  while (begin < end) {
+void Router::append(Batch& batch, std::span<const Row> rows, std::size_t consumer, Transfer transfer) {
+  while (!rows.empty()) {
     Batch& pending = outbox_->pending(consumer);
-    const Row place = pending.size();
-    const Row next = transfer(batch, begin, end, pending);
-    if (outbox_->columns().hashes)
-      std::copy_n(&batch.columns.hashes[begin], next - begin, &pending.columns.hashes[place]);
+    rows = rows.subspan(pending.append(batch, rows, transfer));
     if (pending.full()) send(consumer);
-    begin = next;
   }
 }
 
 std::unique_ptr<Router> make_router(const Link& link, int producers, std::unique_ptr<Outbox> outbox,
                                     const FaultSite& key_site) {
   const bool marks_turns = link.in_turns && producers > 1;
-  if (link.route == Route::by_key && link.edge.make_hasher) {
-    return std::make_unique<KeyRouter>(std::move(outbox), marks_turns, link.edge.make_hasher(), key_site);
+  if (link.route == Route::by_key) {
+    return std::make_unique<KeyRouter>(std::move(outbox), marks_turns, link.edge.make_hasher ? link.edge.make_hasher() : nullptr, key_site);
   }
-  if (link.route == Route::by_key) return std::make_unique<HashRouter>(std::move(outbox), marks_turns);
   if (link.route == Route::broadcast) return std::make_unique<BroadcastRouter>(std::move(outbox), marks_turns);
   if (link.route == Route::round_robin) {
     return std::make_unique<DealingRouter>(std::move(outbox), marks_turns, false, key_site.subtask.index);

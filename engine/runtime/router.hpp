@@ -34,8 +34,8 @@ class Router : public Receiver {
   virtual std::size_t consumers_per_turn() const { return outbox_->consumers(); }
   virtual void mark_end_of_turn();
 
-  /// Adds rows [begin, end) to the consumer's batch, and sends that whenever it fills.
-  void append(Batch& batch, Row begin, Row end, std::size_t consumer, RecordType::Append transfer);
+  /// Adds rows to the consumer's batch, and sends that whenever it fills.
+  void append(Batch& batch, std::span<const Row> rows, std::size_t consumer, Transfer transfer = Transfer::move);
   void send(std::size_t consumer, bool ends_turn = false) { outbox_->send(consumer, turn_, ends_turn); }
 
   std::unique_ptr<Outbox> outbox_;

@@ -166,7 +166,12 @@ struct BestRecord {
   State start(T& first) { return std::move(first); }
 
   void add(State& best, T& record) {
-    if (wins(record, best)) best = std::move(record);
+    if (!wins(record, best)) return;
+    if constexpr (Copyable<T>) {
+      // A small copy reuses the state's memory. A move would have this thread free what another allocated.
+      if (heap_bytes(record) < 1024) return void(best = record);
+    }
+    best = std::move(record);
   }
 
   void roll(State& best, T& record) {

@@ -7,7 +7,7 @@
 //   State start(T& first)                  may move from the record
 //   void add(State&, T& record)            may move from the record
 //   void emit(key, State, Outlet&)         given a const state if that lives on, else an rvalue
-//   void roll(State&, T& record)           optional: add(), leaving the new result in the record
+//   void roll(State&, T& record)           optional, for a trivial state: add(), leaving the new result in the record
 //   open(), close()                        optional
 
 #include <millrace/operators/function.hpp>

@@ -1,8 +1,8 @@
 #include <millrace/operators/connectors/file_output.hpp>
 
+#include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/operators/connectors/pending_file.hpp>
 
-#include <boost/scope_exit.hpp>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -21,7 +21,7 @@ class StandardOutput final : public ByteOutput {
       context.before_blocking();
       flockfile(stdout);
     }
-    BOOST_SCOPE_EXIT_ALL() { funlockfile(stdout); };
+    const ScopeExit finally([] { funlockfile(stdout); });
     if (std::fflush(stdout) != 0) throw_io_error("write", "stdout");
     out_->write(records, context);
   }

@@ -1,10 +1,12 @@
 #include <millrace/operators/formats/json_reader.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/operators/formats/flat_json.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #include <simdjson.h>
 
+#include <bit>
 #include <bitset>
 #include <cmath>
 
@@ -76,12 +78,6 @@ void read_part(Element value, const Shape& shape, void* target, Step step) {
   }
 }
 
-/// Writers mostly keep the struct's order, so the search starts at the field after the last one.
-std::size_t find_field(std::span<const Shape::Field> fields, std::string_view name, std::size_t likely) {
-  if (likely < fields.size() && fields[likely].name == name) return likely;
-  return static_cast<std::size_t>(std::ranges::find(fields, name, &Shape::Field::name) - fields.begin());
-}
-
 void read_field(Element value, const Shape::Field& field, void* record) {
   read_part(value, *field.shape, field.in(record), [&] { return fmt::format(".{}", field.name); });
 }
@@ -90,7 +86,7 @@ void read_field(Element value, const Shape::Field& field, void* record) {
 void read_respelt_field(simdjson::dom::object object, const Shape& shape, const Shape::Field& field, void* record) {
   bool found = false;
   for (const auto [name, value] : object) {
-    if (!same_name(name, field.name) || find_field(shape.fields, name, 0) < shape.fields.size()) continue;
+    if (!same_name(name, field.name) || find_field(shape.fields, name) < shape.fields.size()) continue;
     if (std::exchange(found, true)) throw MalformedRecord("field \"{}\" appears twice", field.name);
     read_field(value, field, record);
   }
@@ -100,14 +96,12 @@ void read_respelt_field(simdjson::dom::object object, const Shape& shape, const 
 void read_record(simdjson::dom::object object, const Shape& shape, void* record) {
   std::bitset<kMostFields> seen;
   std::size_t found = 0;
-  std::size_t likely = 0;
   for (const auto [name, value] : object) {
-    const std::size_t index = find_field(shape.fields, name, likely);
+    const std::size_t index = find_field(shape.fields, name);
     if (index == shape.fields.size()) continue;
     if (seen[index]) throw MalformedRecord("field \"{}\" appears twice", name);
     seen[index] = true;
     ++found;
-    likely = index + 1;
     read_field(value, shape.fields[index], record);
   }
   for (std::size_t index = 0; found < shape.fields.size() && index < shape.fields.size(); ++index) {
@@ -148,8 +142,8 @@ void read_map(simdjson::dom::object object, const Shape& shape, void* map) {
 void read_value(Element value, const Shape& shape, void* target) {
   switch (shape.kind) {
     case Kind::text:
-      static_cast<std::string*>(target)->assign(as<std::string_view>(value, "a string"));
-      return;
+      *static_cast<std::string*>(target) = as<std::string_view>(value, "a string");
+ return;
     case Kind::boolean:
       *static_cast<bool*>(target) = as<bool>(value, "true or false");
       return;
@@ -210,7 +204,21 @@ JsonReader::JsonReader(const Shape& shape) : shape_(shape), parser_(std::make_un
 
 JsonReader::~JsonReader() = default;
 
+bool JsonReader::took_short_cut(std::string_view text, void* record) {
+  // An input that keeps missing the short cut is tried on it ever more rarely.
+  constexpr unsigned kRarestTry = 256;
+  if (shape_.kind != Kind::record || (++misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
+  try {
+    if (!read_flat_json(text, shape_, record)) return false;
+  } catch (const MalformedRecord&) {
+    return false;  // The full parser names the field.
+  }
+  misses_ = 0;
+  return true;
+}
+
 void JsonReader::read(std::string_view text, void* record) {
+  if (took_short_cut(text, record)) return;
   try {
     read_value(parser_->parse(text), shape_, record);
   } catch (const BadValue& bad) {

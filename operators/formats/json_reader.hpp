@@ -21,7 +21,10 @@ class JsonReader {
  private:
   class Parser;
 
+  bool took_short_cut(std::string_view text, void* record);
+
   const Shape& shape_;
+  unsigned misses_ = 0;
   std::unique_ptr<Parser> parser_;
 };
 

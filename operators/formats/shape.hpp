@@ -114,8 +114,9 @@ inline constexpr auto kEnumerators = []<template <class...> class List, class...
 template <class T>
 bool set_time(void* time, std::chrono::sys_seconds seconds, std::chrono::nanoseconds fraction) {
   using Unit = typename T::duration;
-  const std::chrono::duration<double> span = seconds.time_since_epoch();
-  if (span <= Unit::min() || span + std::chrono::seconds(1) >= Unit::max()) return false;
+  constexpr double kMostSeconds = std::chrono::duration<double>(Unit::max()).count() - 1;
+  const auto count = static_cast<double>(seconds.time_since_epoch().count());
+  if (count <= -kMostSeconds || count >= kMostSeconds) return false;
   *static_cast<T*>(time) = std::chrono::floor<Unit>(seconds) + std::chrono::floor<Unit>(fraction);
   return true;
 }

@@ -2,15 +2,34 @@
 
 // Storing a parsed value in a field that is known only by its shape. Each throws MalformedRecord if it does not fit.
 
+#include <millrace/engine/core/quick_move.hpp>
 #include <millrace/operators/formats/shape.hpp>
 #include <millrace/operators/formats/time_parser.hpp>
 
+#include <algorithm>
+
 namespace millrace::detail {
+
+/// The bytes up to `readable_end` may be read, which makes a short text quicker to copy.
+inline void store_text(void* field, std::string_view text, const char* readable_end) {
+  auto* const stored = static_cast<std::string*>(field);
+  if (text.size() <= kInlineChars && text.data() + kInlineChars <= readable_end) {
+    std::destroy_at(stored);
+    new (stored) std::string(short_string(text.data(), text.size()));
+  } else {
+    *stored = std::string(text);
+  }
+}
 
 void store_integer(const Shape& shape, void* field, __int128_t value);
 void store_floating(const Shape& shape, void* field, double value);
 void store_time(const Shape& shape, void* field, Moment moment);
 void store_enumerator(const Shape& shape, void* field, std::string_view name);
+
+/// The index of the field with exactly that name, or `fields.size()`.
+inline std::size_t find_field(std::span<const Shape::Field> fields, std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(fields, name, &Shape::Field::name) - fields.begin());
+}
 
 /// Whether two names are the same but for letter case and the spaces around them.
 bool same_name(std::string_view left, std::string_view right);

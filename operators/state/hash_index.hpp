@@ -3,6 +3,7 @@
 #include <millrace/engine/core/key.hpp>
 #include <millrace/operators/state/pages.hpp>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace millrace::detail {
@@ -23,7 +24,20 @@ class HashIndex {
 
   HashIndex();
 
-  const Slot& home(KeyHash hash) const { return current_.slots[hash & current_.mask]; }
+  /// Asks for the slots that guess() reads.
+  [[gnu::always_inline]] void prefetch(KeyHash hash) const {
+    __builtin_prefetch(&home(hash));
+    __builtin_prefetch(&home(hash + 2));
+  }
+
+  /// Where the entry with this hash most likely is, found without a branch.
+  Position guess(KeyHash hash) const {
+    const Slot first = home(hash);
+    const Slot second = home(hash + 1);
+    const Slot third = home(hash + 2);
+    const auto if_match = [hash](Slot slot) { return slot.position & -static_cast<Position>(slot.hash == hash); };
+    return std::max({if_match(first), if_match(second), if_match(third)});
+  }
 
   /// The first non-null `match(position)` among the entries with this hash.
   template <class Match>
@@ -55,6 +69,7 @@ class HashIndex {
     std::uint32_t mask = 0;
   };
 
+  const Slot& home(KeyHash hash) const { return current_.slots[hash & current_.mask]; }
   void grow_a_little();
 
   Array current_;

@@ -58,12 +58,14 @@ class KeyedTable {
     const Row rows = batch.size();
     const Row prefetch_below = size_ > kFitsInCache && rows > 2 * kLead ? rows - 2 * kLead : 0;
     if (size_ > kFitsInCache) {
-      for (Row row = 0; row < std::min(rows, 2 * kLead); ++row) __builtin_prefetch(&index_.home(hashes[row]));
+      for (Row row = 0; row < std::min(rows, 2 * kLead); ++row) index_.prefetch(hashes[row]);
     }
     cursor.for_each(rows, [&](Row row) {
       if (row < prefetch_below) {
-        __builtin_prefetch(&index_.home(hashes[row + 2 * kLead]));
-        __builtin_prefetch(at(index_.home(hashes[row + kLead]).position));
+        index_.prefetch(hashes[row + 2 * kLead]);
+        const Entry* const likely = at(index_.guess(hashes[row + kLead]));
+        __builtin_prefetch(likely);
+        if constexpr (64 % sizeof(Entry) != 0) __builtin_prefetch(reinterpret_cast<const char*>(likely + 1) - 1);
       }
       visit(row, hashes[row]);
     });
@@ -79,7 +81,7 @@ class KeyedTable {
   using Position = HashIndex::Position;
 
   static constexpr std::size_t kChunkEntries = std::bit_ceil(Pages::kHugePage / sizeof(Entry) + 1);
-  static constexpr Position kFitsInCache = 8192;
+  static constexpr std::size_t kFitsInCache = (128 << 10) / sizeof(Entry);
   static constexpr Row kLead = 16;
 
   Entry* at(Position position) const {

@@ -27,7 +27,7 @@ class TumblingCountWindow final
       : Base(context, make, std::move(key_of)), size_(size) {}
 
   void process(Batch& batch) override {
-    const auto add = [&](typename Base::Entry& entry, T& record, Row /*row*/) {
+    const auto add = [&](typename Base::Entry& entry, T& record) {
       Window& window = entry.value;
       if (window.state) {
         aggregator_.add(*window.state, record);
@@ -65,7 +65,7 @@ class SlidingCountWindow final : public KeyedOperator<K, T, KeyOf, Aggregator, R
       : Base(context, make, std::move(key_of)), size_(size), slide_(slide) {}
 
   void process(Batch& batch) override {
-    const auto add = [&](typename Base::Entry& entry, T& record, Row /*row*/) {
+    const auto add = [&](typename Base::Entry& entry, T& record) {
       auto& [ring, seen] = entry.value;
       if (ring.size() < size_) {
         ring.push_back(std::move(record));

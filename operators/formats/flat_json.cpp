@@ -1,0 +1,173 @@
+#include <millrace/operators/formats/flat_json.hpp>
+
+#include <millrace/engine/core/configuration.hpp>
+#include <millrace/operators/formats/values.hpp>
+
+#include <bit>
+#include <utility>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+namespace millrace::detail {
+namespace {
+
+using Kind = Shape::Kind;
+using Word = std::uint64_t;
+
+/// Each call that reads returns false unless the text goes on as expected.
+class FlatObject {
+ public:
+  explicit FlatObject(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
+
+  bool read(const Shape& shape, void* record) {
+    if (!punctuation('{')) return false;
+    const std::span<const Shape::Field> fields = shape.fields;
+    Word seen = 0;
+    std::size_t likely = 0;
+    do {
+      std::size_t index = likely;
+      if (likely == fields.size() || !exactly(fields[likely].name)) {
+        std::string_view name;
+        if (!string(name)) return false;
+        index = find_field(fields, name);
+      }
+      if (!punctuation(':')) return false;
+      if (index == fields.size()) {
+        if (!skip_value()) return false;
+        continue;
+      }
+      if ((seen >> index & 1) != 0 || !value(*fields[index].shape, fields[index].in(record))) return false;
+      seen |= Word{1} << index;
+      likely = index + 1;
+    } while (punctuation(','));
+    return punctuation('}') && peek() == 0 && at_ == end_ && seen + 1 == Word{1} << fields.size();
+  }
+
+ private:
+  bool value(const Shape& shape, void* target) {
+    if (shape.kind != Kind::optional) return scalar(shape, target);
+    if (!word("null")) return scalar(*shape.element(), shape.add(target, {}));
+    shape.clear(target);
+    return true;
+  }
+
+  bool scalar(const Shape& shape, void* target) {
+    std::string_view text;
+    if (peek() == '"') return string(text) && store_string(shape, target, text);
+    if (shape.kind != Kind::boolean) return number(text) && store_number(shape, target, text);
+    return (*static_cast<bool*>(target) = word("true")) || word("false");
+  }
+
+  bool store_string(const Shape& shape, void* target, std::string_view text) const {
+    if (shape.kind == Kind::text) {
+      store_text(target, text, end_);
+    } else if (shape.kind == Kind::time) {
+      store_time(shape, target, parse_time(text));
+    } else if (shape.kind == Kind::enumeration) {
+      store_enumerator(shape, target, text);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  static bool store_number(const Shape& shape, void* target, std::string_view text) {
+    if (double real = 0; shape.kind == Kind::floating && parse_setting(text, real)) {
+      store_floating(shape, target, real);
+      return true;
+    }
+    std::int64_t integer = 0;
+    if ((shape.kind != Kind::integer && shape.kind != Kind::time) || !parse_setting(text, integer)) return false;
+    shape.kind == Kind::time ? store_time(shape, target, from_epoch_milliseconds(integer))
+                             : store_integer(shape, target, integer);
+    return true;
+  }
+
+  bool skip_value() {
+    std::string_view text;
+    return peek() == '"' ? string(text) : word("null") || word("true") || word("false") || number(text);
+  }
+
+  /// A guess that is right saves looking for the name's end, and lets the processor run ahead.
+  bool exactly(std::string_view name) {
+    if (peek() != '"' || std::cmp_less(end_ - at_, name.size() + 2) || at_[name.size() + 1] != '"') return false;
+    for (std::size_t at = 0; at < name.size(); ++at) {
+      if (at_[at + 1] != name[at]) return false;
+    }
+    at_ += name.size() + 2;
+    return true;
+  }
+
+  bool string(std::string_view& text) {
+    if (!punctuation('"')) return false;
+    const char* const begin = at_;
+    skip_ordinary_bytes();
+    text = {begin, at_};
+    return skip('"');
+  }
+
+  /// Stops at a quote, a backslash, a control character or a byte beyond ASCII.
+  void skip_ordinary_bytes() {
+#ifdef __SSE2__
+    for (; end_ - at_ >= 16; at_ += 16) {
+      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at_));
+      const __m128i special = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
+      if (const auto marks = static_cast<unsigned>(_mm_movemask_epi8(special)); marks != 0) {
+        at_ += std::countr_zero(marks);
+        return;
+      }
+    }
+#endif
+    while (at_ != end_ && *at_ != '"' && *at_ != '\\' && static_cast<signed char>(*at_) >= ' ') ++at_;
+  }
+
+  /// Leaves exponents, very long numbers and -0 to the full parser, which has its own rules for them.
+  bool number(std::string_view& text) {
+    constexpr std::ptrdiff_t kLongestInteger = 18;
+    const char* const begin = at_;
+    skip('-');
+    if ((!skip('0') && !digits()) || at_ - begin > kLongestInteger) return false;
+    if (skip('.') && !digits()) return false;
+    text = {begin, at_};
+    return text != "-0";
+  }
+
+  bool digits() {
+    const char* const begin = at_;
+    while (at_ != end_ && *at_ >= '0' && *at_ <= '9') ++at_;
+    return at_ != begin;
+  }
+
+  bool word(std::string_view expected) {
+    if (peek() != expected.front() || !std::string_view(at_, end_).starts_with(expected)) return false;
+    at_ += expected.size();
+    return true;
+  }
+
+  bool punctuation(char expected) { return skip(expected) || (peek() == expected && skip(expected)); }
+
+  bool skip(char expected) {
+    if (at_ == end_ || *at_ != expected) return false;
+    ++at_;
+    return true;
+  }
+
+  /// The next character after any spaces, or 0 at the end.
+  char peek() {
+    while (at_ != end_ && *at_ == ' ') ++at_;
+    return at_ == end_ ? '\0' : *at_;
+  }
+
+  const char* at_;
+  const char* end_;
+};
+
+}  // namespace
+
+[[gnu::flatten]] bool read_flat_json(std::string_view text, const Shape& shape, void* record) {
+  return FlatObject(text).read(shape, record);
+}
+
+}  // namespace millrace::detail
