@@ -17,7 +17,8 @@ class Rolling final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Agg
   using Base::Base;
 
   void process(Batch& batch) override {
-    if constexpr (std::is_trivially_copyable_v<State> && requires(State& state, T& record) { aggregator_.roll(state, record); }) {
+    if constexpr (std::is_trivially_copyable_v<State> &&
+                  requires(State& state, T& record) { aggregator_.roll(state, record); }) {
       roll_in_place(batch);
     } else {
       const auto emit = [&](Entry& entry, T& /*record*/) {

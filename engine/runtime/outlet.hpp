@@ -26,7 +26,8 @@ class Outlet {
     const T& record = construct<T>(std::forward<Arguments>(arguments)...);
     origins_[place] = cursor_.row;
     batch_.grow(1, heap_bytes(record));
-    if (OwnsMemory<T> ? batch_.full() : place + 1 == batch_.capacity()) [[unlikely]] flush();
+    if (OwnsMemory<T> ? batch_.full() : place + 1 == batch_.capacity()) [[unlikely]]
+      flush();
   }
 
   /// Adds `make(row)` for each row below `rows`. Faster than emit(), and not to be mixed with it.
@@ -63,7 +64,8 @@ class Outlet {
  private:
   template <class T, class... Arguments>
   [[gnu::always_inline]] T& construct(Arguments&&... arguments) {
-    if constexpr (OwnsMemory<T> && std::is_copy_assignable_v<T> && std::same_as<std::tuple<Arguments...>, std::tuple<const T&>>) {
+    if constexpr (OwnsMemory<T> && std::is_copy_assignable_v<T> &&
+                  std::same_as<std::tuple<Arguments...>, std::tuple<const T&>>) {
       // A copy into a retired record reuses its memory.
       if (T* const retired = batch_.revive<T>()) return ((*retired = arguments), ...);
     }

@@ -14,7 +14,10 @@ namespace {
 class KeyRouter final : public Router {
  public:
   KeyRouter(std::unique_ptr<Outbox> outbox, bool marks_turns, std::unique_ptr<KeyHasher> hasher, const FaultSite& site)
-      : Router(std::move(outbox), marks_turns), hasher_(std::move(hasher)), site_(site), counts_(outbox_->consumers()) {}
+      : Router(std::move(outbox), marks_turns),
+        hasher_(std::move(hasher)),
+        site_(site),
+        counts_(outbox_->consumers()) {}
 
  private:
   void route(Batch& batch) override {
@@ -163,7 +166,8 @@ std::unique_ptr<Router> make_router(const Link& link, int producers, std::unique
                                     const FaultSite& key_site) {
   const bool marks_turns = link.in_turns && producers > 1;
   if (link.route == Route::by_key) {
-    return std::make_unique<KeyRouter>(std::move(outbox), marks_turns, link.edge.make_hasher ? link.edge.make_hasher() : nullptr, key_site);
+    return std::make_unique<KeyRouter>(std::move(outbox), marks_turns,
+                                       link.edge.make_hasher ? link.edge.make_hasher() : nullptr, key_site);
   }
   if (link.route == Route::broadcast) return std::make_unique<BroadcastRouter>(std::move(outbox), marks_turns);
   if (link.route == Route::round_robin) {

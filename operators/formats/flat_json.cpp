@@ -113,7 +113,8 @@ class FlatObject {
 #ifdef __SSE2__
     for (; end_ - at_ >= 16; at_ += 16) {
       const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at_));
-      const __m128i special = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) | _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
+      const __m128i special = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
+                              _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
       if (const auto marks = static_cast<unsigned>(_mm_movemask_epi8(special)); marks != 0) {
         at_ += std::countr_zero(marks);
         return;

@@ -143,7 +143,7 @@ void read_value(Element value, const Shape& shape, void* target) {
   switch (shape.kind) {
     case Kind::text:
       *static_cast<std::string*>(target) = as<std::string_view>(value, "a string");
- return;
+      return;
     case Kind::boolean:
       *static_cast<bool*>(target) = as<bool>(value, "true or false");
       return;

@@ -89,14 +89,21 @@ std::optional<Moment> parse_iso(std::string_view text) {
 /// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a `Z`, at a third of the cost.
 std::optional<Moment> parse_plain(std::string_view text) {
   if (text.size() != 19 && (text.size() != 20 || text.back() != 'Z')) return std::nullopt;
-  const auto word = [text](std::size_t at) { return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&text[at])); };
+  const auto word = [text](std::size_t at) {
+    return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&text[at]));
+  };
   // Taking the pattern away leaves each digit's value, and 0 for each separator.
   const std::uint64_t front = word(0) ^ 0x2D30302D30303030;  // 0000-00-
   const std::uint64_t back = word(11) ^ 0x30303A30303A3030;  // 00:00:00
   const std::uint64_t middle = (word(8) & 0xFFFF) ^ 0x3030;
-  const auto over = [](std::uint64_t bytes, std::uint64_t headroom) { return (bytes | (bytes + headroom)) & 0x8080808080808080; };
-  if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0) return std::nullopt;
-  const auto pair = [](std::uint64_t digits, int at) { return static_cast<int>((digits * 10 + (digits >> 8)) >> (8 * at) & 0xFF); };
+  const auto over = [](std::uint64_t bytes, std::uint64_t headroom) {
+    return (bytes | (bytes + headroom)) & 0x8080808080808080;
+  };
+  if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0)
+    return std::nullopt;
+  const auto pair = [](std::uint64_t digits, int at) {
+    return static_cast<int>((digits * 10 + (digits >> 8)) >> (8 * at) & 0xFF);
+  };
   const year_month_day date = year(pair(front, 0) * 100 + pair(front, 2)) / pair(front, 5) / pair(middle, 0);
   if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return std::nullopt;
   return Moment{sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6))};

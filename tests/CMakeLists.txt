@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
+add_custom_command(OUTPUT manual_test.cpp
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py manual_test.cpp ${pages}
+  DEPENDS programs/manual.py ${pages})
+
+file(GLOB sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp support/*.cpp)
+add_executable(millrace_tests ${sources} manual_test.cpp)
+target_include_directories(millrace_tests PRIVATE .)
+target_link_libraries(millrace_tests PRIVATE millrace::millrace millrace_warnings GTest::gmock_main)
+gtest_discover_tests(millrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
+
+file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
+add_executable(conformance ${sources})
+target_link_libraries(conformance PRIVATE millrace::millrace millrace_warnings simdjson::simdjson)
+add_test(NAME conformance COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance)
+
+add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples_test.py)
+set_tests_properties(examples PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples)
+set_tests_properties(conformance examples PROPERTIES TIMEOUT 600)
+
+add_test(NAME compile_errors
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
+          ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})
+add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+set_tests_properties(compile_errors package PROPERTIES LABELS compiler)
+
+# Never built. It gives the lint a compile command for the file.
+add_library(mistakes OBJECT EXCLUDE_FROM_ALL compile_errors/mistakes.cpp)
+target_link_libraries(mistakes PRIVATE millrace::millrace)

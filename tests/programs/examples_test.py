@@ -1,0 +1,92 @@
+"""Runs the example programs as a user would. EXAMPLES names the folder of their executables."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+from subprocess import PIPE
+
+EXAMPLES = Path(os.environ["EXAMPLES"])
+VIEWS = Path(__file__).resolve().parents[2] / "docs/examples/page_views.jsonl"
+
+
+def run(example, *arguments, stdin=""):
+    return subprocess.run([EXAMPLES / example, *map(str, arguments)], input=stdin, capture_output=True, text=True)
+
+
+def start(example, *arguments):
+    return subprocess.Popen([EXAMPLES / example, *map(str, arguments)], stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
+
+
+class Tutorials(unittest.TestCase):
+    def test_keyed_basics(self):
+        self.assertEqual(run("keyed_basics", "--parallelism", 1).stdout.split(),
+                         "(Apollo,1) (Paul,1) (Tom,1) (Paul,2) (Apollo,2) (Tom,2) (Marry,1) "
+                         "(Apollo,1) (Paul,3) (Tom,2) (Paul,3) (Apollo,2) (Tom,4) (Marry,6)".split())
+
+    def test_water_sensors(self):
+        done = run("water_sensors", "--parallelism", 1)
+        self.assertEqual(re.findall(r"vc=(\d+)", done.stdout), ["20", "10", "80", "70", "160"])
+        self.assertEqual((done.stderr.count("] open "), done.stderr.count("reduce(")), (1, 3))
+        self.assertEqual(run("water_sensors", "--parallelism", 3).stderr.count("] open "), 3)
+
+    def test_latest_page_view(self):
+        for parallelism in 1, 2, 8:
+            done = run("latest_page_view", VIEWS, "--parallelism", parallelism)
+            self.assertEqual(re.findall(r"/(\w+)\.html", done.stdout), ["dior", "lv", "lv"])
+
+    def test_word_count(self):
+        done = run("word_count", "-", "--top", 2, "--parallelism", 4, stdin="“Été, the ÉTÉ’s\nThe THE")
+        self.assertEqual(done.stdout, "(the,3)\n(été,2)\n")
+
+
+class Run(unittest.TestCase):
+    def test_help_lists_the_programs_own_arguments(self):
+        done = run("word_count", "--help")
+        self.assertEqual(done.returncode, 0)
+        self.assertRegex(done.stdout, r"(?s)FILE.*--top.*--parallelism")
+
+    def test_a_wrong_command_line_exits_with_2(self):
+        for arguments in [], ["-", "--top", "many"], ["-", "--colour"], ["-", "-D", "nameless"]:
+            self.assertEqual(run("word_count", *arguments).returncode, 2, arguments)
+
+    def test_an_error_is_one_line_and_exits_with_1(self):
+        for arguments, message in (["missing.txt"], "missing.txt"), (["-", "--parallelism", 0], "parallelism 0"):
+            done = run("word_count", *arguments)
+            self.assertEqual((done.returncode, done.stdout), (1, ""))
+            self.assertRegex(done.stderr, rf"\Aerror: .*{message}.*\n\Z")
+
+    def test_summary_shows_each_subtask(self):
+        self.assertRegex(run("water_sensors", "--summary", "--parallelism", 2).stderr, r"reduce +5 +5\n  subtask 1")
+
+    def test_a_typed_line_answers_at_once_and_ctrl_c_keeps_it(self):
+        with start("latest_page_view", "-") as process:
+            print(VIEWS.read_text().splitlines()[0], file=process.stdin, flush=True)
+            self.assertIn("dior", process.stdout.readline())
+            process.send_signal(signal.SIGINT)
+            self.assertEqual(process.wait(), 0)
+
+    def test_ctrl_c_in_a_file_gives_no_totals(self):
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(b"word\n" * 40_000_000)
+            file.flush()
+            with start("word_count", file.name, "--log-level", "debug") as process:
+                self.assertIn("starts", process.stderr.readline())
+                time.sleep(0.05)
+                process.send_signal(signal.SIGINT)
+                self.assertEqual((process.stdout.read(), process.wait()), ("", 130))
+                self.assertIn("interrupted", process.stderr.read())
+
+    def test_a_closed_pipe_ends_it_quietly(self):
+        with start("latest_page_view", "-") as process:
+            process.stdout.close()
+            print(VIEWS.read_text(), file=process.stdin, flush=True)
+            self.assertEqual((process.wait(), process.stderr.read()), (141, ""))
+
+
+if __name__ == "__main__":
+    unittest.main()
