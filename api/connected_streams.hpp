@@ -104,8 +104,9 @@ class ConnectedStreams {
     detail::check_function<OnFirst>();
     detail::check_function<OnSecond>();
     using Pair = detail::FunctionPair<detail::FunctionOf<OnFirst>, detail::FunctionOf<OnSecond>>;
-    return per_subtask(
-        [on_first, on_second] { return Pair{detail::instantiate(on_first), detail::instantiate(on_second)}; });
+    return per_subtask([on_first = std::move(on_first), on_second = std::move(on_second)] {
+      return Pair{detail::instantiate(on_first), detail::instantiate(on_second)};
+    });
   }
 
   template <class Result, class Given>

@@ -39,7 +39,7 @@ struct PlainWordCount {
     for_each_word(line, [&](std::string_view word) { emit(std::string(word)); });
   }
 
-  static const std::string& key(const std::string& word) { return word; }
+  static std::string_view key(const std::string& word) { return word; }
   u64 update(std::string&& word) { return ++state[std::move(word)]; }
 
   absl::flat_hash_map<std::string, u64> state;

@@ -44,7 +44,7 @@ struct Accumulator {
     };
     if constexpr (std::is_void_v<decltype(call())>) {
       static_assert(
-          requires { function.add(record, std::move(state)); } == false || std::is_empty_v<State>,
+          !requires { function.add(record, std::move(state)); } || std::is_empty_v<State>,
           "An aggregate function's add(record, accumulator) must take the accumulator as Accumulator& or return the "
           "new one.");
       call();

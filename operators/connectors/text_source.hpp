@@ -49,8 +49,8 @@ class TextSource final : public TextSourceBase {
 
   void emit() override {
     const std::span<const std::string_view> texts = split(requires { Format::kSkipsBlankLines; });
-    context_.outlet().emit_each<typename Format::Record>(static_cast<Row>(texts.size()),
-                                                         [&](Row row) { return format_.parse(texts[row]); });
+    context_.outlet().template emit_each<typename Format::Record>(static_cast<Row>(texts.size()),
+                                                                  [&](Row row) { return format_.parse(texts[row]); });
   }
 
  private:

@@ -207,7 +207,8 @@ JsonReader::~JsonReader() = default;
 bool JsonReader::took_short_cut(std::string_view text, void* record) {
   // An input that keeps missing the short cut is tried on it ever more rarely.
   constexpr unsigned kRarestTry = 256;
-  if (shape_.kind != Kind::record || (++misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
+  ++misses_;
+  if (shape_.kind != Kind::record || (misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
   try {
     if (!read_flat_json(text, shape_, record)) return false;
   } catch (const MalformedRecord&) {

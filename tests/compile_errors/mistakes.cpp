@@ -14,7 +14,7 @@ struct Opaque {
   Opaque();
 };
 
-[[maybe_unused]] static void describe(millrace::Environment& env) {
+void describe(millrace::Environment& env) {
   [[maybe_unused]] const auto sales = env.from_elements(Sale{"a", 1});
   [[maybe_unused]] const auto keyed = sales.key_by(&Sale::shop);
 #if MISTAKE == 1  // map(function) needs a function that takes the stream's record

@@ -45,7 +45,7 @@ TEST_P(TextFile, ALineOverTheLimitIsRefused) {
 TEST_P(TextFile, AnExceptionNamesTheLineThatCausedIt) {
   const Folder folder;
   std::string text;
-  for (int line = 1; line <= 900; ++line) text += line == 777 ? "1 x\n" : line % 2 == 0 ? "\n" : "1 2\n";
+  for (int line = 1; line <= 900; line += 2) text += line == 777 ? "1 x\n\n" : "1 2\n\n";
   env.read_lines(folder.write("in.txt", text))
       .filter([](const std::string& line) { return !line.empty(); })
       .flat_map<std::string>([](const std::string& line, auto& out) {
