@@ -18,7 +18,14 @@ find_package(fmt 9 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(absl REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
+pkg_check_modules(RDKAFKA QUIET IMPORTED_TARGET rdkafka)
+option(MILLRACE_WITH_KAFKA "Build millrace::kafka, which needs librdkafka" ${RDKAFKA_FOUND})
 
 add_library(millrace_warnings INTERFACE)
 target_compile_options(millrace_warnings INTERFACE -Wall -Wextra -Wpedantic -Wconversion
@@ -33,9 +40,14 @@ file(MAKE_DIRECTORY ${include_root}/millrace)
 foreach(layer IN LISTS layers)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${layer} ${include_root}/millrace/${layer} SYMBOLIC)
 endforeach()
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/api/millrace.hpp ${include_root}/millrace/millrace.hpp SYMBOLIC)
+set(entry_headers millrace.hpp kafka.hpp)
+foreach(header IN LISTS entry_headers)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/api/${header} ${include_root}/millrace/${header} SYMBOLIC)
+endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp)
+file(GLOB kafka_sources CONFIGURE_DEPENDS operators/connectors/kafka/*.cpp)
+list(REMOVE_ITEM sources ${kafka_sources})
 add_library(millrace STATIC ${sources})
 add_library(millrace::millrace ALIAS millrace)
 set_target_properties(millrace PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -46,7 +58,24 @@ target_include_directories(millrace
   PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(millrace
   PUBLIC Boost::headers fmt::fmt Threads::Threads
-  PRIVATE spdlog::spdlog simdjson::simdjson $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
+  PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings ZLIB::ZLIB ${ZSTD_LIBRARY} ${CSV_LIBRARY}
+          $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
+
+set(libraries millrace)
+
+if(MILLRACE_WITH_KAFKA)
+  if(NOT RDKAFKA_FOUND)
+    message(FATAL_ERROR "MILLRACE_WITH_KAFKA needs librdkafka, which pkg-config did not find.")
+  endif()
+  add_library(millrace_kafka STATIC ${kafka_sources})
+  add_library(millrace::kafka ALIAS millrace_kafka)
+  set_target_properties(millrace_kafka PROPERTIES EXPORT_NAME kafka POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(millrace_kafka PRIVATE ${RDKAFKA_INCLUDE_DIRS})
+  target_link_libraries(millrace_kafka
+    PUBLIC millrace::millrace
+    PRIVATE ${RDKAFKA_LINK_LIBRARIES} $<BUILD_INTERFACE:millrace_warnings>)
+  list(APPEND libraries millrace_kafka)
+endif()
 
 include(cmake/install.cmake)
 

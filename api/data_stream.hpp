@@ -1,16 +1,20 @@
 #pragma once
 
 #include <millrace/api/collected.hpp>
+#include <millrace/api/pulled.hpp>
 #include <millrace/api/stream.hpp>
+#include <millrace/engine/core/dead_letter.hpp>
 #include <millrace/engine/runtime/key_hasher.hpp>
-#include <millrace/operators/connectors/file_output.hpp>
 #include <millrace/operators/connectors/function_sink.hpp>
 #include <millrace/operators/connectors/text_sink.hpp>
 #include <millrace/operators/field.hpp>
 #include <millrace/operators/filter.hpp>
 #include <millrace/operators/flat_map.hpp>
+#include <millrace/operators/formats/csv.hpp>
+#include <millrace/operators/formats/json.hpp>
 #include <millrace/operators/formats/lines.hpp>
 #include <millrace/operators/map.hpp>
+#include <millrace/operators/map_async.hpp>
 #include <millrace/operators/top_n.hpp>
 #include <millrace/operators/two_inputs.hpp>
 
@@ -44,7 +48,7 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     static_assert(kFits, "map(function) needs a function that takes the stream's record and returns the new one.");
     if constexpr (kFits && detail::check_function<Given>()) {
       using Out = detail::Owned<detail::ResultOf<F, T>>;
-      return then<Out, detail::Map<T, Out, F>>("map", std::move(function));
+      return then<Out, detail::Map<T, Out, F>>(stateless("map"), std::move(function));
     } else {
       return detail::Mistake{};
     }
@@ -58,7 +62,7 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     static_assert(
         kFits, "filter(keep) needs a function that takes a const reference to the stream's record and returns bool.");
     if constexpr (kFits && detail::check_function<Given>())
-      return then<T, detail::Filter<T, F>>("filter", std::move(keep));
+      return then<T, detail::Filter<T, F>>(stateless("filter"), std::move(keep));
     return *this;
   }
 
@@ -80,6 +84,38 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
                   "process<Out>(function) needs the output type, and a function that takes the stream's record and a "
                   "millrace::ProcessContext<Out>&.");
     return emitting<kFits, Out>("process", std::move(function));
+  }
+
+  /// Calls `function(record, AsyncResult<Out>)` to start a call to an outside service. Answers leave in the order of
+  /// their records. There is one instance, as it only waits.
+  template <class Out = void, class Given>
+  auto map_async(Given function, const AsyncOptions& options = {}) const {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = requires { requires !std::is_void_v<Out> && detail::Accepts<F, T, AsyncResult<Out>>; };
+    static_assert(kFits,
+                  "map_async<Out>(function) needs the output type, and a function that takes the stream's record and a "
+                  "millrace::AsyncResult<Out>.");
+    auto held = detail::sole_instance(std::move(function));
+    if constexpr (kFits && detail::check_function<decltype(held)>()) {
+      if (options.capacity == 0 || options.timeout.count() <= 0)
+        throw Error("map_async needs a capacity and a timeout above zero.");
+      return then<Out, detail::MapAsync<T, Out, F>>(
+          {.kind = "map_async", .width = detail::Width::exactly_one, .starts_stage = true}, std::move(held), options);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  /// Has this stream's operator count and skip a record that it cannot parse, or whose function throws.
+  DataStream skip_malformed() const {
+    stream_.tolerate_malformed(nullptr);
+    return *this;
+  }
+
+  /// Likewise, but sends each such record to side_output(tag). To be able to, a function's input is copied first.
+  DataStream malformed_to(const OutputTag<DeadLetter>& tag) const {
+    stream_.tolerate_malformed(&tag.name());
+    return *this;
   }
 
   /// The records that this stream's operator sends to `tag`.
@@ -147,7 +183,12 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   template <class Rank = detail::WholeRecord>
   DataStream top_n(std::size_t count, Rank rank = {}) const {
     if constexpr (!detail::Text<Rank>) {
-      return ranked(count, detail::selector_for<T>(std::move(rank)));
+      constexpr bool kFits = std::invocable<Rank&, const T&>;
+      static_assert(kFits,
+                    "top_n(count, rank) needs a member pointer, a field's name, or a function that takes a const "
+                    "reference to the stream's record.");
+      if constexpr (kFits) return ranked(count, detail::selector_for<T>(std::move(rank)));
+      return *this;
     } else if constexpr (detail::check_named_fields<T>()) {
       return detail::with_field<DataStream, T>(rank, [&](auto field) -> DataStream {
         if constexpr (detail::Ordered<detail::Selected<decltype(field), T>>) return ranked(count, field);
@@ -157,11 +198,25 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   }
 
   /// Writes a line to stdout for each record. Above parallelism 1 it starts with the subtask's number, as in `2> `.
-  Sink print() const { return write_text("print", detail::file_output("-"), Lines{}, true); }
+  Sink print() const { return write_text("print", Path("-"), Lines{}, true); }
 
-  /// Writes a line for each record to one file, in order. The file replaces an earlier one when the job succeeds.
-  Sink write_lines(const Path& path) const {
-    return write_text("write_lines", detail::file_output(path), Lines{}, false);
+  /// Each writes one file, in order, which replaces an earlier one when the job succeeds. `-` is stdout, and a name
+  /// that ends in `.gz` or `.zst` is compressed.
+  Sink write_lines(const Path& path) const { return write_text("write_lines", path, Lines{}); }
+  Sink write_json_lines(const Path& path) const { return write_text("write_json_lines", path, Json<T>()); }
+  Sink write_csv(const Path& path, const CsvOptions& options = {}) const {
+    return write_text("write_csv", path, Csv<T>(options));
+  }
+
+  /// Writes the records, in order, to a path, RollingFiles, a Socket, a Kafka topic or a ByteOutput of your own.
+  /// `format.write(record, text)` appends one record's text, and runs in parallel.
+  template <class Connector, class Format>
+  Sink sink_to(Connector connector, Format format) const {
+    if constexpr (requires { connector.attach(*this, format); }) {
+      return connector.attach(*this, std::move(format));
+    } else {
+      return write_text("sink_to", std::move(connector), std::move(format));
+    }
   }
 
   /// Calls `function(record)`, in order. There is one instance, so it may touch the caller's variables.
@@ -170,10 +225,15 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     return call_sink("for_each", detail::Width::exactly_one, detail::sole_instance(std::move(function)));
   }
 
-  /// Calls `function(record)` in parallel, on a copy for each subtask.
+  /// Calls `function(record)` in parallel, on a copy for each subtask. One that buffers records should have a member
+  /// `flush()`, which is called before their source counts them as delivered. Given a connector, it writes Lines to it.
   template <class Given>
   Sink sink_to(Given function) const {
-    return call_sink("sink_to", detail::Width::job, std::move(function));
+    if constexpr (detail::OutputConnector<Given> || requires { function.attach(*this, Lines{}); }) {
+      return sink_to(std::move(function), Lines{});
+    } else {
+      return call_sink("sink_to", detail::Width::job, std::move(function));
+    }
   }
 
   /// Gathers the records in memory, in order, for the caller to take() after the job.
@@ -185,6 +245,12 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     return {stream_.sink({.kind = "collect", .make_operator = make, .width = detail::Width::exactly_one}), result};
   }
 
+  /// Lets the caller take the records while the job runs. Start the job with execute_async().
+  [[nodiscard]] Pulled<T> pull() const {
+    auto queue = std::make_shared<detail::ResultQueue>();
+    return {stream_.sink(queue->node()), queue};
+  }
+
   /// Counts the records and drops them.
   Sink discard() const {
     return call_sink("discard", detail::Width::input, [](const T& /*record*/) {});
@@ -194,13 +260,15 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   using detail::OperatorHandle<DataStream>::stream_;
 
   template <class Out, class Op, class... Arguments>
-  DataStream<Out> then(const char* kind, Arguments... arguments) const {
+  DataStream<Out> then(detail::Node node, Arguments... arguments) const {
     detail::check_output<T, Out>();
-    return DataStream<Out>(
-        stream_.then(kind, detail::factory_for<Op>(std::move(arguments)...), detail::kRecordType<Out>));
+    node.make_operator = detail::factory_for<Op>(std::move(arguments)...);
+    return DataStream<Out>(stream_.then(std::move(node), detail::kRecordType<Out>));
   }
 
  private:
+  static detail::Node stateless(const char* kind) { return {.kind = kind, .on_malformed = detail::OnMalformed::fail}; }
+
   template <class Out, class Given>
   static constexpr bool emits() {
     if constexpr (std::is_void_v<Out>) {
@@ -213,7 +281,7 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   template <bool kFits, class Out, class Given>
   auto emitting(const char* kind, Given function) const {
     if constexpr (kFits && detail::check_function<Given>()) {
-      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(kind, std::move(function));
+      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(stateless(kind), std::move(function));
     } else {
       return detail::Mistake{};
     }
@@ -224,7 +292,7 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     if constexpr (detail::Text<Part>) {
       return detail::check_named_fields<T>();
     } else {
-      constexpr bool kFits = std::invocable<Part&, const T&> && detail::Copyable<Part> &&
+      constexpr bool kFits = std::invocable<Part&, const T&> && std::copy_constructible<Part> &&
                              !detail::HasMemberOpen<Part> && !detail::HasMemberClose<Part>;
       static_assert(kFits,
                     "key_by(key) needs a member pointer, a field's name, or a plain function that takes a const "
@@ -282,10 +350,19 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     return Sink(stream_.sink(std::move(node)));
   }
 
-  template <class Format>
-  Sink write_text(const char* kind, std::unique_ptr<ByteOutput> output, Format format, bool numbered) const {
-    return Sink(stream_.write(kind, detail::factory_for<detail::Encode<T, Format>>(std::move(format), numbered),
-                              std::move(output)));
+  template <class Connector, class Format>
+  Sink write_text(const char* kind, Connector connector, Format format, bool numbered = false) const {
+    constexpr bool kFits = detail::OutputConnector<Connector> &&
+                           requires(const T& record, std::string& text) { format.write(record, text); };
+    static_assert(kFits,
+                  "sink_to(connector, format) needs a connector, and a format with a member write(const Record&, "
+                  "std::string&) for the stream's record.");
+    std::string header;
+    if constexpr (requires { format.header(); }) header = format.header();
+    const auto encode =
+        detail::factory_for<detail::Encode<T, Format>>(std::move(format), numbered, detail::chunk_bytes_for(connector));
+    return Sink(stream_.write(kind, encode, detail::kRecordType<std::string>,
+                              detail::writer_for(std::move(connector), std::move(header))));
   }
 };
 

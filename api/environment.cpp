@@ -8,7 +8,10 @@ Environment::Environment()
     : graph_(std::make_shared<detail::Graph>()),
       parallelism_(std::min(detail::available_cores(), detail::kKeyGroups)) {}
 
-Environment::Environment(detail::Supervisor& supervisor) : Environment() { supervisor_ = &supervisor; }
+Environment::Environment(detail::Supervisor& supervisor) : Environment() {
+  supervisor_ = &supervisor;
+  settings_.stopped_by_signals = true;
+}
 
 Environment::~Environment() {
   if (graph_ && !graph_->nodes.empty() && !compiled_ && std::uncaught_exceptions() == 0) {
@@ -36,8 +39,8 @@ Environment& Environment::set_log_level(LogLevel level) {
   return *this;
 }
 
-DataStream<std::string> Environment::read_lines(const Path& path, const ReadOptions& options) {
-  return read_text("read_lines", detail::file_input(path), Lines{}, options);
+DataStream<std::string> Environment::read_lines(const Files& files, const ReadOptions& options) {
+  return read_text("read_lines", files.make_input(), Lines{}, options);
 }
 
 std::string Environment::explain() const {
@@ -46,22 +49,27 @@ std::string Environment::explain() const {
 }
 
 JobResult Environment::execute(std::string name) {
-  JobResult result = execute_async(std::move(name)).wait();
+  JobResult result = start(std::move(name), true).wait();
   if (supervisor_ != nullptr) supervisor_->ended(result);
   return result;
 }
 
-Job Environment::execute_async(std::string name) {
+Job Environment::execute_async(std::string name) { return start(std::move(name), false); }
+
+Job Environment::start(std::string name, bool caller_waits) {
   if (supervisor_ != nullptr) supervisor_->before_start();
   compiled_ = true;
   detail::Plan plan = detail::compile(*graph_, parallelism_);
+  if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader)) {
+    throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
+  }
   *graph_ = {.executed = true};  // The user's streams may outlive the job, and must not keep its files open.
   graph_ = std::make_shared<detail::Graph>();
   compiled_ = false;
   settings_.name = std::move(name);
-  Job job(std::make_shared<detail::Execution>(std::move(plan), settings_));
-  if (supervisor_ != nullptr) supervisor_->started(job);
-  return job;
+  auto execution = std::make_shared<detail::Execution>(std::move(plan), settings_);
+  if (supervisor_ != nullptr) supervisor_->started(execution);
+  return Job(std::move(execution));
 }
 
 }  // namespace millrace

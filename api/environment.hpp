@@ -3,9 +3,11 @@
 #include <millrace/api/data_stream.hpp>
 #include <millrace/api/job.hpp>
 #include <millrace/engine/runtime/settings.hpp>
-#include <millrace/operators/connectors/file_input.hpp>
+#include <millrace/operators/connectors/files.hpp>
 #include <millrace/operators/connectors/function_source.hpp>
 #include <millrace/operators/connectors/generator_source.hpp>
+#include <millrace/operators/connectors/push_source.hpp>
+#include <millrace/operators/connectors/socket.hpp>
 #include <millrace/operators/connectors/text_source.hpp>
 #include <millrace/operators/formats/json.hpp>
 
@@ -19,7 +21,7 @@ namespace detail {
 class Supervisor {
  public:
   virtual void before_start() = 0;
-  virtual void started(const Job& job) = 0;
+  virtual void started(std::shared_ptr<Execution> job) = 0;
 
   /// Only for a job run by execute(). May throw.
   virtual void ended(const JobResult& result) = 0;
@@ -124,7 +126,7 @@ class Environment {
       detail::check_output<void*, T>();
       return add_source<T>({.kind = "from_source",
                             .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held)),
-                            .width = detail::Copyable<Given> ? detail::Width::one : detail::Width::exactly_one,
+                            .width = std::copy_constructible<Given> ? detail::Width::one : detail::Width::exactly_one,
                             .order = detail::Order::by_subtask,
                             .own_thread = true});
     } else {
@@ -132,13 +134,46 @@ class Environment {
     }
   }
 
-  /// The lines of a file, or of stdin for `-`, without their line ends. Blocks of it are handled in parallel, in order.
-  DataStream<std::string> read_lines(const Path& path, const ReadOptions& options = {});
-
-  /// A `T` from each line that is not blank. A line that does not parse stops the job.
+  /// The records that the host program pushes.
   template <class T>
-  DataStream<T> read_json_lines(const Path& path, const ReadOptions& options = {}) {
-    return read_text("read_json_lines", detail::file_input(path), Json<T>(), options);
+  DataStream<T> from_source(PushSource<T> source) {
+    return add_source<T>(source.node());
+  }
+
+  /// Each line, without its line end. Blocks of the input are handled in parallel, and stay in order.
+  DataStream<std::string> read_lines(const Files& files, const ReadOptions& options = {});
+
+  /// A `T` from each line that is not blank. A line that does not parse stops the job, unless the stream is told
+  /// otherwise.
+  template <class T>
+  DataStream<T> read_json_lines(const Files& files, const JsonOptions& json = {}, const ReadOptions& options = {}) {
+    return read_text("read_json_lines", files.make_input(), Json<T>(json), options);
+  }
+
+  /// Likewise from each row that is not blank.
+  template <class T>
+  DataStream<T> read_csv(const Files& files, const CsvOptions& csv = {}, const ReadOptions& options = {}) {
+    return read_text("read_csv", files.make_input(), Csv<T>(csv), options);
+  }
+
+  /// Reads Files, a Socket, Kafka topics or a ByteInput of your own, in any format. A format has a type `Record`, and
+  /// `Record parse(std::string_view)`, which runs in parallel on a copy for each subtask.
+  template <class Connector, class Format = Lines>
+  auto read(Connector connector, Format format = {}, const ReadOptions& options = {}) {
+    static_assert(
+        requires {
+          typename Format::Record;
+          format.parse(std::string_view());
+        }, "read(connector, format) needs a format with a type Record and a member Record parse(std::string_view).");
+    if constexpr (requires { connector.source_node(format); }) {
+      return add_source<typename Format::Record>(connector.source_node(std::move(format)));
+    } else if constexpr (std::derived_from<Connector, ByteInput>) {
+      return read_text("read", std::make_unique<Connector>(std::move(connector)), std::move(format), options);
+    } else if constexpr (std::convertible_to<Connector, Files>) {
+      return read_text("read", Files(connector).make_input(), std::move(format), options);
+    } else {
+      return read_text("read", connector.make_input(), std::move(format), options);
+    }
   }
 
   /// The stages, chains and exchanges that execute() would run. Throws Error if the graph is wrong.
@@ -159,8 +194,10 @@ class Environment {
   template <class T, class Given>
   DataStream<T> from_indexes(const char* kind, std::uint64_t count, Given make) {
     using Source = detail::GeneratorSource<T, detail::FunctionOf<Given>>;
-    return add_source<T>({kind, detail::factory_for<Source>(std::move(make), std::make_shared<detail::IndexRange>(
-                                                                                 detail::IndexRange{0, count}))});
+    const auto range = std::make_shared<detail::IndexRange>(count);
+    return add_source<T>({.kind = kind,
+                          .make_operator = detail::factory_for<Source>(std::move(make), range),
+                          .progress = [range] { return InputProgress{range->next, range->end}; }});
   }
 
   template <class T>
@@ -172,12 +209,15 @@ class Environment {
 
   template <class Format>
   auto read_text(const char* kind, std::unique_ptr<ByteInput> input, Format format, const ReadOptions& options) {
-    auto reader = std::make_shared<detail::BlockReader>(std::move(input), nullptr, options.max_record_bytes);
-    return add_source<typename Format::Record>(
-        {.kind = kind,
-         .make_operator = detail::factory_for<detail::TextSource<Format>>(std::move(format), reader),
-         .prepare = [reader] { reader->input().prepare(); }});
+    detail::HeaderReader read_header;
+    if constexpr (requires { format.header_reader(); }) read_header = format.header_reader();
+    const auto reader =
+        std::make_shared<detail::BlockReader>(std::move(input), std::move(read_header), options.max_record_bytes);
+    return add_source<typename Format::Record>(detail::text_source_node(
+        kind, detail::factory_for<detail::TextSource<Format>>(std::move(format), reader), reader));
   }
+
+  Job start(std::string name, bool caller_waits);
 
   std::shared_ptr<detail::Graph> graph_;
   int parallelism_;

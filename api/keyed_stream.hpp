@@ -23,6 +23,7 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
     using Result = typename Aggregator::Result;
+    detail::check_output<T, Result>();
     detail::Node node{kind, detail::factory_for<detail::Totals<K, T, KeyOf, Aggregator>>(std::move(given), key_of_)};
     node.waits_for_end = true;
     return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>));
@@ -71,7 +72,7 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
                   "process<Out>(function) on a keyed stream needs the output type, and a function that takes the "
                   "stream's record and a millrace::KeyedProcessContext<Key, Out>&.");
     if constexpr (kFits && detail::check_function<Given>()) {
-      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>("process", std::move(function),
+      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>({"process"}, std::move(function),
                                                                                  key_of_);
     } else {
       return detail::Mistake{};
@@ -105,7 +106,7 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
                   "until_end() does not.");
     if constexpr (kFits) {
       return this->template then<typename Aggregator::Result, detail::Rolling<K, T, KeyOf, Aggregator>>(
-          kind, std::move(given), key_of_);
+          {kind}, std::move(given), key_of_);
     } else {
       return detail::Mistake{};
     }

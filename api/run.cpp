@@ -32,34 +32,30 @@ class Program final : Supervisor {
     body(environment_, command_line_);
     command_line_.apply();
     if (!watcher_) return;
-    for (const Job& job : watcher_->jobs()) {
-      if (job.metrics().status == JobStatus::running) ended(job.wait());
+    for (const std::shared_ptr<Execution>& job : watcher_->jobs()) {
+      if (!job->awaited()) ended(job->wait());
     }
-    if (interrupted_job_seen()) throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
+    exit_if_interrupted();
   }
 
  private:
-  bool interrupted_job_seen() const {
-    return watcher_->signalled() &&
-           std::ranges::any_of(watcher_->jobs(), [](const Job& job) { return is_incomplete(job.metrics()); });
-  }
-
-  static bool is_incomplete(const JobResult& result) {
-    return result.status == JobStatus::cut_short || result.status == JobStatus::cancelled;
-  }
-
   void before_start() override {
     command_line_.apply();
     if (!watcher_) watcher_.emplace();
   }
 
-  void started(const Job& job) override { watcher_->watch(job); }
+  void started(std::shared_ptr<Execution> job) override { watcher_->watch(std::move(job)); }
+
+  void ended(const JobResult& result) override {
+    watcher_->erase_progress();
+    if (command_line_.wants_summary()) report(result.summary());
+    exit_if_interrupted();
+  }
 
   /// The program does not go on after a job that was cut short, lest it report partial results as whole.
-  void ended(const JobResult& result) override {
-    if (command_line_.wants_summary()) report(result.summary());
-    if (!is_incomplete(result)) return;
-    report("interrupted before the end of the input: no totals or files were published.\n");
+  void exit_if_interrupted() {
+    if (!watcher_->interrupted()) return;
+    report("interrupted before the end of the input: nothing incomplete was published.\n");
     throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
   }
 

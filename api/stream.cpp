@@ -1,8 +1,8 @@
 #include <millrace/api/stream.hpp>
 
+#include <millrace/engine/core/dead_letter.hpp>
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/graph/plan.hpp>
-#include <millrace/operators/connectors/text_sink.hpp>
 
 namespace millrace::detail {
 
@@ -14,10 +14,6 @@ Stream Stream::then(Node node, const RecordType& output) const {
   node.inputs = edges_;
   node.ports = {{&output}};
   return {graph_, {{graph_->add(std::move(node))}}};
-}
-
-Stream Stream::then(const char* kind, OperatorFactory make, const RecordType& output) const {
-  return then(Node{kind, std::move(make)}, output);
 }
 
 Stream Stream::sink(Node node) const {
@@ -41,14 +37,14 @@ Stream Stream::top_n(std::size_t count, const OperatorFactory& make, const Recor
   return best;
 }
 
-Stream Stream::write(const char* kind, OperatorFactory encode, std::unique_ptr<ByteOutput> output) const {
-  Stream text =
-      then({.kind = kind, .make_operator = std::move(encode), .width = Width::job_unless_ranked, .is_sink = true},
-           kRecordType<std::string>);
-  Node writer = writer_node(std::move(output));
-  writer.owner = text.id(kind);
-  text.sink(std::move(writer));
-  return text;
+Stream Stream::write(const char* kind, OperatorFactory encode, const RecordType& encoded, Node writer) const {
+  Stream encoder = then(
+      {.kind = kind, .make_operator = std::move(encode), .width = Width::job_unless_ranked, .is_sink = true}, encoded);
+  writer.width = Width::exactly_one;
+  writer.is_helper = true;
+  writer.owner = encoder.id(kind);
+  encoder.sink(std::move(writer));
+  return encoder;
 }
 
 Stream Stream::united(const Stream& other) const {
@@ -89,6 +85,17 @@ NodeId Stream::id(const char* call) const {
   if (edges_.size() != 1)
     throw Error("{}() applies to one operator, and a union is none. Call it before union_with().", call);
   return edges_.front().from;
+}
+
+void Stream::tolerate_malformed(const std::string* tag) const {
+  const char* const call = tag != nullptr ? "malformed_to" : "skip_malformed";
+  Node& target = node(call);
+  if (target.on_malformed == OnMalformed::unsupported) {
+    throw Error("{}() does not apply to {}. Call it on a source that parses, or on map, filter, flat_map or process.",
+                call, target.kind);
+  }
+  target.on_malformed = tag != nullptr ? OnMalformed::divert : OnMalformed::skip;
+  if (tag != nullptr) target.dead_letter_port = graph_->side_port(id(call), *tag, kRecordType<DeadLetter>);
 }
 
 void Stream::set_parallelism(int parallelism) const {

@@ -2,7 +2,6 @@
 
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/record_type.hpp>
-#include <millrace/operators/connectors/bytes.hpp>
 
 #include <memory>
 #include <string>
@@ -19,12 +18,11 @@ class Stream {
 
   /// Each adds a node that reads this stream.
   Stream then(Node node, const RecordType& output) const;
-  Stream then(const char* kind, OperatorFactory make, const RecordType& output) const;
   Stream sink(Node node) const;
 
   /// Each adds an operator that has a parallel part, followed by a single one.
   Stream top_n(std::size_t count, const OperatorFactory& make, const RecordType& type) const;
-  Stream write(const char* kind, OperatorFactory encode, std::unique_ptr<ByteOutput> output) const;
+  Stream write(const char* kind, OperatorFactory encode, const RecordType& encoded, Node writer) const;
 
   Stream united(const Stream& other) const;
   Stream partitioned(Partitioning partitioning, const KeyHasherFactory& make_hasher = {}) const;
@@ -38,6 +36,9 @@ class Stream {
   Node& node(const char* call) const { return graph_->at(id(call)); }
 
   void set_parallelism(int parallelism) const;
+
+  /// With no tag, malformed records are skipped.
+  void tolerate_malformed(const std::string* tag) const;
 
  private:
   Stream(std::shared_ptr<Graph> graph, std::vector<Edge> edges) : graph_(std::move(graph)), edges_(std::move(edges)) {}

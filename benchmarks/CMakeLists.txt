@@ -5,4 +5,4 @@ find_package(absl REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(millrace_bench ${sources})
 target_link_libraries(millrace_bench PRIVATE
-  millrace::millrace millrace_warnings benchmark::benchmark TBB::tbb absl::flat_hash_map simdjson::simdjson)
+  millrace::kafka ${CSV_LIBRARY} millrace_warnings benchmark::benchmark TBB::tbb absl::flat_hash_map simdjson::simdjson)

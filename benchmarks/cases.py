@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +24,8 @@ class Workload:
 
 
 LINES = 200_000
-TEXT_COPIES, LOG_COPIES = 56, 72  # Each makes a file of about 1 GB.
+COPIES = {"text.txt": 56, "logs.jsonl": 72, "orders.csv": 80}  # Each makes a file of about 1 GB.
+KAFKA_PARTITIONS, KAFKA_LINES = 32, 50_000  # The mock keeps 5 MiB of a partition.
 
 
 def rolling(*more: Comparison) -> list[Comparison]:
@@ -35,20 +37,46 @@ EXCHANGE = [Comparison("probe.cpp", 0.8), Comparison("flink", 7), Comparison("lo
 FROM_FILE = Comparison("millrace", 0.7, "file")
 
 WORKLOADS = [
-    Workload("reduce_small", 100_000_000, rolling(*EXCHANGE)),
+    Workload("reduce_small", 100_000_000, rolling(*EXCHANGE, Comparison("millrace", 0.25, "push"))),
     Workload("reduce_large", 50_000_000, rolling(*EXCHANGE)),
-    Workload("word_count", TEXT_COPIES * LINES, rolling(*EXCHANGE, FROM_FILE), units=12),
-    Workload("json_max_by", LOG_COPIES * LINES,
+    Workload("word_count", COPIES["text.txt"] * LINES, rolling(*EXCHANGE, FROM_FILE), units=12),
+    Workload("json_max_by", COPIES["logs.jsonl"] * LINES,
              rolling(Comparison("loop.cpp", 1.5), Comparison("flink"), Comparison("loop", 1.5), FROM_FILE)),
+    Workload("read_csv", COPIES["orders.csv"] * LINES, [Comparison("loop", 1.6)]),
+    Workload("read_json", COPIES["logs.jsonl"] * LINES, [Comparison("loop", 1.6)]),
+    Workload("write_csv", 36_000_000, [Comparison("loop", 1.5), Comparison("synced_loop")]),
+    Workload("write_json", 16_000_000, [Comparison("loop", 1.5), Comparison("synced_loop")]),
+    Workload("print", 16_000_000, [Comparison("loop", 1.5)]),
+    Workload("kafka", KAFKA_PARTITIONS * KAFKA_LINES, [Comparison("kcat", 1)], own_result=("kcat",)),
 ]
 
 
 def prepare_inputs(data: Path, seed: int) -> None:
-    stamp, wanted = data / "stamp", f"{seed} {TEXT_COPIES} {LOG_COPIES}"
+    """Writes the small inputs, the large ones made of copies, and in `tenth` those again at a tenth of the size."""
+    stamp, wanted = data / "stamp", f"{seed} {COPIES}"
     if stamp.exists() and stamp.read_text() == wanted:
         return
     subprocess.run([sys.executable, Path(__file__).with_name("make_inputs.py"), data, str(seed)], check=True)
-    for small, large, copies in ("text.txt", "large.txt", TEXT_COPIES), ("logs.jsonl", "large.jsonl", LOG_COPIES):
-        with (data / large).open("wb") as out:
-            out.writelines([(data / small).read_bytes()] * copies)
+    (data / "tenth").mkdir(exist_ok=True)
+    for name, copies in COPIES.items():
+        small = data / name
+        whole = small.read_bytes()
+        rows = whole.partition(b"\n")[2] if small.suffix == ".csv" else whole
+        for folder, count in (data, copies), (data / "tenth", copies // 10):
+            with (folder / f"large{small.suffix}").open("wb") as out:
+                out.writelines([whole] + [rows] * (count - 1))
     stamp.write_text(wanted)
+
+
+@contextmanager
+def loaded_kafka(build: Path):
+    """Yields the address of a mock cluster whose topic `views` is as full as it can be."""
+    views = b"".join((build / "data/logs.jsonl").read_bytes().splitlines(keepends=True)[:KAFKA_LINES])
+    with subprocess.Popen([build / "examples/mock_kafka", f"views:{KAFKA_PARTITIONS}"], stdout=subprocess.PIPE) as mock:
+        try:
+            servers = mock.stdout.readline().decode().strip()
+            for partition in range(KAFKA_PARTITIONS):
+                subprocess.run(["kcat", "-P", "-b", servers, "-t", "views", "-p", str(partition)], input=views, check=True)
+            yield servers
+        finally:
+            mock.kill()

@@ -11,11 +11,13 @@ import re
 import statistics
 import subprocess
 import sys
+import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import footprint
-from cases import WORKLOADS, Workload, prepare_inputs
+from cases import WORKLOADS, Workload, loaded_kafka, prepare_inputs
 
 HERE = Path(__file__).resolve().parent
 FLAGS = ["-std=c++20", "-O3", "-DNDEBUG"]  # Those of CMake's Release build.
@@ -33,6 +35,7 @@ class Engines:
 
     def __init__(self, build: Path, options: argparse.Namespace):
         self.build, self.options, self.data = build, options, build / "data"
+        self.kafka = ""
         self.external = {"flink"} if options.flink else set()
         if options.yardsticks:
             self.compile_yardstick("probe.cpp", ["-pthread"])
@@ -50,7 +53,14 @@ class Engines:
             return False  # It has one seed.
         return engine in self.external or engine not in ("flink", "probe.cpp", "loop.cpp")
 
-    def run(self, workload: Workload, engine: str) -> Run:
+    def run_kcat(self, records: int) -> Run:
+        start = time.perf_counter()
+        subprocess.run(["kcat", "-C", "-q", "-b", self.kafka, "-t", "views", "-c", str(records)], stdout=subprocess.DEVNULL, check=True)
+        return Run(time.perf_counter() - start, "", None)
+
+    def run(self, workload: Workload, engine: str, data: Path | None = None) -> Run:
+        if engine == "kcat":
+            return self.run_kcat(workload.records)
         name, _, parallelism = engine.partition("@")
         parallelism, records = parallelism or str(self.options.parallelism), str(workload.records)
         command = {
@@ -59,8 +69,10 @@ class Engines:
             "flink": [HERE / "flink/run.sh", workload.name, parallelism, records, self.data],
         }.get(name, [self.build / "benchmarks/millrace_bench", f"--benchmark_filter=^{workload.name}/{name}/",
                      "--benchmark_format=json"])
-        variables = {"P": parallelism, "N": records, "SEED": str(self.options.seed), "DATA_DIR": str(self.data)}
+        variables = {"P": parallelism, "N": records, "SEED": str(self.options.seed), "DATA_DIR": str(data or self.data),
+                     "KAFKA": self.kafka}
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        (self.data / "written").unlink(missing_ok=True)
         if done.returncode != 0 or "checksum=" not in done.stdout:
             sys.exit(f"{workload.name} on {engine} failed:\n{done.stdout}{done.stderr}")
         line = done.stdout
@@ -111,9 +123,14 @@ def main() -> None:
     print("| workload | engine | M/s | peak MB | yardstick | M/s | ratio | target |\n" + "|---" * 8 + "|")
     for workload in WORKLOADS:
         if chosen(workload.name):
-            compare(workload, engines, options.rounds)
+            with loaded_kafka(engines.build) if workload.name == "kafka" else nullcontext("") as engines.kafka:
+                compare(workload, engines, options.rounds)
     if chosen("footprint"):
         footprint.report(engines.build)
+        for name, engine in ("word_count", "file"), ("read_csv", "millrace"), ("json_max_by", "file"):
+            workload = next(each for each in WORKLOADS if each.name == name)
+            small, large = (engines.run(workload, engine, data).peak_mb for data in (engines.data / "tenth", engines.data))
+            print(f"| `{name}` on 100 MB and on 1 GB | {small:.0f} MB, {large:.0f} MB | flat, under 100 MB |")
 
 
 if __name__ == "__main__":

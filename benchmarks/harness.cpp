@@ -19,6 +19,7 @@ Setup read_setup(const char* input) {
               std::stoull(variable("N", "4000000")),
               std::stoull(variable("SEED", "0")),
               variable("DATA_DIR", "build/bench/data"),
+              variable("KAFKA", ""),
               {}};
   if (input == nullptr) return setup;
   std::ifstream file(setup.data + "/" + input);

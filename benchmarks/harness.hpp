@@ -22,12 +22,13 @@ struct Totals {
   }
 };
 
-/// Read from the environment variables P, N, SEED and DATA_DIR.
+/// Read from the environment variables P, N, SEED, DATA_DIR and KAFKA.
 struct Setup {
   int parallelism;
   u64 records;
   u64 seed;
   std::string data;
+  std::string kafka;
   Lines lines;  ///< The workload's input, if it is one that is loaded before the clock starts.
 };
 

@@ -53,6 +53,12 @@ inline std::chrono::sys_seconds plain_time(std::string_view text) {
   return day + std::chrono::seconds(pair(11) * 3'600 + pair(14) * 60 + pair(17));
 }
 
+inline UserLog plain_log(simdjson::ondemand::document document) {
+  simdjson::ondemand::object fields = document.get_object();
+  return {std::string(std::string_view(fields["name"])), std::string(std::string_view(fields["url"])),
+          plain_time(fields["time"])};
+}
+
 struct PlainJsonMaxBy {
   using Record = UserLog;
 
@@ -62,10 +68,7 @@ struct PlainJsonMaxBy {
     std::string line;
     line.reserve(stored.size() + simdjson::SIMDJSON_PADDING);
     line = stored;
-    simdjson::ondemand::document document = parser.iterate(line.data(), line.size(), line.capacity());
-    simdjson::ondemand::object fields = document.get_object();
-    emit(UserLog{std::string(std::string_view(fields["name"])), std::string(std::string_view(fields["url"])),
-                 plain_time(fields["time"])});
+    emit(plain_log(parser.iterate(line.data(), line.size(), line.capacity())));
   }
 
   static const std::string& key(const UserLog& log) { return log.name; }

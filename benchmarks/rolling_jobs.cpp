@@ -1,6 +1,10 @@
 // The rolling workloads on Millrace, as a user would write them.
 
+#include <millrace/kafka.hpp>
+
 #include "workloads.hpp"
+
+#include <thread>
 
 namespace bench {
 namespace {
@@ -8,13 +12,27 @@ namespace {
 using millrace::DataStream;
 using millrace::Environment;
 
+Totals reduce_readings(Environment& env, const Setup& setup, const DataStream<Reading>& readings) {
+  const auto results =
+      readings.key_by(&Reading::id).reduce([](const Reading& a, const Reading& b) { return combine(a, b); });
+  return run_job(env, setup, results, [](const Reading& result) { return result.vc; });
+}
+
 template <u64 kKeys>
 Totals rolling_reduce(const Setup& setup) {
   Environment env;
-  const auto results = env.generate(setup.records, [seed = setup.seed](u64 i) { return reading(i, kKeys, seed); })
-                           .key_by(&Reading::id)
-                           .reduce([](const Reading& a, const Reading& b) { return combine(a, b); });
-  return run_job(env, setup, results, [](const Reading& result) { return result.vc; });
+  return reduce_readings(env, setup,
+                         env.generate(setup.records, [seed = setup.seed](u64 i) { return reading(i, kKeys, seed); }));
+}
+
+Totals pushed_reduce(const Setup& setup) {
+  const millrace::PushSource<Reading> source;
+  const std::jthread pusher([&] {
+    for (u64 i = 0; i < setup.records; ++i) source.push(reading(i, kFewKeys, setup.seed));
+    source.close();
+  });
+  Environment env;
+  return reduce_readings(env, setup, env.from_source(source));
 }
 
 DataStream<std::string> lines_in_memory(Environment& env, const Setup& setup) {
@@ -57,10 +75,21 @@ Totals json_max_by_file(const Setup& setup) {
   return latest_views(env, setup, env.read_json_lines<UserLog>(setup.data + "/large.jsonl"));
 }
 
+Totals kafka_max_by(const Setup& setup) {
+  Environment env;
+  const millrace::kafka::Source topic({.servers = setup.kafka, .topics = {"views"}, .stop_at_end = true});
+  return latest_views(env, setup, env.read(topic, millrace::Json<UserLog>()));
+}
+
 const Registration kRegistered[] = {
-    {"reduce_small/millrace", rolling_reduce<kFewKeys>}, {"reduce_large/millrace", rolling_reduce<kManyKeys>},
-    {"word_count/millrace", word_count, "text.txt"},     {"word_count/file", word_count_file},
-    {"json_max_by/millrace", json_max_by, "logs.jsonl"}, {"json_max_by/file", json_max_by_file},
+    {"reduce_small/millrace", rolling_reduce<kFewKeys>},
+    {"reduce_small/push", pushed_reduce},
+    {"kafka/millrace", kafka_max_by},
+    {"reduce_large/millrace", rolling_reduce<kManyKeys>},
+    {"word_count/millrace", word_count, "text.txt"},
+    {"word_count/file", word_count_file},
+    {"json_max_by/millrace", json_max_by, "logs.jsonl"},
+    {"json_max_by/file", json_max_by_file},
 };
 
 }  // namespace

@@ -22,6 +22,9 @@ class Collector {
     if constexpr (kFits) outlet_.emit<T>(std::forward<Arguments>(arguments)...);
   }
 
+  /// For a record in braces.
+  [[gnu::always_inline]] void emit(T&& record) { outlet_.emit<T>(std::move(record)); }
+
  private:
   detail::Outlet& outlet_;
 };
@@ -49,6 +52,11 @@ class ProcessContext : public Collector<T> {
   void output(const OutputTag<Side>& tag, Arguments&&... arguments) {
     Collector<Side>(context_.side_outlet(tag.name(), detail::kRecordType<Side>))
         .emit(std::forward<Arguments>(arguments)...);
+  }
+
+  template <class Side>
+  void output(const OutputTag<Side>& tag, std::type_identity_t<Side>&& record) {
+    output<Side, Side>(tag, std::move(record));
   }
 
  private:

@@ -13,7 +13,7 @@ class Filter final : public FunctionOperator<Keep> {
   void process(Batch& batch) override {
     T* const records = batch.storage<T>();
     Outlet& out = this->context_.outlet();
-    this->context_.cursor().for_each(batch.size(), [&](Row row) {
+    this->context_.cursor().for_each(batch.size(), [&](std::size_t row) {
       if (std::invoke(this->function_, std::as_const(records[row]))) out.emit<T>(std::move(records[row]));
     });
   }

@@ -14,7 +14,8 @@ class FlatMap final : public FunctionOperator<F> {
   void process(Batch& batch) override {
     In* const records = batch.storage<In>();
     ProcessContext<Out> out(this->context_);
-    this->context_.cursor().for_each(batch.size(), [&](Row row) { consume(this->function_, records[row], out); });
+    this->context_.cursor().for_each(batch.size(),
+                                     [&](std::size_t row) { consume(this->function_, records[row], out); });
   }
 };
 

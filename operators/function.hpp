@@ -78,13 +78,13 @@ constexpr bool check_function() {
   using F = FunctionOf<Given>;
   constexpr bool kOpenFits = Opens<F> || !HasMemberOpen<F>;
   constexpr bool kCloseFits = Closes<F> || !HasMemberClose<F>;
-  static_assert(Copyable<Given>,
+  static_assert(std::copy_constructible<Given>,
                 "Each subtask gets its own copy of a function, so pass one that cannot be copied as "
                 "millrace::per_subtask(factory).");
   static_assert(kOpenFits,
                 "A function's open() must be public and be declared as void open(millrace::RuntimeContext&).");
   static_assert(kCloseFits, "A function's close() must be public and be declared as void close().");
-  return Copyable<Given> && kOpenFits && kCloseFits;
+  return std::copy_constructible<Given> && kOpenFits && kCloseFits;
 }
 
 template <class F>
@@ -150,7 +150,7 @@ OperatorFactory factory_for(Given given, Arguments... arguments) {
 /// For an operator with a single instance, whose function need not be copyable: it is moved there.
 template <class Given>
 auto sole_instance(Given given) {
-  if constexpr (Copyable<Given>) {
+  if constexpr (std::copy_constructible<Given>) {
     return given;
   } else {
     return per_subtask([held = std::make_shared<Given>(std::move(given))] { return std::move(*held); });

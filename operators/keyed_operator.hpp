@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/field.hpp>
 #include <millrace/operators/function.hpp>
 #include <millrace/operators/state/keyed_table.hpp>
 
@@ -28,15 +29,16 @@ class KeyedOperator : public Operator {
   template <class Start, class OnNew, class OnKnown>
   [[gnu::always_inline]] void for_each_record(Batch& batch, Start&& start, OnNew&& on_new, OnKnown&& on_known) {
     T* const records = batch.storage<T>();
-    table_.for_each_row(batch, context_.cursor(), [&](Row row, KeyHash hash) {
-      T& record = records[row];
-      const auto& key = key_of_(std::as_const(record));
-      if (Entry* const entry = table_.find(hash, key)) [[likely]] {
-        on_known(*entry, record);
-      } else {
-        on_new(table_.insert(hash, key, [&] { return start(record); }), record);
-      }
-    });
+    // A local copy of a field's offset stays in a register.
+    std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
+    table_.for_each_row(
+        batch, context_.cursor(),
+        [&](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); },
+        [&](Entry& entry, std::size_t row) { on_known(entry, records[row]); },
+        [&](const auto& key, KeyHash hash, std::size_t row) {
+          T& record = records[row];
+          on_new(table_.insert(hash, key, [&start, &record] { return start(record); }), record);
+        });
   }
 
   OperatorContext& context_;

@@ -28,7 +28,7 @@ class KeyedProcess final : public FunctionOperator<F> {
 
   void process(Batch& batch) override {
     In* const records = batch.storage<In>();
-    this->context_.cursor().for_each(batch.size(), [&](Row row) {
+    this->context_.cursor().for_each(batch.size(), [&](std::size_t row) {
       const K key(key_of_(std::as_const(records[row])));  // A copy, since the function may move from the record.
       KeyedProcessContext<K, Out> out(this->context_, key);
       consume(this->function_, records[row], out);

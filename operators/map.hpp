@@ -13,7 +13,7 @@ class Map final : public FunctionOperator<F> {
   void process(Batch& batch) override {
     In* const records = batch.storage<In>();
     this->context_.outlet().template emit_each<Out>(
-        batch.size(), [&](Row row) -> decltype(auto) { return consume(this->function_, records[row]); });
+        batch.size(), [&](std::size_t row) -> decltype(auto) { return consume(this->function_, records[row]); });
   }
 };
 

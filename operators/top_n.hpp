@@ -22,6 +22,10 @@ bool precedes(const T& left, const T& right) {
     return less;
   } else if constexpr (Optional<T> || SmartPointer<T>) {
     return right && (!left || precedes(*left, *right));
+  } else if constexpr (Variant<T>) {
+    if (left.index() != right.index()) return left.index() < right.index();
+    return boost::mp11::mp_with_index<std::variant_size_v<T>>(
+        left.index(), [&](auto index) { return precedes(std::get<index>(left), std::get<index>(right)); });
   } else if constexpr (Container<T>) {
     return std::lexicographical_compare(left.begin(), left.end(), right.begin(), right.end(),
                                         precedes<typename T::value_type>);
@@ -78,7 +82,7 @@ class TopN final : public Operator {
 
   void process(Batch& batch) override {
     T* const records = batch.storage<T>();
-    context_.cursor().for_each(batch.size(), [&](Row row) { ranking_.add(records[row]); });
+    context_.cursor().for_each(batch.size(), [&](std::size_t row) { ranking_.add(records[row]); });
   }
 
   void finish() override {

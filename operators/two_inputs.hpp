@@ -24,12 +24,19 @@ template <class OnFirst, class OnSecond>
 struct FunctionPair {
   void open(RuntimeContext& context) {
     open_function(on_first, context);
+    second_opened = true;
     open_function(on_second, context);
   }
 
   void close() {
-    close_function(on_first);
-    close_function(on_second);
+    std::exception_ptr failure;
+    try {
+      close_function(on_first);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    if (second_opened) close_function(on_second);
+    if (failure) std::rethrow_exception(failure);
   }
 
   template <class T, class... Rest>
@@ -46,6 +53,7 @@ struct FunctionPair {
 
   OnFirst on_first;
   OnSecond on_second;
+  bool second_opened = false;
 };
 
 /// Calls a function's member `first` or `second`.

@@ -11,7 +11,10 @@ add_custom_command(OUTPUT manual_test.cpp
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp support/*.cpp)
 add_executable(millrace_tests ${sources} manual_test.cpp)
 target_include_directories(millrace_tests PRIVATE .)
-target_link_libraries(millrace_tests PRIVATE millrace::millrace millrace_warnings GTest::gmock_main)
+set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public sample files, for the tests that read them")
+set_source_files_properties(operators/real_files_test.cpp
+  PROPERTIES COMPILE_DEFINITIONS SAMPLE_DATA="${MILLRACE_SAMPLE_DATA}")
+target_link_libraries(millrace_tests PRIVATE millrace::kafka millrace_warnings GTest::gmock_main)
 gtest_discover_tests(millrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
 
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)

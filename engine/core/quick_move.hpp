@@ -40,10 +40,14 @@ inline MovedString moved(std::string& text) { return {text}; }
 template <class T>
 using IsString = std::is_same<T, std::string>;
 
+template <class T>
+concept HasStringField =
+    !std::is_trivially_destructible_v<T> && (Tuple<T> || PlainStruct<T>) && (any_part<IsString, T, 1>());
+
 /// The same as `T(std::move(record))`.
 template <class T>
 [[gnu::always_inline]] inline T quick_move(T& record) {
-  if constexpr ((Tuple<T> || PlainStruct<T>) && any_part<IsString, T, 1>()) {
+  if constexpr (HasStringField<T>) {
     return [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
       if constexpr (Tuple<T>) {
         return T(moved(std::get<kIndex>(record))...);

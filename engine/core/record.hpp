@@ -128,17 +128,23 @@ constexpr bool any_part() {
   }
 }
 
+/// For tests that only a type with a destructor can pass. It spares Boost.PFR the bit-fields and unions that it
+/// rejects.
+template <template <class> class Test, class T>
+concept AnyOwningPart = !std::is_trivially_destructible_v<T> && (any_part<Test, T>());
+
 template <class T>
 using IsMoveOnly = std::bool_constant<!std::is_copy_constructible_v<T> && !std::is_array_v<T>>;
 
 /// Stricter than std::copy_constructible, which is true of a struct that holds a vector of unique_ptr.
 template <class T>
-concept Copyable = std::is_copy_constructible_v<T> && (std::is_trivially_copyable_v<T> || !any_part<IsMoveOnly, T>());
+concept Copyable = std::is_copy_constructible_v<T> && !AnyOwningPart<IsMoveOnly, T>;
 
 template <class T>
 using IsView = std::bool_constant<std::same_as<T, std::string_view> || kIsSpan<T>>;
 
 template <class T>
-concept HoldsView = any_part<IsView, T>();
+concept HoldsView = std::same_as<T, const char*> || (alignof(T) >= alignof(std::string_view) &&
+                                                     sizeof(T) >= sizeof(std::string_view) && (any_part<IsView, T>()));
 
 }  // namespace millrace::detail

@@ -42,7 +42,9 @@ int default_parallelism(const Plan& plan, const Step& step, int job_parallelism)
     case Width::input:
       return input != nullptr ? input->parallelism : job_parallelism;
     case Width::job_unless_ranked:
-      return input != nullptr && !input->links.empty() && input->node.width == Width::exactly_one ? 1 : job_parallelism;
+      return input != nullptr && !input->links.empty() && input->node.width == Width::exactly_one && input->node.order
+                 ? 1
+                 : job_parallelism;
     case Width::job:
       break;
   }
@@ -72,9 +74,7 @@ Order output_order(const Plan& plan, const Step& step) {
   if (step.links.empty() && step.parallelism == 1) return Order::turns;
   if (step.links.empty() || step.node.order) return step.node.order.value_or(Order::turns);
   const Order first = order_on_arrival(plan, step.links.front());
-  const auto keyed = [](const Link& link) { return link.edge.partitioning == Partitioning::keyed; };
   const auto alike = [&](const Link& link) { return order_on_arrival(plan, link) == first; };
-  if (std::ranges::any_of(step.links, keyed)) return Order::by_key;
   return std::ranges::all_of(step.links, alike) ? first : Order::by_subtask;
 }
 
@@ -111,7 +111,7 @@ Route choose_route(const Step& from, const Step& to, Partitioning partitioning) 
   const bool sole_input = to.links.size() == 1;
   const bool same_subtask =
       from.parallelism == to.parallelism && (partitioning == Partitioning::forward || to.parallelism == 1);
-  if (sole_input && same_subtask) return Route::chained;
+  if (sole_input && same_subtask && !to.node.starts_stage) return Route::chained;
   switch (partitioning) {
     case Partitioning::keyed:
       return Route::by_key;

@@ -13,6 +13,13 @@ void require_open(const Graph& graph) {
 
 }  // namespace
 
+void Node::release_functions() {
+  make_operator = nullptr;
+  prepare = nullptr;
+  reads_file = nullptr;
+  progress = nullptr;
+}
+
 NodeId Graph::add(Node node) {
   require_open(*this);
   nodes.push_back(std::move(node));

@@ -2,6 +2,8 @@
 
 // The logical graph: what the API calls record, before anything is checked or started.
 
+#include <millrace/engine/core/input_progress.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -38,7 +40,7 @@ enum class Width : std::uint8_t {
   one,                ///< The user may raise it.
   exactly_one,        ///< The user may not.
   input,              ///< That of its one input, so that the two chain.
-  job_unless_ranked,  ///< The job's, but one after an operator that gathers the whole stream.
+  job_unless_ranked,  ///< The job's, but one after an operator that gathers the whole stream and gives it a new order.
 };
 
 /// One output of a node. Port 0 is the main one, and the others are side outputs.
@@ -53,6 +55,14 @@ struct Edge {
   std::size_t port = 0;
   Partitioning partitioning = Partitioning::forward;
   KeyHasherFactory make_hasher{};
+};
+
+/// What becomes of a record that cannot be parsed, or whose function throws.
+enum class OnMalformed : std::uint8_t {
+  unsupported,  ///< The job fails, and the operator offers nothing else.
+  fail,
+  skip,
+  divert,
 };
 
 struct Node {
@@ -71,6 +81,17 @@ struct Node {
   bool waits_for_end = false;     ///< Emits only at the end of its input, so that a stop leaves its output incomplete.
   bool own_thread = false;        ///< May block without warning, and so shares its thread with no other stage.
   std::function<void()> prepare{};  ///< Runs once, before any thread starts. Throws to refuse the job.
+  bool starts_stage = false;   ///< Works between batches too, and so is not chained to a source that may be waiting.
+  bool holds_records = false;  ///< May keep records back for ever, so that no source can count them as delivered.
+  bool needs_reader = false;   ///< Waits for the caller to read its results, which execute() would never let happen.
+  OnMalformed on_malformed = OnMalformed::unsupported;
+  std::size_t dead_letter_port = 0;
+  std::string writes_file{};
+  std::function<bool(const std::string& path)> reads_file{};
+  std::function<InputProgress()> progress{};  ///< Any thread may call it.
+
+  /// Lets go of the users' functions and the inputs, once the job has ended.
+  void release_functions();
 };
 
 /// Nodes in the order of their making, so each comes after its inputs.

@@ -15,8 +15,15 @@ struct RecordType;
 /// A record's place in a batch.
 using Row = std::uint32_t;
 
+/// One row's columns.
+struct Label {
+  KeyHash hash = 0;
+};
+
 /// What travels beside a batch's records, a value for each row. A column that the job does not need stays empty.
 struct Columns {
+  Label label_of(Row row) const { return {hashes.empty() ? 0 : hashes[row]}; }
+
   std::vector<KeyHash> hashes;
 };
 

@@ -27,7 +27,8 @@ struct alignas(64) Parcel {
   Batch batch;
   Turn turn = 0;
   bool ends_turn = false;
-  std::size_t weight = 0;  ///< What it took from its producer's budget.
+  std::shared_ptr<const void> receipt;  ///< A parcel with one is empty, and belongs to no turn.
+  std::size_t weight = 0;               ///< What it took from its producer's budget.
 };
 
 /// Carries parcels, in order, from one subtask to another, and brings them back. No call blocks or takes a lock.

@@ -20,14 +20,13 @@ class Cursor {
   /// `stride` is how many records take about a millisecond in this subtask.
   Cursor(const std::atomic<bool>& halted, const Row& stride) : halted_(halted), stride_(stride) {}
 
-  /// Calls `visit(row)` for each row below `rows`.
+  /// Calls `visit(row)` for each row from `first` up to `rows`.
   template <class Visit>
   [[gnu::always_inline]] void for_each(Row rows, Visit&& visit) {
-    for (Row begin = 0; begin < rows;) {
-      const Row end = stretch(begin, rows);
-      for (; begin < end; ++begin) {
-        row = begin;
-        visit(begin);
+    for (std::size_t at = first; at < rows;) {
+      for (const std::size_t end = stretch(static_cast<Row>(at), rows); at < end; ++at) {
+        row = static_cast<Row>(at);
+        visit(at);
       }
     }
   }
@@ -43,6 +42,7 @@ class Cursor {
   }
 
   Row row = kNoRow;
+  Row first = 0;  ///< Above 0 when a call resumes after a malformed record.
 
  private:
   const std::atomic<bool>& halted_;

@@ -45,6 +45,8 @@ std::exception_ptr Execution::join() {
   const std::lock_guard lock(join_mutex_);
   for (Worker& worker : workers_) worker.join();
   deployment_.reset();
+  const std::lock_guard nodes_lock(nodes_mutex_);
+  for (Step& step : plan_.steps) step.node.release_functions();
   return error;
 }
 
@@ -52,20 +54,35 @@ JobResult Execution::wait() {
   if (Worker::current_job() == &control_) {
     throw Error("wait() was called from one of the job's own functions, and would never return. Call it elsewhere.");
   }
+  awaited_ = true;
   if (const std::exception_ptr error = join()) std::rethrow_exception(error);
   return metrics();
 }
 
+std::optional<double> Execution::progress() const {
+  const std::lock_guard lock(nodes_mutex_);
+  std::optional<double> slowest;
+  for (const Step& step : plan_.steps) {
+    if (!step.links.empty()) continue;
+    const InputProgress input = step.node.progress ? step.node.progress() : InputProgress{};
+    if (input.total == 0) return std::nullopt;
+    slowest = std::min(slowest.value_or(1), static_cast<double>(input.done) / static_cast<double>(input.total));
+  }
+  return slowest;
+}
+
 JobResult Execution::metrics() const {
-  JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
+  JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}, 0, progress()};
   for (NodeId id = 0; id < plan_.steps.size(); ++id) {
     const Node& node = plan_.steps[id].node;
     if (node.is_helper) continue;
     OperatorMetrics& metrics = result.operators.emplace_back(OperatorMetrics{node.name, node.kind, {}});
     for (const Counters& counters : counters_[id]) {
       metrics.subtasks.push_back({counters.records_in.load(std::memory_order_relaxed),
-                                  node.is_sink ? 0 : counters.records_out.load(std::memory_order_relaxed)});
+                                  node.is_sink ? 0 : counters.records_out.load(std::memory_order_relaxed),
+                                  counters.malformed.load(std::memory_order_relaxed)});
     }
+    if (plan_.steps[id].links.empty()) result.records_read += metrics.records_out();
   }
   return result;
 }

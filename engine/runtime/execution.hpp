@@ -22,16 +22,20 @@ class Execution {
 
   /// Returns once the threads are joined and the job's memory is freed. Throws the job's failure.
   JobResult wait();
+  bool awaited() const { return awaited_; }
 
  private:
   void prepare_nodes() const;
   void start_workers();
   std::exception_ptr join();
+  std::optional<double> progress() const;
 
-  const Plan plan_;
+  Plan plan_;
+  mutable std::mutex nodes_mutex_;  // Guards the nodes' functions, which go when the job is joined.
   JobControl control_;
   std::vector<std::vector<Counters>> counters_;
   std::deque<Worker> workers_;
+  std::atomic<bool> awaited_{false};
   std::mutex join_mutex_;
   std::optional<Deployment> deployment_;
 };

@@ -7,19 +7,23 @@ namespace millrace::detail {
 namespace {
 
 /// Our own errors already say what to do.
-std::string cause_and_remedy() {
-  constexpr std::string_view kRemedy = "Handle that exception in the function, or correct the input.";
+std::string cause_and_remedy(const Node& node) {
+  const std::string_view way_out =
+      node.on_malformed == OnMalformed::fail
+          ? "correct the input, or call skip_malformed() or malformed_to(tag) on this operator"
+          : "or correct the input";
   try {
     throw;
   } catch (const MalformedRecord& error) {
-    return fmt::format("{}. Correct the input, or the record type.", error.what());
+    return fmt::format("{}. Change the record type or its options, {}.", error.what(), way_out);
   } catch (const Error& error) {
     return error.what();
   } catch (const std::exception& error) {
     const std::string_view cause = error.what();
-    return fmt::format("{}{} {}", cause, cause.ends_with('.') ? "" : ".", kRemedy);
+    return fmt::format("{}{} Handle that exception in the function, {}.", cause, cause.ends_with('.') ? "" : ".",
+                       way_out);
   } catch (...) {
-    return fmt::format("the function threw something that is not a std::exception. {}", kRemedy);
+    return fmt::format("the function threw something that is not a std::exception. Handle it there.");
   }
 }
 
@@ -36,7 +40,7 @@ void FaultSite::hash_keys(KeyHasher& hasher, Batch& batch) const {
 void FaultSite::fail(Row row) const {
   if (subtask.before_failing) subtask.before_failing();
   try {
-    std::throw_with_nested(Error("{}: {}", describe(row), cause_and_remedy()));
+    std::throw_with_nested(Error("{}: {}", describe(row), cause_and_remedy(step.node)));
   } catch (...) {
     subtask.job.fail(std::current_exception());
   }
@@ -49,10 +53,12 @@ std::string FaultSite::describe(Row row) const {
   if (!node.is_helper && !node.name.starts_with(node.kind)) place += fmt::format(" ({})", node.kind);
   if (step.parallelism > 1 && !in_key_function)
     place += fmt::format(", subtask {} of {}", subtask.index + 1, step.parallelism);
-  if (row == Cursor::kNoRow) return place;
-  if (const std::optional<std::string> origin = locate(row)) return fmt::format("{}, {}", place, *origin);
-  if (step.links.empty() || node.is_helper || in_key_function) return place;
-  return fmt::format("{}, input record {}", place, earlier_records + row + 1);
+  const bool counts_records = !step.links.empty() && !node.is_helper && !in_key_function;
+  return row != Cursor::kNoRow && (counts_records || locate(row)) ? fmt::format("{}, {}", place, position(row)) : place;
+}
+
+std::string FaultSite::position(Row row) const {
+  return locate(row).value_or(fmt::format("input record {}", earlier_records + row + 1));
 }
 
 std::optional<std::string> FaultSite::locate(Row row) const {

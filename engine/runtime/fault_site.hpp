@@ -37,6 +37,9 @@ struct FaultSite {
   /// Fills the batch's hash column, and blames this operator's key function for whatever is thrown.
   void hash_keys(KeyHasher& hasher, Batch& batch) const;
 
+  /// Where a row of the batch in hand came from, as far as that is known.
+  std::string position(Row row) const;
+
  private:
   [[noreturn]] void fail(Row row) const;
   std::string describe(Row row) const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 namespace millrace::detail {
 namespace {
@@ -24,12 +25,13 @@ Parcel* Lane::peek() {
   // Whichever producer was free took the next turn, and it is at the head of that one's channel.
   for (std::size_t tries = 0; tries < channels_.size(); ++tries, advance()) {
     Parcel* parcel = channels_[current_]->peek();
-    if (parcel != nullptr && (!turns_ || parcel->turn == turns_->first)) return parcel;
+    if (parcel != nullptr && (!turns_ || parcel->receipt || parcel->turn == turns_->first)) return parcel;
   }
   return nullptr;
 }
 
 void Lane::give_back(Parcel& parcel) {
+  if (std::exchange(parcel.receipt, nullptr)) return channels_[current_]->give_back(parcel);
   mid_turn_ = turns_ && !parcel.ends_turn;
   channels_[current_]->give_back(parcel);
   if (mid_turn_) return;

@@ -14,6 +14,13 @@ JobStatus status_after(End end) {
 
 }  // namespace
 
+void Publications::absorb(Publications&& other) {
+  Publications taken = std::exchange(other, {});
+  std::ranges::move(taken.outputs, std::back_inserter(outputs));
+  std::ranges::move(taken.commits, std::back_inserter(commits));
+  held_back = held_back || taken.held_back;
+}
+
 void JobControl::request(Request request) {
   Request none = Request::none;
   request_.compare_exchange_strong(none, request, std::memory_order_acq_rel);
@@ -45,12 +52,11 @@ void JobControl::note_unread_input() {
   unread_input_ = true;
 }
 
-void JobControl::subtask_ended(End end, std::vector<std::function<void()>> publications) {
+void JobControl::subtask_ended(End end, Publications publications) {
   {
     const std::lock_guard lock(mutex_);
     end_ = std::max(end_, end);
-    std::ranges::move(publications, std::back_inserter(publications_));
-    publications.clear();
+    publications_.absorb(std::move(publications));
     if (--running_subtasks_ > 0) return;
   }
   conclude();
@@ -60,8 +66,10 @@ void JobControl::conclude() {
   const bool halted = halted_.load(std::memory_order_acquire);
   try {
     // Dropping a publication removes its unfinished file, so they are all gone before wait() returns.
-    for (const auto& publish : std::exchange(publications_, {})) {
-      if (!halted && !unread_input_) publish();
+    const Publications all = std::exchange(publications_, {});
+    if (!halted && !unread_input_) {
+      for (const auto& publish : all.outputs) publish();
+      if (!all.held_back) std::ranges::for_each(all.commits, [](const auto& commit) { commit(); });
     }
   } catch (...) {
     fail(std::current_exception());

@@ -15,6 +15,15 @@
 
 namespace millrace::detail {
 
+/// What a subtask leaves to be done if the whole job succeeds.
+struct Publications {
+  std::vector<std::function<void()>> outputs;
+  std::vector<std::function<void()>> commits;  ///< Run after all outputs, unless records are `held_back`.
+  bool held_back = false;
+
+  void absorb(Publications&& other);
+};
+
 /// What a job's subtasks and its owner share: requests to end, the first failure, and the outcome.
 ///
 /// Threads: any, once the workers have started.
@@ -47,7 +56,7 @@ class JobControl {
   void note_unread_input();
 
   /// The last subtask to report publishes the job's output and settles its status.
-  void subtask_ended(End end, std::vector<std::function<void()>> publications);
+  void subtask_ended(End end, Publications publications);
 
   JobStatus status() const;
   std::chrono::nanoseconds elapsed() const;
@@ -73,7 +82,7 @@ class JobControl {
   std::size_t running_subtasks_ = 0;
   End end_ = End::complete;
   bool unread_input_ = false;
-  std::vector<std::function<void()>> publications_;
+  Publications publications_;
   std::exception_ptr error_;
   JobStatus status_ = JobStatus::running;
   std::chrono::nanoseconds duration_{};

@@ -17,6 +17,7 @@ std::uint64_t total(const OperatorMetrics& metrics, std::uint64_t SubtaskMetrics
 
 std::uint64_t OperatorMetrics::records_in() const { return total(*this, &SubtaskMetrics::records_in); }
 std::uint64_t OperatorMetrics::records_out() const { return total(*this, &SubtaskMetrics::records_out); }
+std::uint64_t OperatorMetrics::malformed() const { return total(*this, &SubtaskMetrics::malformed); }
 
 const OperatorMetrics& JobResult::at(std::string_view operator_name) const {
   std::vector<std::string_view> names;
@@ -32,6 +33,7 @@ std::string JobResult::summary() const {
   std::string text = fmt::format(kRow, "operator", "records in", "records out");
   for (const OperatorMetrics& metrics : operators) {
     text += fmt::format(kRow, metrics.name, metrics.records_in(), metrics.records_out());
+    if (metrics.malformed() > 0) text += fmt::format(kRow, "  malformed", "", metrics.malformed());
     if (metrics.subtasks.size() == 1) continue;
     int number = 0;
     for (const SubtaskMetrics& subtask : metrics.subtasks) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,7 @@ enum class JobStatus : std::uint8_t {
 struct SubtaskMetrics {
   std::uint64_t records_in = 0;
   std::uint64_t records_out = 0;
+  std::uint64_t malformed = 0;  ///< Skipped or diverted.
 };
 
 struct OperatorMetrics {
@@ -29,6 +31,7 @@ struct OperatorMetrics {
 
   std::uint64_t records_in() const;
   std::uint64_t records_out() const;
+  std::uint64_t malformed() const;
 };
 
 /// What a job has done: in all from execute() and Job::wait(), and so far from Job::metrics().
@@ -37,6 +40,8 @@ struct JobResult {
   JobStatus status = JobStatus::running;
   std::chrono::nanoseconds elapsed{};
   std::vector<OperatorMetrics> operators;  ///< Each after its inputs.
+  std::uint64_t records_read = 0;          ///< By all the sources.
+  std::optional<double> progress{};        ///< From 0 to 1, while a job runs whose inputs all know their size.
 
   /// The first operator of that name. Throws Error if there is none.
   const OperatorMetrics& at(std::string_view operator_name) const;

@@ -5,11 +5,16 @@
 #include <millrace/engine/runtime/outlet.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
 
 namespace millrace::detail {
+
+/// Follows a source's records through the job. The last copy is destroyed once every sink has made their results safe,
+/// or the job has halted.
+using Receipt = std::shared_ptr<const void>;
 
 /// An operator instance's place in the running job. It outlives the operator.
 class OperatorContext : public RuntimeContext {
@@ -22,6 +27,27 @@ class OperatorContext : public RuntimeContext {
 
   /// Runs `publish` after every subtask has ended well, unless a stop left this operator's input incomplete.
   virtual void on_success(std::function<void()> publish) = 0;
+
+  /// Runs `commit` after all publishing, unless a stop left some operator holding records back.
+  virtual void on_delivered(std::function<void()> commit) = 0;
+
+  /// For a source: sends `receipt` after all that it has emitted.
+  virtual void send_receipt(Receipt receipt) = 0;
+
+  /// A function that any thread may call, until close(), to have Operator::on_wake() or Source::take() called soon.
+  virtual std::function<void()> waker() = 0;
+
+  /// Has Operator::on_wake() called at `time` or before.
+  virtual void wake_at(std::chrono::steady_clock::time_point time) = 0;
+
+  /// As before_blocking(), having sent on the subtask's partial batches. Only for a stage of one subtask.
+  virtual void pause_output() = 0;
+
+  /// What is thrown next concerns the operator's input record with this number, from 1, and not the cursor's row.
+  virtual void blame_input_record(std::uint64_t number) = 0;
+
+  /// A function that tells whether the thread that calls it is one of this job's.
+  virtual std::function<bool()> own_thread_test() const = 0;
 
  protected:
   ~OperatorContext() = default;
@@ -42,6 +68,13 @@ class Operator {
   /// May change the records or move from them.
   virtual void process(Batch& batch) = 0;
 
+  /// See OperatorContext::waker(). It may also be called unasked.
+  virtual void on_wake() {}
+
+  /// Emits or makes safe whatever is under way. A sink that cannot do so yet keeps a copy of `receipt` until it has.
+  /// Also called, with no receipt, when the input ends or is stopped.
+  virtual void flush(const Receipt& /*receipt*/) {}
+
   /// The input has ended for good. Not called after a stop, a cancel or a failure.
   virtual void finish() {}
 
@@ -57,11 +90,17 @@ class Source : public Operator {
   /// Takes the input's next turn, of about `records` records. Subtasks that share an input do this one at a time.
   virtual Taken take(Row records) = 0;
 
-  /// Emits the turn just taken.
+  /// Emits the turn just taken. After a malformed record it is called again, to go on from Cursor::first.
   virtual void emit() = 0;
 
   /// Whether the input would never end by itself, so that stopping it leaves nothing out.
-  virtual bool endless() const { return false; }
+  virtual bool endless() { return false; }
+
+  /// The job wants no more input. Returns whether records were already accepted that must still be taken.
+  virtual bool wind_down() { return false; }
+
+  /// The bytes that a row was parsed from.
+  virtual std::string_view bytes(Row /*row*/) const { return {}; }
 
   /// Where the row under the cursor came from, as in `logs.jsonl line 7`.
   virtual std::optional<std::string> locate(Row /*row*/) const { return std::nullopt; }

@@ -15,6 +15,7 @@ namespace millrace::detail {
 struct alignas(64) Counters {
   std::atomic<std::uint64_t> records_in{0};
   std::atomic<std::uint64_t> records_out{0};
+  std::atomic<std::uint64_t> malformed{0};
 };
 
 /// An operator and all that the engine keeps around it: its outlets, its counts and the context of its errors.
@@ -33,11 +34,13 @@ class OperatorInstance final : public Receiver, private OperatorContext {
 
   void open();
   void accept(Batch& batch) override;
+  void wake();
+  void flush(const Receipt& receipt);
 
   /// For a source.
   Source::Taken take(Row records);
   void emit();
-  bool endless() const { return site_.source->endless(); }
+  Source& source() { return static_cast<Source&>(*operator_); }
 
   /// Ends the operator's input, which is `stage_end` at the head of the chain. Call it upstream first.
   End finish(End stage_end);
@@ -46,7 +49,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   End end() const { return end_; }
 
   /// Closes and destroys the operator, and adds what it may publish to `publications`.
-  void close(std::vector<std::function<void()>>& publications) noexcept;
+  void close(Publications& publications) noexcept;
 
  private:
   int subtask_index() const override { return place_.index; }
@@ -61,11 +64,26 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   Outlet& outlet() override { return outlets_.front(); }
   Outlet& side_outlet(const std::string& tag, const RecordType& type) override;
   void before_blocking() override { place_.seat.step_aside(); }
-  void on_success(std::function<void()> publish) override { publications_.push_back(std::move(publish)); }
+  void on_success(std::function<void()> publish) override { publications_.outputs.push_back(std::move(publish)); }
+  void on_delivered(std::function<void()> commit) override { publications_.commits.push_back(std::move(commit)); }
+  void send_receipt(Receipt receipt) override { place_.receipts.push_back(std::move(receipt)); }
+  std::function<void()> waker() override;
+  void pause_output() override;
+  void blame_input_record(std::uint64_t number) override;
+  void wake_at(Clock::time_point time) override { place_.wake_time = std::min(place_.wake_time, time); }
+  std::function<bool()> own_thread_test() const override;
 
   /// Calls `work`, whose rows have `columns`, and sends on all that it emitted.
   template <class Work>
   void call(const Columns* columns, Work&& work);
+
+  /// Calls `work` again after each row that throws, having skipped or diverted the row's `bytes_of(row)`.
+  template <class Work, class BytesOf>
+  void tolerate(Work&& work, BytesOf&& bytes_of);
+
+  void process_tolerantly(Batch& batch);
+  bool tolerant() const { return step_.node.on_malformed >= OnMalformed::skip; }
+  void flush_outlets();
 
   const Step& step_;
   SubtaskPlace& place_;
@@ -77,7 +95,8 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   const OperatorInstance* upstream_ = nullptr;
   std::unique_ptr<KeyHasher> hasher_;  // Only where a keyed edge is chained, and no router finds the keys.
   std::unique_ptr<Operator> operator_;
-  std::vector<std::function<void()>> publications_;
+  Publications publications_;
+  std::vector<Receipt> held_receipts_;
   End end_ = End::open;
 };
 

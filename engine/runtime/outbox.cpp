@@ -34,13 +34,14 @@ bool Outbox::has_pending(std::size_t consumer) const {
   return parcel != nullptr && !parcel->batch.empty();
 }
 
-void Outbox::send(std::size_t consumer, Turn turn, bool ends_turn) {
+void Outbox::send(std::size_t consumer, Turn turn, bool ends_turn, const std::shared_ptr<const void>& receipt) {
   const std::size_t weight = pending(consumer).footprint();
   Way& way = ways_[consumer];
   if (!may_send(way)) wait_until_may_send(way);
   Parcel& parcel = *std::exchange(way.pending, nullptr);
   parcel.turn = turn;
   parcel.ends_turn = ends_turn;
+  parcel.receipt = receipt;
   parcel.weight = weight;
   bytes_in_flight_ += weight;
   if (++way.in_flight == crowded_at_) ++crowded_ways_;

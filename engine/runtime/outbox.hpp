@@ -29,7 +29,7 @@ class Outbox {
 
   Batch& pending(std::size_t consumer);
   bool has_pending(std::size_t consumer) const;
-  void send(std::size_t consumer, Turn turn, bool ends_turn);
+  void send(std::size_t consumer, Turn turn, bool ends_turn, const std::shared_ptr<const void>& receipt = nullptr);
 
   /// If not, the producer's worker is notified when that may have changed.
   bool has_room();

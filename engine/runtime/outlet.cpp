@@ -1,5 +1,6 @@
 #include <millrace/engine/runtime/outlet.hpp>
 
+#include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/scope_exit.hpp>
 
 #include <numeric>
@@ -16,14 +17,14 @@ void Outlet::pass(Batch& input) {
   first_origin_.reset();
 }
 
-void Outlet::label(KeyHash hash) {
+void Outlet::label(Label label) {
   if (input_ != &labels_ || labels_.hashes.size() == batch_.capacity()) {
     flush();
     labels_.hashes.clear();
     input_ = &labels_;
   }
   cursor_.row = static_cast<Row>(labels_.hashes.size());
-  labels_.hashes.push_back(hash);
+  labels_.hashes.push_back(label.hash);
 }
 
 void Outlet::flush() {
@@ -52,7 +53,8 @@ void Outlet::derive_columns() {
 void Outlet::send(Batch& batch) {
   cursor_.check_running();
   sent_.store(sent_.load(std::memory_order_relaxed) + batch.size(), std::memory_order_relaxed);
-  if (receivers_.empty()) return;
+  if (receivers_.empty())
+    throw Error("nothing reads its main output, so this record would be lost. Add a sink, or discard().");
   for (Receiver* receiver : std::span(receivers_).first(receivers_.size() - 1)) send_copy(batch, *receiver);
   receivers_.back()->accept(batch);
 }

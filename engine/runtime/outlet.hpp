@@ -34,12 +34,13 @@ class Outlet {
   template <class T, class Make>
   [[gnu::always_inline]] void emit_each(Row rows, Make&& make) {
     Cursor& cursor = cursor_;
-    for (Row begin = 0; begin < rows;) {
+    for (Row begin = cursor.first; begin < rows;) {
       if (batch_.empty()) first_origin_ = begin;
-      begin = fill<T>(batch_, begin, cursor.stretch(begin, rows), [&](Row row) -> decltype(auto) {
-        cursor.row = row;
-        return make(row);
-      });
+      begin =
+          static_cast<Row>(fill<T>(batch_, begin, cursor.stretch(begin, rows), [&](std::size_t row) -> decltype(auto) {
+            cursor.row = static_cast<Row>(row);
+            return make(row);
+          }));
       if (batch_.full()) flush();
     }
   }
@@ -47,8 +48,8 @@ class Outlet {
   /// Sends the operator's input on as it now is, without moving a record.
   void pass(Batch& input);
 
-  /// Records emitted from now on stem from no input row, and belong to the key with this hash.
-  void label(KeyHash hash);
+  /// Records emitted from now on stem from no input row, and have these columns.
+  void label(Label label);
 
   /// Where the columns of the rows under the cursor are. Null if there are none.
   void read_columns_from(const Columns* input) { input_ = input; }

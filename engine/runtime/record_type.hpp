@@ -2,6 +2,7 @@
 
 #include <millrace/engine/core/owned_bytes.hpp>
 #include <millrace/engine/core/quick_move.hpp>
+#include <millrace/engine/core/text.hpp>
 #include <millrace/engine/runtime/batch.hpp>
 
 #include <memory>
@@ -19,6 +20,7 @@ struct RecordType {
   void (*destroy)(Batch& batch, Row begin, Row end);
   Append move;
   Append copy;  ///< Null for a move-only type.
+  std::string (*describe)(Batch& batch, Row row);
 };
 
 template <class T>
@@ -31,17 +33,17 @@ void destroy_records(Batch& batch, Row begin, Row end) {
 }
 
 /// Adds `make(row)` to `to` for each row of [begin, end), until `to` is full. Returns the next row.
-template <class T, class Index, class Make>
-[[gnu::always_inline]] inline Index fill(Batch& to, Index begin, Index end, Make&& make) {
+template <class T, class Make>
+[[gnu::always_inline]] inline std::size_t fill(Batch& to, std::size_t begin, std::size_t end, Make&& make) {
   T* const first = to.storage<T>() + to.size();
-  const Row count = static_cast<Row>(std::min<Index>(end - begin, to.capacity() - to.size()));
+  const std::size_t count = std::min<std::size_t>(end - begin, to.capacity() - to.size());
   const std::size_t heap_room = to.heap_limit() - to.heap_bytes();
   // Counting in locals keeps the loop in registers. The destructor also accounts for a `make` that throws.
   struct Added {
     Batch& batch;
-    Row records = 0;
+    std::size_t records = 0;
     std::size_t heap = 0;
-    ~Added() { batch.grow(records, heap); }
+    ~Added() { batch.grow(static_cast<Row>(records), heap); }
   } added{to};
   while (added.records < count && (!OwnsMemory<T> || added.heap < heap_room)) {
     to.vacate<T>();
@@ -54,7 +56,7 @@ template <class T, class Index, class Make>
 template <class T, Transfer kTransfer>
 [[gnu::flatten]] std::size_t append_records(Batch& from, std::span<const Row> rows, Batch& to) {
   T* const records = from.storage<T>();
-  return fill<T>(to, std::size_t{0}, rows.size(), [=](std::size_t at) -> T {
+  return fill<T>(to, 0, rows.size(), [=](std::size_t at) -> T {
     if constexpr (kTransfer == Transfer::move) {
       return quick_move(records[rows[at]]);
     } else {
@@ -73,8 +75,17 @@ constexpr RecordType::Append copy_function() {
 }
 
 template <class T>
-inline constexpr RecordType kRecordType{
-    sizeof(T),         alignof(T), !any_part<OwnsResource, T>(), destroy_records<T>, append_records<T, Transfer::move>,
-    copy_function<T>()};
+[[gnu::cold]] std::string describe_record(Batch& batch, Row row) {
+  return to_text(batch.records<T>()[row]);
+}
+
+template <class T>
+inline constexpr RecordType kRecordType{sizeof(T),
+                                        alignof(T),
+                                        !AnyOwningPart<OwnsResource, T>,
+                                        destroy_records<T>,
+                                        append_records<T, Transfer::move>,
+                                        copy_function<T>(),
+                                        describe_record<T>};
 
 }  // namespace millrace::detail

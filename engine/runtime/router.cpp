@@ -17,53 +17,57 @@ class KeyRouter final : public Router {
       : Router(std::move(outbox), marks_turns),
         hasher_(std::move(hasher)),
         site_(site),
-        counts_(outbox_->consumers()) {}
+        groups_(outbox_->consumers()) {}
 
  private:
+  /// Where one consumer's row numbers are in `rows_`.
+  struct Group {
+    Row begin = 0;
+    Row end = 0;
+  };
+
   void route(Batch& batch) override {
     if (hasher_) site_.hash_keys(*hasher_, batch);
     const std::span<const KeyHash> hashes(batch.columns.hashes.data(), batch.size());
-    counts_.size() == 2 ? split_in_two(hashes) : split(hashes);
-    const Row* rows = rows_.data();
-    for (std::size_t consumer = 0; consumer < counts_.size(); ++consumer, rows += stride_) {
-      append(batch, {rows, counts_[consumer]}, consumer);
+    if (rows_.size() < 2 * hashes.size()) rows_.resize(2 * hashes.size());
+    groups_.size() == 2 ? split_in_two(hashes) : split(hashes);
+    for (std::size_t consumer = 0; consumer < groups_.size(); ++consumer) {
+      append(batch, {rows_.data() + groups_[consumer].begin, rows_.data() + groups_[consumer].end}, consumer);
     }
   }
 
   /// Counters in memory would make each record wait for the one before.
   void split_in_two(std::span<const KeyHash> hashes) {
-    make_room(hashes.size());
+    const auto rows = static_cast<Row>(hashes.size());
     Row* const first = rows_.data();
-    Row* const second = first + stride_;
+    Row* const second = first + rows;
     Row seconds = 0;
-    for (Row row = 0; row < hashes.size(); ++row) {
+    for (Row row = 0; row < rows; ++row) {
       first[row - seconds] = second[seconds] = row;
       seconds += owner_of(hashes[row], 2);
     }
-    counts_ = {static_cast<Row>(hashes.size()) - seconds, seconds};
+    groups_ = {{0, rows - seconds}, {rows, rows + seconds}};
   }
 
+  /// A counting sort.
   void split(std::span<const KeyHash> hashes) {
-    make_room(hashes.size());
-    std::ranges::fill(counts_, 0);
-    const auto consumers = static_cast<std::uint32_t>(counts_.size());
-    for (Row row = 0; row < hashes.size(); ++row) {
-      const std::uint32_t owner = owner_of(hashes[row], consumers);
-      rows_[owner * stride_ + counts_[owner]++] = row;
+    const auto consumers = static_cast<std::uint32_t>(groups_.size());
+    Row* const places = rows_.data() + hashes.size();
+    std::ranges::fill(groups_, Group{});
+    for (Row row = 0; row < hashes.size(); ++row) places[row] = groups_[owner_of(hashes[row], consumers)].end++;
+    Row total = 0;
+    for (Group& group : groups_) {
+      group = {total, total + group.end};
+      total = group.end;
     }
-  }
-
-  void make_room(std::size_t rows) {
-    if (rows <= stride_) return;
-    stride_ = rows | 16;  // A power of two would put every consumer's rows in the same cache sets.
-    rows_.resize(stride_ * counts_.size());
+    for (Row row = 0; row < hashes.size(); ++row)
+      rows_[groups_[owner_of(hashes[row], consumers)].begin + places[row]] = row;
   }
 
   std::unique_ptr<KeyHasher> hasher_;
   FaultSite site_;
-  std::vector<Row> counts_;
-  std::vector<Row> rows_;  // Each consumer's, `stride_` apart.
-  std::size_t stride_ = 0;
+  std::vector<Group> groups_;
+  std::vector<Row> rows_;
 };
 
 /// Sends each of the subtask's turns, whole, to one consumer. With a single consumer, that is everything.
@@ -147,6 +151,12 @@ void Router::flush() {
   for (std::size_t consumer = 0; consumer < outbox_->consumers(); ++consumer) {
     if (outbox_->has_pending(consumer)) send(consumer);
   }
+}
+
+void Router::send_receipt(const Receipt& receipt) {
+  flush();
+  for (std::size_t consumer = 0; consumer < outbox_->consumers(); ++consumer)
+    outbox_->send(consumer, turn_, false, receipt);
 }
 
 void Router::close(End end) {

@@ -22,6 +22,9 @@ class Router : public Receiver {
   /// Sends partly filled batches.
   void flush();
 
+  /// Sends it to every consumer, after all that they have been given.
+  void send_receipt(const Receipt& receipt);
+
   bool has_room() { return outbox_->has_room(); }
 
   /// The current turn's output, as a share of what would fill each consumer's batch.

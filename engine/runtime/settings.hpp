@@ -26,6 +26,7 @@ struct JobSettings {
   Configuration parameters;
   Tuning tuning;
   LogLevel log_level = LogLevel::info;
+  bool stopped_by_signals = false;
 };
 
 /// The cores that this process may use, given its affinity and its cgroup's quota.

@@ -21,8 +21,8 @@ void pause() {
 }  // namespace
 
 bool Signal::notified_soon(Ticket ticket) const {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  for (int yields = 0; spin_ ? std::chrono::steady_clock::now() < deadline : yields < kYieldsWhenCrowded; ++yields) {
+  const auto deadline = Clock::now() + kSpinTime;
+  for (int yields = 0; spin_ ? Clock::now() < deadline : yields < kYieldsWhenCrowded; ++yields) {
     for (int pauses = 0; spin_ && pauses < kPausesPerYield && this->ticket() == ticket; ++pauses) pause();
     if (this->ticket() != ticket) return true;
     std::this_thread::yield();
@@ -30,10 +30,16 @@ bool Signal::notified_soon(Ticket ticket) const {
   return false;
 }
 
-void Signal::wait(Ticket ticket) {
+void Signal::wait(Ticket ticket, Clock::time_point deadline) {
   if (notified_soon(ticket)) return;
   std::unique_lock lock(mutex_);
-  while ((state_.fetch_or(kSleeping, std::memory_order_acq_rel) & ~kSleeping) == ticket) sleepers_.wait(lock);
+  while ((state_.fetch_or(kSleeping, std::memory_order_acq_rel) & ~kSleeping) == ticket) {
+    if (deadline == kNever) {
+      sleepers_.wait(lock);
+    } else if (sleepers_.wait_until(lock, deadline) == std::cv_status::timeout) {
+      return;
+    }
+  }
 }
 
 void Signal::notify() {

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
 
 namespace millrace::detail {
+
+using Clock = std::chrono::steady_clock;
+inline constexpr Clock::time_point kNever = Clock::time_point::max();
 
 /// Tells a worker's threads that something may have changed. It takes a lock only when one of them is asleep.
 ///
@@ -18,7 +22,7 @@ class alignas(64) Signal {
   explicit Signal(bool spin) : spin_(spin) {}
 
   Ticket ticket() const { return state_.load(std::memory_order_acquire) & ~kSleeping; }
-  void wait(Ticket ticket);
+  void wait(Ticket ticket, Clock::time_point deadline = kNever);
   void notify();
 
  private:

@@ -14,6 +14,7 @@ constexpr double kLongestStride = 4096;
 constexpr Seconds kLongestTurn{0.002};
 
 constexpr std::chrono::milliseconds kLongestWaitToFail{500};
+constexpr std::chrono::milliseconds kSignalDelay{2};
 
 /// A turn should nearly fill each consumer's batch, and seldom spill into a second one.
 constexpr double kIdealLoad = 0.85;
@@ -21,6 +22,7 @@ constexpr double kIdealLoad = 0.85;
 }  // namespace
 
 Subtask::Subtask(JobControl& job, Worker::Seat& seat, int index) : place_{job, seat, index} {
+  place_.flush_routers = [this] { flush(); };
   seat.assign(*this);
   job.add_subtask();
 }
@@ -40,16 +42,38 @@ Progress Subtask::step() noexcept {
       std::for_each(operators_.rbegin(), operators_.rend(), [](OperatorInstance& instance) { instance.open(); });
     }
     if (!place_.job.halted().load(std::memory_order_relaxed)) {
-      if (const Progress progress = feed(); progress != Progress::finished) return progress;
+      wake_operators();
+      if (const Progress progress = feed(); progress != Progress::finished) {
+        pass_receipts_on();
+        return progress;
+      }
     }
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job knows why
   } catch (...) {
     place_.job.fail(std::current_exception());
   }
-  std::vector<std::function<void()>> publications;
+  Publications publications;
   for (OperatorInstance& instance : operators_) instance.close(publications);
   place_.job.subtask_ended(end_, std::move(publications));
   return Progress::finished;
+}
+
+void Subtask::wake_operators() {
+  const bool due = place_.wake_time != kNever && Clock::now() >= place_.wake_time;
+  if (!due && !place_.woken.load(std::memory_order_relaxed)) return;
+  place_.woken.exchange(false, std::memory_order_acquire);
+  if (due) place_.wake_time = kNever;
+  for (OperatorInstance& instance : operators_) instance.wake();
+  flush();
+}
+
+/// Those that arrived together go on as one, or each stage would multiply them by its parallelism.
+void Subtask::pass_receipts_on() {
+  if (place_.receipts.empty()) return;
+  const Receipt bundle = std::make_shared<std::vector<Receipt>>(place_.receipts);
+  for (OperatorInstance& instance : operators_) instance.flush(bundle);
+  for (const Exit& exit : exits_) exit.router->send_receipt(bundle);
+  place_.receipts.clear();  // Not sooner: after a failure, the job must have halted before they go.
 }
 
 bool Subtask::has_room() {
@@ -86,6 +110,18 @@ Progress Subtask::finish(End end) {
   return Progress::finished;
 }
 
+void GateSubtask::read(Parcel& parcel) {
+  if (parcel.receipt) {
+    place().receipts.push_back(parcel.receipt);
+    return gate_.give_back(parcel);
+  }
+  begin_turn(parcel.turn);
+  head().accept(parcel.batch);
+  const bool ends_turn = parcel.ends_turn;
+  gate_.give_back(parcel);
+  if (ends_turn) end_turn();
+}
+
 Progress GateSubtask::feed() {
   Parcel* parcel = gate_.peek();
   if (parcel == nullptr) {
@@ -100,11 +136,7 @@ Progress GateSubtask::feed() {
   std::size_t parcels_left = 2 * gate_.channels();
   do {
     records += parcel->batch.size();
-    begin_turn(parcel->turn);
-    head().accept(parcel->batch);
-    const bool ends_turn = parcel->ends_turn;
-    gate_.give_back(*parcel);
-    if (ends_turn) end_turn();
+    read(*parcel);
     parcel = --parcels_left > 0 && has_room() ? gate_.peek() : nullptr;
   } while (parcel != nullptr);
   flush();
@@ -133,10 +165,10 @@ Progress SourceSubtask::feed() {
   }
 
   End end = requested_end();
+  if (end != End::open && head().source().wind_down()) end = End::open;
   const Source::Taken taken = end == End::open ? head().take(turn_records_) : Source::Taken::end;
   if (taken == Source::Taken::end) {
-    // A source that was waiting may take a request to stop for the end of its input.
-    if (end == End::open) end = head().endless() ? std::max(End::complete, requested_end()) : End::complete;
+    if (end == End::open) end = own_end();
     if (end == End::cut_short) place().job.note_unread_input();
     turns_.finish(end);
     return finish(end);
@@ -159,12 +191,21 @@ Progress SourceSubtask::feed() {
   return Progress::worked;
 }
 
+/// An endless source that was waiting takes a request to stop for the end of its input. And Ctrl-C also ends whatever
+/// feeds a pipe, which may show a moment before the request does.
+End SourceSubtask::own_end() {
+  if (!head().source().endless()) return End::complete;
+  if (place().job.settings().stopped_by_signals && requested_end() == End::open)
+    std::this_thread::sleep_for(kSignalDelay);
+  return std::max(End::complete, requested_end());
+}
+
 End SourceSubtask::requested_end() {
   switch (place().job.requested()) {
     case JobControl::Request::drain:
       return End::complete;
     case JobControl::Request::stop:
-      return head().endless() ? End::stopped : End::cut_short;
+      return head().source().endless() ? End::stopped : End::cut_short;
     case JobControl::Request::none:
       break;
   }

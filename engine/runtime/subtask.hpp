@@ -26,10 +26,9 @@ class Subtask : public Task {
   void add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port);
 
   Progress step() noexcept final;
+  Clock::time_point deadline() const final { return place_.wake_time; }
 
  protected:
-  using Clock = std::chrono::steady_clock;
-
   /// Feeds the chain a little input, if there is any and the routers have room.
   virtual Progress feed() = 0;
 
@@ -52,6 +51,9 @@ class Subtask : public Task {
     const OperatorInstance* from;
   };
 
+  void wake_operators();
+  void pass_receipts_on();
+
   SubtaskPlace place_;
   std::deque<OperatorInstance> operators_;
   std::vector<Exit> exits_;
@@ -68,6 +70,7 @@ class GateSubtask final : public Subtask {
 
  private:
   Progress feed() override;
+  void read(Parcel& parcel);
 
   Gate gate_;
 };
@@ -80,6 +83,7 @@ class SourceSubtask final : public Subtask {
  private:
   Progress feed() override;
   void await_earlier_turns();
+  End own_end();
   End requested_end();
   void resize_turns(Clock::duration elapsed);
 

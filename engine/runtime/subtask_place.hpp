@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/runtime/job_control.hpp>
+#include <millrace/engine/runtime/operator.hpp>
 #include <millrace/engine/runtime/worker.hpp>
 
 #include <functional>
@@ -14,6 +15,10 @@ struct SubtaskPlace {
   int index;
   Row stride = 1;                          ///< See Cursor.
   std::function<void()> before_failing{};  ///< Gives a fault earlier in the input the chance to be reported instead.
+  std::function<void()> flush_routers{};
+  std::atomic<bool> woken{false};
+  Clock::time_point wake_time = kNever;
+  std::vector<Receipt> receipts{};  ///< Arrived, and not yet sent on.
 };
 
 }  // namespace millrace::detail

@@ -76,9 +76,11 @@ void Worker::lead() {
     const Signal::Ticket ticket = signal_.ticket();
     if (finished_.load(std::memory_order_acquire) == seats_.size()) break;
     bool worked = false;
+    Clock::time_point deadline = kNever;
     for (Seat& seat : seats_) {
       if (seat.state_.load(std::memory_order_acquire) != Seat::State::ready) continue;
       const Progress progress = seat.task_->step();
+      deadline = std::min(deadline, seat.task_->deadline());
       const bool lost_lead = seat.state_.load(std::memory_order_relaxed) == Seat::State::aside;
       const bool finished = progress == Progress::finished;
       seat.state_.store(finished ? Seat::State::finished : Seat::State::ready, std::memory_order_release);
@@ -86,7 +88,7 @@ void Worker::lead() {
       if (lost_lead) return signal_.notify();
       worked = worked || progress != Progress::idle;
     }
-    if (!worked) signal_.wait(ticket);
+    if (!worked) signal_.wait(ticket, deadline);
   }
   const std::lock_guard lock(mutex_);
   done_ = true;

@@ -18,8 +18,9 @@ class Task {
  public:
   virtual ~Task() = default;
 
-  /// After `idle`, the task is stepped again once its worker's signal is notified.
+  /// After `idle`, the task is stepped again once its worker's signal is notified, or at its deadline.
   virtual Progress step() noexcept = 0;
+  virtual Clock::time_point deadline() const = 0;
 };
 
 /// Runs its tasks in turn, and parks when none has work.

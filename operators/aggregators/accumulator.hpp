@@ -35,21 +35,24 @@ struct Accumulator {
 
   /// The user's add() may change the accumulator in place, or return the next one as Flink's does.
   void add(State& state, T& record) {
-    const auto call = [&]() -> decltype(auto) {
+    const auto call = [&](auto&& accumulator) -> decltype(auto) {
       if constexpr (requires { function.add(std::move(record), state); }) {
-        return function.add(std::move(record), state);
+        return function.add(std::move(record), std::forward<decltype(accumulator)>(accumulator));
       } else {
-        return function.add(record, state);
+        return function.add(record, std::forward<decltype(accumulator)>(accumulator));
       }
     };
-    if constexpr (std::is_void_v<decltype(call())>) {
-      static_assert(
-          !requires { function.add(record, std::move(state)); } || std::is_empty_v<State>,
-          "An aggregate function's add(record, accumulator) must take the accumulator as Accumulator& or return the "
-          "new one.");
-      call();
+    constexpr bool kTakesRvalue = requires { function.add(record, std::move(state)); } ||
+                                  requires { function.add(std::move(record), std::move(state)); };
+    if constexpr (std::is_void_v<decltype(call(state))>) {
+      static_assert(!kTakesRvalue,
+                    "An aggregate function's add(record, accumulator) must take the accumulator as Accumulator& or "
+                    "return the new one.");
+      call(state);
+    } else if constexpr (kTakesRvalue) {
+      state = State(call(std::move(state)));
     } else {
-      state = call();
+      state = call(state);
     }
   }
 

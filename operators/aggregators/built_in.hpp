@@ -19,9 +19,16 @@ template <class V>
 concept Summable = (std::is_arithmetic_v<V> && !std::same_as<V, bool>) || TimeSpan<V>;
 
 template <class V>
-concept Ordered = !std::is_pointer_v<V> && !std::is_array_v<V> && requires(const V& value) {
+concept HasLess = requires(const V& value) {
   { value < value } -> std::convertible_to<bool>;
 };
+
+/// std::variant claims to have `<` whatever its alternatives are.
+template <class V>
+using IsVariant = std::bool_constant<Variant<V>>;
+
+template <class V>
+concept Ordered = !std::is_pointer_v<V> && !std::is_array_v<V> && HasLess<V> && !(any_part<IsVariant, V>());
 
 /// `<`, but with Java's total order of floating-point numbers: -0.0 is below 0.0, and NaN above everything.
 template <class V>

@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/block_reader.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/text.hpp>
 
 #include <algorithm>
 
@@ -8,10 +9,6 @@ namespace millrace::detail {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-std::optional<Header> no_header(std::string_view /*start*/, bool /*complete*/) {
-  return Header{std::make_shared<Layout>()};
-}
 
 }  // namespace
 
@@ -34,9 +31,7 @@ void throw_record_too_large(const std::string& part, std::uint64_t line, std::si
 }
 
 BlockReader::BlockReader(std::unique_ptr<ByteInput> input, HeaderReader read_header, std::size_t max_record_bytes)
-    : input_(std::move(input)),
-      read_header_(read_header ? std::move(read_header) : no_header),
-      max_record_bytes_(max_record_bytes) {}
+    : input_(std::move(input)), read_header_(std::move(read_header)), max_record_bytes_(max_record_bytes) {}
 
 bool BlockReader::next(Block& block, std::size_t bytes, RuntimeContext& context) {
   do {
@@ -64,19 +59,27 @@ bool BlockReader::fill(Block& block, std::size_t bytes, RuntimeContext& context)
   carried_.copy(buffer.data(), end);
   block.part = part_;
   while (true) {
+    const bool wants_sample = !part_->layout && read_header_;
     // Reading as much again as is in hand keeps the work on a long record linear.
-    const std::size_t wanted = std::max(bytes, std::min(end, max_record_bytes_ / 8));
+    const std::size_t wanted = std::max({bytes, std::min(end, max_record_bytes_ / 8), wants_sample ? kSampleBytes : 0});
     if (buffer.size() < end + wanted) buffer.resize(end + wanted);
     const std::size_t count = input_->read({&buffer[end], wanted}, context);
     const bool part_ended = count == 0;
     if (part_ended && input_->endless() && context.stop_token().stop_requested()) return false;
-    const bool has_newline = std::string_view(&buffer[end], count).find('\n') != std::string_view::npos;
     end += count;
+    if (wants_sample && !input_->endless() && !part_ended && end < kSampleBytes) continue;
+    const bool has_newline = may_have_whole_line({buffer.data(), end}, wants_sample ? end : count, part_ended);
 
     std::string_view text(&buffer[begin], end - begin);
     if ((has_newline || part_ended) && (part_->layout || skip_header(text, part_ended))) {
       begin = end - text.size();
-      const std::size_t length = part_ended ? text.size() : part_->layout->end_of_last(text) + 1;
+      const std::size_t length =
+          part_ended && !input_->broke_off() ? text.size() : part_->layout->end_of_last(text) + 1;
+      if (part_ended && length < text.size()) {
+        context.logger().warning("{} broke off in the middle of a record, which starts {}", part_->name,
+                                 excerpt(text.substr(length)));
+        text = text.substr(0, length);
+      }
       if (part_ended) part_.reset();
       if (length > 0 || part_ended) {
         block.text = text.substr(0, length);
@@ -84,8 +87,22 @@ bool BlockReader::fill(Block& block, std::size_t bytes, RuntimeContext& context)
         return true;
       }
     }
-    check_record_size(text.size());
+    if (part_->layout || text.size() > 2 * kSampleBytes) check_record_size(text.size());
   }
+}
+
+/// A part whose lines end in a bare CR has those turned into newlines.
+bool BlockReader::may_have_whole_line(std::span<char> all, std::size_t fresh, bool part_ended) {
+  const auto has = [](std::span<char> bytes, char wanted) {
+    return std::string_view(bytes.data(), bytes.size()).find(wanted) != std::string_view::npos;
+  };
+  if (!part_->layout && !part_->old_mac_line_ends && (part_ended || all.size() >= kSampleBytes) && !has(all, '\n') &&
+      has(all, '\r')) {
+    part_->old_mac_line_ends = part_ended || has(all.first(all.size() - 1), '\r');
+    fresh = all.size();
+  }
+  if (part_->old_mac_line_ends) std::ranges::replace(all.last(fresh), '\r', '\n');
+  return has(all.last(fresh), '\n');
 }
 
 bool BlockReader::skip_header(std::string_view& text, bool complete) {
@@ -94,7 +111,7 @@ bool BlockReader::skip_header(std::string_view& text, bool complete) {
   const std::string_view start = text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   std::optional<Header> header;
   try {
-    header = read_header_(start, complete);
+    header = read_header_ ? read_header_(start, complete) : Header{std::make_shared<Layout>()};
   } catch (const Error& error) {
     throw Error("{}: {}", part_->name, error.what());
   }

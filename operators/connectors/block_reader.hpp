@@ -13,6 +13,7 @@ namespace millrace::detail {
 struct Part {
   std::string name;
   std::shared_ptr<const Layout> layout;
+  bool old_mac_line_ends = false;
 };
 
 /// Whole records, as bytes: one turn of a text source. Each subtask has one, and refills it.
@@ -40,6 +41,7 @@ class BlockReader {
  private:
   bool begin_part(RuntimeContext& context);
   bool fill(Block& block, std::size_t bytes, RuntimeContext& context);
+  bool may_have_whole_line(std::span<char> all, std::size_t fresh, bool part_ended);
   bool skip_header(std::string_view& text, bool complete);
   void check_record_size(std::size_t bytes) const;
 

@@ -2,6 +2,7 @@
 
 // Connectors move bytes and know nothing of records, so each works with every format.
 
+#include <millrace/engine/core/input_progress.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <cstddef>
@@ -14,8 +15,8 @@ namespace millrace {
 
 /// One ordered input, made of parts such as files or connections. No record spans two parts.
 ///
-/// Threads: one call at a time. A call that must wait calls `context.before_blocking()` first, and gives up when
-/// `context.stop_token()` is signalled.
+/// Threads: one call at a time, apart from progress(). A call that must wait calls `context.before_blocking()` first,
+/// and gives up when `context.stop_token()` is signalled.
 class ByteInput {
  public:
   virtual ~ByteInput() = default;
@@ -31,6 +32,14 @@ class ByteInput {
 
   /// Reads what is there, waiting for one byte at least. Returns 0 at the end of the part, or on a stop.
   virtual std::size_t read(std::span<char> buffer, RuntimeContext& context) = 0;
+
+  /// Whether the part that has just ended broke off, so that a last line with no newline is only half a record.
+  virtual bool broke_off() const { return false; }
+
+  /// Whether a file at this absolute path is, or would become, part of the input.
+  virtual bool includes(const std::string& /*path*/) const { return false; }
+
+  virtual InputProgress progress() const { return {}; }
 };
 
 /// Where a sink's bytes go.
@@ -44,14 +53,25 @@ class ByteOutput {
   /// Runs before any thread starts. Throw to refuse the job.
   virtual void prepare() {}
 
+  /// `header` is what the format puts before its records, and is often empty.
+  virtual void open(std::string_view header, RuntimeContext& context) {
+    if (!header.empty()) write(header, context);
+  }
+
   /// `records` is one or more whole records, each with its newline.
   virtual void write(std::string_view records, RuntimeContext& context) = 0;
+
+  /// Returns whether all that was written would now outlive a crash of the job. Until then, Kafka offsets wait.
+  virtual bool flush(RuntimeContext& /*context*/) { return true; }
 
   /// There is no more to write. Not called after a failure or a cancel.
   virtual void finish(RuntimeContext& /*context*/) {}
 
   /// The whole job has succeeded. An output that is destroyed without this call should leave nothing half made.
   virtual void publish() {}
+
+  /// The absolute path of the file that it writes, if it is one.
+  virtual std::string destination() const { return {}; }
 };
 
 }  // namespace millrace

@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/file_output.hpp>
 
 #include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/operators/connectors/file_list.hpp>
 #include <millrace/operators/connectors/pending_file.hpp>
 
 #include <fcntl.h>
@@ -50,12 +51,11 @@ class FileOutput final : public ByteOutput {
   void prepare() override { file_.emplace(path_); }
   void write(std::string_view records, RuntimeContext& context) override { file_->write(records, context); }
 
-  void finish(RuntimeContext& context) override {
-    context.before_blocking();
-    file_->sync();
-  }
+  void finish(RuntimeContext& context) override { file_->finish(context); }
 
-  void publish() override { file_->publish(); }
+  void publish() override { file_->publish(PendingFile::Existing::replace); }
+  bool flush(RuntimeContext& /*context*/) override { return false; }
+  std::string destination() const override { return resolved_path(path_); }
 
  private:
   std::string path_;

@@ -17,7 +17,11 @@ class FunctionSink final : public FunctionOperator<F> {
 
   void process(Batch& batch) override {
     T* const records = batch.storage<T>();
-    this->context_.cursor().for_each(batch.size(), [&](Row row) { consume(this->function_, records[row]); });
+    this->context_.cursor().for_each(batch.size(), [&](std::size_t row) { consume(this->function_, records[row]); });
+  }
+
+  void flush(const Receipt& /*receipt*/) override {
+    if constexpr (requires { this->function_.flush(); }) this->function_.flush();
   }
 };
 
@@ -35,7 +39,10 @@ class CollectSink final : public Operator {
     for (T& record : batch.records<T>()) records_->push_back(std::move(record));
   }
 
+  void flush(const Receipt& receipt) override { receipts_.push_back(receipt); }
+
  private:
+  std::vector<Receipt> receipts_;  // Nothing is delivered before the job ends.
   std::shared_ptr<std::vector<T>> records_ = std::make_shared<std::vector<T>>();
 };
 

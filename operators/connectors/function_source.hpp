@@ -53,7 +53,7 @@ class FunctionSource final : public FunctionOperator<F, Source> {
     }
   }
 
-  bool endless() const override {
+  bool endless() override {
     if constexpr (requires { this->function_.bounded(); }) return !this->function_.bounded();
     return true;
   }

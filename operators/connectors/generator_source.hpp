@@ -10,8 +10,10 @@ namespace millrace::detail {
 
 /// The indexes that no subtask has taken yet.
 struct IndexRange {
-  std::uint64_t next = 0;
-  std::uint64_t end = 0;
+  explicit IndexRange(std::uint64_t count) : end(count) {}
+
+  std::atomic<std::uint64_t> next{0};  ///< Atomic only so that any thread can show the progress.
+  std::uint64_t end;
 };
 
 /// Makes the record for each index with a function. A turn is a run of indexes.
@@ -23,15 +25,15 @@ class GeneratorSource final : public FunctionOperator<F, Source> {
       : FunctionOperator<F, Source>(context, make), remaining_(std::move(remaining)) {}
 
   Source::Taken take(Row records) override {
-    first_ = remaining_->next;
+    first_ = remaining_->next.load(std::memory_order_relaxed);
     count_ = static_cast<Row>(std::min<std::uint64_t>(records, remaining_->end - first_));
-    remaining_->next += count_;
+    remaining_->next.store(first_ + count_, std::memory_order_relaxed);
     return count_ > 0 ? Source::Taken::some : Source::Taken::end;
   }
 
   void emit() override {
     this->context_.outlet().template emit_each<T>(
-        count_, [this, first = first_](Row row) -> decltype(auto) { return this->function_(first + row); });
+        count_, [this, first = first_](std::size_t row) -> decltype(auto) { return this->function_(first + row); });
   }
 
   std::optional<std::string> locate(Row row) const override { return "source index " + std::to_string(first_ + row); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/connectors/compression.hpp>
 #include <millrace/operators/connectors/descriptor.hpp>
 
 #include <filesystem>
@@ -10,21 +11,31 @@ namespace millrace::detail {
 /// comes.
 class PendingFile {
  public:
+  enum class Existing : std::uint8_t { replace, refuse };
+
+  /// The file is packed if its extension asks for it.
   explicit PendingFile(const std::filesystem::path& destination);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
   void write(std::string_view bytes, RuntimeContext& context);
-  void sync() { file_.sync(); }
 
-  /// Replaces the destination in one step. Call sync() first.
-  void publish();
+  /// Completes the file, and waits until it is on the disk.
+  void finish(RuntimeContext& context);
+
+  /// Gives the file its name, in one step. Call finish() first.
+  void publish(Existing existing);
 
  private:
+  void pack(std::string_view bytes, bool last, RuntimeContext& context);
+  void write_raw(std::string_view bytes, RuntimeContext& context);
+
   std::filesystem::path destination_;
   std::filesystem::path temporary_;
   Descriptor file_;
+  std::unique_ptr<Codec> codec_;
+  std::string packed_;
   std::size_t unflushed_ = 0;
 };
 

@@ -1,7 +1,5 @@
 #include <millrace/operators/connectors/text_source.hpp>
 
-#include <millrace/operators/formats/values.hpp>
-
 namespace millrace::detail {
 namespace {
 
@@ -15,7 +13,9 @@ Source::Taken TextSourceBase::take(Row records) {
 }
 
 std::span<const std::string_view> TextSourceBase::split(bool skip_blank_lines) {
+  if (context_.cursor().first > 0) return records_;
   records_.clear();
+  counted_to_ = nullptr;
   const Layout& layout = *block_.part->layout;
   for (std::string_view rest = block_.text; !rest.empty();) {
     std::string_view record = rest.substr(0, layout.end_of_first(rest));
@@ -23,17 +23,31 @@ std::span<const std::string_view> TextSourceBase::split(bool skip_blank_lines) {
     if (record.ends_with('\r')) record.remove_suffix(1);
     if (record.size() > reader_->max_record_bytes())
       throw_record_too_large(block_.part->name, line_of(record), reader_->max_record_bytes());
-    if (!skip_blank_lines || !trimmed(record).empty()) records_.push_back(record);
+    if (!skip_blank_lines || !layout.is_blank(record)) records_.push_back(record);
   }
   return records_;
 }
 
 std::uint64_t TextSourceBase::line_of(std::string_view record) const {
-  return block_.first_line + count_newlines({block_.text.data(), record.data()});
+  if (counted_to_ == nullptr || record.data() < counted_to_) {
+    counted_to_ = block_.text.data();
+    counted_line_ = block_.first_line;
+  }
+  counted_line_ += count_newlines({std::exchange(counted_to_, record.data()), record.data()});
+  return counted_line_;
 }
 
 std::optional<std::string> TextSourceBase::locate(Row row) const {
   return fmt::format("{} line {}", block_.part->name, line_of(records_[row]));
+}
+
+Node text_source_node(const char* kind, OperatorFactory make, const std::shared_ptr<BlockReader>& reader) {
+  return {.kind = kind,
+          .make_operator = std::move(make),
+          .prepare = [reader] { reader->input().prepare(); },
+          .on_malformed = OnMalformed::fail,
+          .reads_file = [reader](const std::string& path) { return reader->input().includes(path); },
+          .progress = [reader] { return reader->input().progress(); }};
 }
 
 }  // namespace millrace::detail

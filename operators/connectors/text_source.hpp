@@ -1,15 +1,19 @@
 #pragma once
 
+#include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/connectors/block_reader.hpp>
+#include <millrace/operators/formats/positions.hpp>
 
 #include <vector>
 
 namespace millrace {
 
+inline constexpr std::size_t kMaxRecordBytes = 64 << 20;
+
 struct ReadOptions {
   /// A longer record stops the job, before it can exhaust memory.
-  std::size_t max_record_bytes = 64 << 20;
+  std::size_t max_record_bytes = kMaxRecordBytes;
 };
 
 namespace detail {
@@ -21,19 +25,23 @@ class TextSourceBase : public Source {
       : context_(context), reader_(std::move(reader)) {}
 
   Taken take(Row records) final;
-  bool endless() const final { return reader_->input().endless(); }
+  bool endless() final { return reader_->input().endless(); }
+  std::string_view bytes(Row row) const final { return records_[row]; }
   std::optional<std::string> locate(Row row) const final;
 
  protected:
   /// The block's records, without their line ends.
   std::span<const std::string_view> split(bool skip_blank_lines);
 
+  /// Quick if records are asked for in order.
+  std::uint64_t line_of(std::string_view record) const;
+
   OperatorContext& context_;
   Block block_;
 
  private:
-  std::uint64_t line_of(std::string_view record) const;
-
+  mutable const char* counted_to_ = nullptr;
+  mutable std::uint64_t counted_line_ = 0;
   std::shared_ptr<BlockReader> reader_;
   std::vector<std::string_view> records_;
 };
@@ -49,13 +57,23 @@ class TextSource final : public TextSourceBase {
 
   void emit() override {
     const std::span<const std::string_view> texts = split(requires { Format::kSkipsBlankLines; });
-    context_.outlet().template emit_each<typename Format::Record>(static_cast<Row>(texts.size()),
-                                                                  [&](Row row) { return format_.parse(texts[row]); });
+    if constexpr (requires { format_.use_layout(block_.part->layout); }) format_.use_layout(block_.part->layout);
+    context_.outlet().template emit_each<Record>(static_cast<Row>(texts.size()), [&](std::size_t row) -> Record {
+      if constexpr (kIsInstance<Format, WithPosition>) {
+        return {block_.part->name, line_of(texts[row]), format_.parse(texts[row])};
+      } else {
+        return format_.parse(texts[row]);
+      }
+    });
   }
 
  private:
+  using Record = typename Format::Record;
+
   Format format_;
 };
+
+Node text_source_node(const char* kind, OperatorFactory make, const std::shared_ptr<BlockReader>& reader);
 
 }  // namespace detail
 }  // namespace millrace

@@ -1,14 +1,10 @@
 #include <millrace/operators/formats/flat_json.hpp>
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/operators/formats/plain_json.hpp>
 #include <millrace/operators/formats/values.hpp>
 
-#include <bit>
 #include <utility>
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 namespace millrace::detail {
 namespace {
@@ -19,7 +15,7 @@ using Word = std::uint64_t;
 /// Each call that reads returns false unless the text goes on as expected.
 class FlatObject {
  public:
-  explicit FlatObject(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
+  FlatObject(std::string_view text, TimeParser& times) : at_(text.data()), end_(at_ + text.size()), times_(times) {}
 
   bool read(const Shape& shape, void* record) {
     if (!punctuation('{')) return false;
@@ -64,7 +60,7 @@ class FlatObject {
     if (shape.kind == Kind::text) {
       store_text(target, text, end_);
     } else if (shape.kind == Kind::time) {
-      store_time(shape, target, parse_time(text));
+      store_time(shape, target, times_.parse(text));
     } else if (shape.kind == Kind::enumeration) {
       store_enumerator(shape, target, text);
     } else {
@@ -73,14 +69,14 @@ class FlatObject {
     return true;
   }
 
-  static bool store_number(const Shape& shape, void* target, std::string_view text) {
+  bool store_number(const Shape& shape, void* target, std::string_view text) const {
     if (double real = 0; shape.kind == Kind::floating && parse_setting(text, real)) {
       store_floating(shape, target, real);
       return true;
     }
     std::int64_t integer = 0;
     if ((shape.kind != Kind::integer && shape.kind != Kind::time) || !parse_setting(text, integer)) return false;
-    shape.kind == Kind::time ? store_time(shape, target, from_epoch_milliseconds(integer))
+    shape.kind == Kind::time ? store_time(shape, target, times_.from_number(integer))
                              : store_integer(shape, target, integer);
     return true;
   }
@@ -103,25 +99,9 @@ class FlatObject {
   bool string(std::string_view& text) {
     if (!punctuation('"')) return false;
     const char* const begin = at_;
-    skip_ordinary_bytes();
+    at_ = skip_plain_json(at_, end_);
     text = {begin, at_};
     return skip('"');
-  }
-
-  /// Stops at a quote, a backslash, a control character or a byte beyond ASCII.
-  void skip_ordinary_bytes() {
-#ifdef __SSE2__
-    for (; end_ - at_ >= 16; at_ += 16) {
-      const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at_));
-      const __m128i special = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) | _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')) |
-                              _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '));
-      if (const auto marks = static_cast<unsigned>(_mm_movemask_epi8(special)); marks != 0) {
-        at_ += std::countr_zero(marks);
-        return;
-      }
-    }
-#endif
-    while (at_ != end_ && *at_ != '"' && *at_ != '\\' && static_cast<signed char>(*at_) >= ' ') ++at_;
   }
 
   /// Leaves exponents, very long numbers and -0 to the full parser, which has its own rules for them.
@@ -163,12 +143,13 @@ class FlatObject {
 
   const char* at_;
   const char* end_;
+  TimeParser& times_;
 };
 
 }  // namespace
 
-[[gnu::flatten]] bool read_flat_json(std::string_view text, const Shape& shape, void* record) {
-  return FlatObject(text).read(shape, record);
+[[gnu::flatten]] bool read_flat_json(std::string_view text, const Shape& shape, void* record, TimeParser& times) {
+  return FlatObject(text, times).read(shape, record);
 }
 
 }  // namespace millrace::detail

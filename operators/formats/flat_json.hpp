@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/operators/formats/shape.hpp>
+#include <millrace/operators/formats/time_parser.hpp>
 
 #include <string_view>
 
@@ -11,6 +12,6 @@ namespace millrace::detail {
 ///
 /// Returns false on anything else, right or wrong, and leaves the verdict to the full parser. May throw
 /// MalformedRecord.
-bool read_flat_json(std::string_view text, const Shape& shape, void* record);
+bool read_flat_json(std::string_view text, const Shape& shape, void* record, TimeParser& times);
 
 }  // namespace millrace::detail

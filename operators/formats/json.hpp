@@ -1,8 +1,13 @@
 #pragma once
 
 #include <millrace/operators/formats/json_reader.hpp>
+#include <millrace/operators/formats/json_writer.hpp>
 
 namespace millrace {
+
+struct JsonOptions {
+  TimeOptions time{};
+};
 
 /// The JSON lines format, and a function from one JSON text to a `T`.
 ///
@@ -13,23 +18,27 @@ class Json {
   using Record = T;
   static constexpr bool kSkipsBlankLines = true;
 
+  explicit Json(const JsonOptions& options = {}) : reader_(options.time) {}
+
   /// Throws MalformedRecord.
   T parse(std::string_view text) {
     T record{};
-    reader_.read(text, &record);
+    reader_.read(text, detail::kShape<T>, &record);
     return record;
   }
 
   T operator()(std::string_view text) { return parse(text); }
 
+  static void write(const T& record, std::string& out) { detail::append_json(out, record); }
+
  private:
-  detail::JsonReader reader_{detail::kShape<T>};
+  detail::JsonReader reader_;
 };
 
 /// For map(): parses each string as read_json_lines<T>() parses each line.
 template <class T>
-Json<T> from_json() {
-  return {};
+Json<T> from_json(const JsonOptions& options = {}) {
+  return Json<T>(options);
 }
 
 }  // namespace millrace

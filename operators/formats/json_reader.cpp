@@ -56,176 +56,186 @@ double as_floating(Element value) {
   return as<double>(value, "a number");
 }
 
-Moment as_time(Element value) {
-  if (std::string_view text; value.get(text) == simdjson::SUCCESS) return parse_time(text);
-  const __int128_t count = as_integer(value, "a time");
-  if (count > INT64_MAX) mistyped(value, "a time");
-  return from_epoch_milliseconds(static_cast<std::int64_t>(count));
-}
+/// Copies a parsed document into a record.
+class TreeReader {
+ public:
+  explicit TreeReader(TimeParser& times) : times_(times) {}
 
-void read_value(Element value, const Shape& shape, void* target);
+  void read_value(Element value, const Shape& shape, void* target) {
+    switch (shape.kind) {
+      case Kind::text:
+        *static_cast<std::string*>(target) = as<std::string_view>(value, "a string");
+        return;
+      case Kind::bytes:
+        static_cast<Bytes*>(target)->assign(decode_bytes(as<std::string_view>(value, "a string")));
+        return;
+      case Kind::boolean:
+        *static_cast<bool*>(target) = as<bool>(value, "true or false");
+        return;
+      case Kind::integer:
+        return store_integer(shape, target, as_integer(value, "an integer"));
+      case Kind::floating:
+        return store_floating(shape, target, as_floating(value));
+      case Kind::time:
+        return store_time(shape, target, as_time(value));
+      case Kind::enumeration:
+        return value.is_string() ? store_enumerator(shape, target, as<std::string_view>(value, "a name"))
+                                 : store_integer(shape, target, as_integer(value, "an enumerator's name"));
+      case Kind::optional:
+        return value.is_null() ? shape.clear(target) : read_value(value, *shape.element(), shape.add(target, {}));
+      case Kind::list:
+        return read_list(as<simdjson::dom::array>(value, "an array"), shape, target);
+      case Kind::tuple:
+        return read_tuple(as<simdjson::dom::array>(value, "an array"), shape, target);
+      case Kind::map:
+        return read_map(as<simdjson::dom::object>(value, "an object"), shape, target);
+      case Kind::record:
+        return read_record(as<simdjson::dom::object>(value, "an object"), shape, target);
+    }
+  }
 
-/// `step()` names the part, and is called only if it is bad.
-template <class Step>
-void read_part(Element value, const Shape& shape, void* target, Step step) {
-  try {
-    read_value(value, shape, target);
-  } catch (const MalformedRecord& error) {
-    throw BadValue{error.what(), step()};  // NOLINT(*-exception-baseclass)
-  } catch (BadValue& bad) {
-    bad.path.insert(0, step());
-    throw;
+ private:
+  Moment as_time(Element value) {
+    if (std::string_view text; value.get(text) == simdjson::SUCCESS) return times_.parse(text);
+    const __int128_t count = as_integer(value, "a time");
+    if (count > INT64_MAX) mistyped(value, "a time");
+    return times_.from_number(static_cast<std::int64_t>(count));
   }
-}
 
-void read_field(Element value, const Shape::Field& field, void* record) {
-  read_part(value, *field.shape, field.in(record), [&] { return fmt::format(".{}", field.name); });
-}
+  /// `step()` names the part, and is called only if it is bad.
+  template <class Step>
+  void read_part(Element value, const Shape& shape, void* target, Step step) {
+    try {
+      read_value(value, shape, target);
+    } catch (const MalformedRecord& error) {
+      throw BadValue{error.what(), step()};  // NOLINT(*-exception-baseclass)
+    } catch (BadValue& bad) {
+      bad.path.insert(0, step());
+      throw;
+    }
+  }
 
-/// For a field that the object lacks under its exact name.
-void read_respelt_field(simdjson::dom::object object, const Shape& shape, const Shape::Field& field, void* record) {
-  bool found = false;
-  for (const auto [name, value] : object) {
-    if (!same_name(name, field.name) || find_field(shape.fields, name) < shape.fields.size()) continue;
-    if (std::exchange(found, true)) throw MalformedRecord("field \"{}\" appears twice", field.name);
-    read_field(value, field, record);
+  void read_field(Element value, const Shape::Field& field, void* record) {
+    read_part(value, *field.shape, field.in(record), [&] { return fmt::format(".{}", field.name); });
   }
-  if (!found && field.shape->kind != Kind::optional) throw MalformedRecord("missing field \"{}\"", field.name);
-}
 
-void read_record(simdjson::dom::object object, const Shape& shape, void* record) {
-  std::bitset<kMostFields> seen;
-  std::size_t found = 0;
-  for (const auto [name, value] : object) {
-    const std::size_t index = find_field(shape.fields, name);
-    if (index == shape.fields.size()) continue;
-    if (seen[index]) throw MalformedRecord("field \"{}\" appears twice", name);
-    seen[index] = true;
-    ++found;
-    read_field(value, shape.fields[index], record);
+  /// For a field that the object lacks under its exact name.
+  void read_respelt_field(simdjson::dom::object object, const Shape& shape, const Shape::Field& field, void* record) {
+    bool found = false;
+    for (const auto [name, value] : object) {
+      if (!same_name(name, field.name) || find_field(shape.fields, name) < shape.fields.size()) continue;
+      if (std::exchange(found, true)) throw MalformedRecord("field \"{}\" appears twice", field.name);
+      read_field(value, field, record);
+    }
+    if (!found && field.shape->kind != Kind::optional) throw MalformedRecord("missing field \"{}\"", field.name);
   }
-  for (std::size_t index = 0; found < shape.fields.size() && index < shape.fields.size(); ++index) {
-    if (!seen[index]) read_respelt_field(object, shape, shape.fields[index], record);
-  }
-}
 
-void read_tuple(simdjson::dom::array array, const Shape& shape, void* tuple) {
-  if (array.size() != shape.fields.size()) {
-    throw MalformedRecord("expected an array of {} values, but found {}", shape.fields.size(), array.size());
+  void read_record(simdjson::dom::object object, const Shape& shape, void* record) {
+    std::bitset<kMostFields> seen;
+    std::size_t found = 0;
+    for (const auto [name, value] : object) {
+      const std::size_t index = find_field(shape.fields, name);
+      if (index == shape.fields.size()) continue;
+      if (seen[index]) throw MalformedRecord("field \"{}\" appears twice", name);
+      seen[index] = true;
+      ++found;
+      read_field(value, shape.fields[index], record);
+    }
+    for (std::size_t index = 0; found < shape.fields.size() && index < shape.fields.size(); ++index) {
+      if (!seen[index]) read_respelt_field(object, shape, shape.fields[index], record);
+    }
   }
-  std::size_t index = 0;
-  for (const Element value : array) {
-    const Shape::Field& field = shape.fields[index];
-    read_part(value, *field.shape, field.in(tuple), [index] { return fmt::format("[{}]", index); });
-    ++index;
-  }
-}
 
-void read_list(simdjson::dom::array array, const Shape& shape, void* list) {
-  shape.clear(list);
-  std::size_t index = 0;
-  for (const Element value : array) {
-    read_part(value, *shape.element(), shape.add(list, {}), [index] { return fmt::format("[{}]", index); });
-    ++index;
+  void read_tuple(simdjson::dom::array array, const Shape& shape, void* tuple) {
+    if (array.size() != shape.fields.size()) {
+      throw MalformedRecord("expected an array of {} values, but found {}", shape.fields.size(), array.size());
+    }
+    std::size_t index = 0;
+    for (const Element value : array) {
+      const Shape::Field& field = shape.fields[index];
+      read_part(value, *field.shape, field.in(tuple), [index] { return fmt::format("[{}]", index); });
+      ++index;
+    }
   }
-}
 
-void read_map(simdjson::dom::object object, const Shape& shape, void* map) {
-  shape.clear(map);
-  for (const simdjson::dom::key_value_pair entry : object) {
-    void* const element = shape.add(map, entry.key);
-    if (element == nullptr) throw MalformedRecord("key {} appears twice", excerpt(entry.key));
-    read_part(entry.value, *shape.element(), element, [&] { return fmt::format("[{}]", excerpt(entry.key)); });
+  void read_list(simdjson::dom::array array, const Shape& shape, void* list) {
+    shape.clear(list);
+    std::size_t index = 0;
+    for (const Element value : array) {
+      read_part(value, *shape.element(), shape.add(list, {}), [index] { return fmt::format("[{}]", index); });
+      ++index;
+    }
   }
-}
 
-void read_value(Element value, const Shape& shape, void* target) {
-  switch (shape.kind) {
-    case Kind::text:
-      *static_cast<std::string*>(target) = as<std::string_view>(value, "a string");
-      return;
-    case Kind::boolean:
-      *static_cast<bool*>(target) = as<bool>(value, "true or false");
-      return;
-    case Kind::integer:
-      return store_integer(shape, target, as_integer(value, "an integer"));
-    case Kind::floating:
-      return store_floating(shape, target, as_floating(value));
-    case Kind::time:
-      return store_time(shape, target, as_time(value));
-    case Kind::enumeration:
-      return value.is_string() ? store_enumerator(shape, target, as<std::string_view>(value, "a name"))
-                               : store_integer(shape, target, as_integer(value, "an enumerator's name"));
-    case Kind::optional:
-      return value.is_null() ? shape.clear(target) : read_value(value, *shape.element(), shape.add(target, {}));
-    case Kind::list:
-      return read_list(as<simdjson::dom::array>(value, "an array"), shape, target);
-    case Kind::tuple:
-      return read_tuple(as<simdjson::dom::array>(value, "an array"), shape, target);
-    case Kind::map:
-      return read_map(as<simdjson::dom::object>(value, "an object"), shape, target);
-    case Kind::record:
-      return read_record(as<simdjson::dom::object>(value, "an object"), shape, target);
+  void read_map(simdjson::dom::object object, const Shape& shape, void* map) {
+    shape.clear(map);
+    for (const simdjson::dom::key_value_pair entry : object) {
+      void* const element = shape.add(map, entry.key);
+      if (element == nullptr) throw MalformedRecord("key {} appears twice", excerpt(entry.key));
+      read_part(entry.value, *shape.element(), element, [&] { return fmt::format("[{}]", excerpt(entry.key)); });
+    }
   }
-}
+
+  TimeParser& times_;
+};
 
 }  // namespace
 
-// The DOM parser, unlike On Demand, checks what it skips, and chooses its vector instructions at run time.
 class JsonReader::Parser {
  public:
-  Parser() {
+  explicit Parser(const TimeOptions& time) : times_(time) {
     if (parser_.allocate(0, kDeepestNesting) != simdjson::SUCCESS) throw std::bad_alloc();
   }
 
+  void read(std::string_view text, const Shape& shape, void* record) {
+    if (took_short_cut(text, shape, record)) return;
+    try {
+      TreeReader(times_).read_value(parse(text), shape, record);
+    } catch (const BadValue& bad) {
+      throw MalformedRecord("field \"{}\": {}", std::string_view(bad.path).substr(bad.path.starts_with('.') ? 1 : 0),
+                            bad.problem);
+    }
+  }
+
+ private:
+  bool took_short_cut(std::string_view text, const Shape& shape, void* record) {
+    // An input that keeps missing the short cut is tried on it ever more rarely.
+    constexpr unsigned kRarestTry = 256;
+    ++misses_;
+    if (shape.kind != Kind::record || (misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
+    try {
+      if (!read_flat_json(text, shape, record, times_)) return false;
+    } catch (const MalformedRecord&) {
+      return false;  // The full parser names the field.
+    }
+    misses_ = 0;
+    return true;
+  }
+
+  /// The DOM parser, unlike On Demand, checks what it skips, and chooses its vector instructions at run time.
   Element parse(std::string_view text) {
     if (padded_.size() < text.size() + simdjson::SIMDJSON_PADDING)
       padded_.resize(text.size() + simdjson::SIMDJSON_PADDING);
     text.copy(padded_.data(), text.size());
     Element root;
     const simdjson::error_code error = parser_.parse(padded_.data(), text.size(), false).get(root);
+    if (error == simdjson::SUCCESS) return root;
     if (error == simdjson::DEPTH_ERROR) throw MalformedRecord("the JSON nests {} deep or more", kDeepestNesting);
-    if (error != simdjson::SUCCESS)
-      throw MalformedRecord("{} is not one whole JSON value ({})", excerpt(text), reason(error));
-    return root;
+    const std::string_view reason = simdjson::error_message(error);
+    throw MalformedRecord("{} is not one whole JSON value on a line of its own ({})", excerpt(text),
+                          reason.substr(0, reason.find_last_not_of('.') + 1));
   }
 
- private:
-  static std::string_view reason(simdjson::error_code error) {
-    const std::string_view message = simdjson::error_message(error);
-    return message.substr(0, message.find_last_not_of('.') + 1);
-  }
-
+  TimeParser times_;
+  unsigned misses_ = 0;
   simdjson::dom::parser parser_;
   std::string padded_;
 };
 
-JsonReader::JsonReader(const Shape& shape) : shape_(shape), parser_(std::make_unique<Parser>()) {}
+JsonReader::JsonReader(TimeOptions time) : time_(std::move(time)), parser_(std::make_unique<Parser>(time_)) {}
 
 JsonReader::~JsonReader() = default;
 
-bool JsonReader::took_short_cut(std::string_view text, void* record) {
-  // An input that keeps missing the short cut is tried on it ever more rarely.
-  constexpr unsigned kRarestTry = 256;
-  ++misses_;
-  if (shape_.kind != Kind::record || (misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
-  try {
-    if (!read_flat_json(text, shape_, record)) return false;
-  } catch (const MalformedRecord&) {
-    return false;  // The full parser names the field.
-  }
-  misses_ = 0;
-  return true;
-}
-
-void JsonReader::read(std::string_view text, void* record) {
-  if (took_short_cut(text, record)) return;
-  try {
-    read_value(parser_->parse(text), shape_, record);
-  } catch (const BadValue& bad) {
-    throw MalformedRecord("field \"{}\": {}", std::string_view(bad.path).substr(bad.path.starts_with('.') ? 1 : 0),
-                          bad.problem);
-  }
-}
+void JsonReader::read(std::string_view text, const Shape& shape, void* record) { parser_->read(text, shape, record); }
 
 }  // namespace millrace::detail

@@ -1,30 +1,28 @@
 #pragma once
 
 #include <millrace/operators/formats/shape.hpp>
+#include <millrace/operators/formats/time_options.hpp>
 
 #include <memory>
 #include <string_view>
 
 namespace millrace::detail {
 
-/// Parses JSON texts, one at a time, into records of one shape. Threads: one at a time; a copy has its own buffers.
+/// Parses JSON texts into records. Threads: one at a time; a copy has its own buffers.
 class JsonReader {
  public:
-  explicit JsonReader(const Shape& shape);
-  JsonReader(const JsonReader& other) : JsonReader(other.shape_) {}
+  explicit JsonReader(TimeOptions time);
+  JsonReader(const JsonReader& other) : JsonReader(other.time_) {}
   JsonReader& operator=(const JsonReader&) = delete;
   ~JsonReader();
 
   /// Fills a default-constructed record. Throws MalformedRecord, naming the field.
-  void read(std::string_view text, void* record);
+  void read(std::string_view text, const Shape& shape, void* record);
 
  private:
   class Parser;
 
-  bool took_short_cut(std::string_view text, void* record);
-
-  const Shape& shape_;
-  unsigned misses_ = 0;
+  TimeOptions time_;
   std::unique_ptr<Parser> parser_;
 };
 

@@ -3,6 +3,7 @@
 // A description of a record type as data, so that the JSON and CSV readers are compiled once and stay out of headers.
 
 #include <millrace/engine/core/text.hpp>
+#include <millrace/engine/core/utf8.hpp>
 
 #include <array>
 #include <span>
@@ -14,6 +15,11 @@
                                                                   ::millrace::detail::MemberTag<&Type::member>) { \
     return name;                                                                                                  \
   }
+
+// A macro, since a static_assert takes only a literal.
+#define MILLRACE_UNSUPPORTED_FIELD                                                                            \
+  "JSON and CSV need a MILLRACE_RECORD struct or a tuple, made of strings, numbers, booleans, times, enums, " \
+  "optionals, vectors, maps with string keys and other such records."
 
 namespace millrace::detail {
 
@@ -49,6 +55,7 @@ struct Shape {
     integer,
     floating,
     text,
+    bytes,
     time,
     enumeration,
     optional,
@@ -152,6 +159,8 @@ constexpr Shape make_shape() {
     return {floating, sizeof(T)};
   } else if constexpr (std::same_as<T, std::string>) {
     return {text};
+  } else if constexpr (std::same_as<T, Bytes>) {
+    return {bytes};
   } else if constexpr (TimePoint<T>) {
     return {.kind = time, .set_time = set_time<T>};
   } else if constexpr (TimeSpan<T>) {
@@ -173,9 +182,7 @@ constexpr Shape make_shape() {
     static_assert(std::default_initializable<T>, "A record that is read from JSON or CSV needs a default constructor.");
     return {.kind = Record<T> ? record : tuple, .fields = kFields<T>};
   } else {
-    static_assert(sizeof(T) == 0,
-                  "JSON and CSV need a MILLRACE_RECORD struct or a tuple, made of strings, numbers, booleans, times, "
-                  "enums, optionals, vectors, maps with string keys and other such records.");
+    static_assert(sizeof(T) == 0, MILLRACE_UNSUPPORTED_FIELD);
     return {text};
   }
 }

@@ -1,130 +1,132 @@
 #include <millrace/operators/formats/time_parser.hpp>
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/core/scope_exit.hpp>
 
-#include <boost/endian/conversion.hpp>
+#include <absl/strings/str_replace.h>
 
-#include <optional>
+#include <clocale>
+#include <vector>
 
 namespace millrace::detail {
 namespace {
 
 using namespace std::chrono;
 
-/// Reads from the front of a text. After one failed expectation it stays failed.
-class Scanner {
- public:
-  explicit Scanner(std::string_view text) : rest_(text) {}
-
-  bool at_end() const { return rest_.empty(); }
-  bool succeeded() const { return ok_ && at_end(); }
-  bool at_digit() const { return !at_end() && rest_.front() >= '0' && rest_.front() <= '9'; }
-  void require(bool condition) { ok_ = ok_ && condition; }
-
-  bool skip(char expected) {
-    if (!rest_.starts_with(expected)) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  int digit() {
-    const int value = rest_.front() - '0';
-    rest_.remove_prefix(1);
-    return value;
-  }
-
-  int two_digits(int largest) {
-    const std::string_view pair = rest_.size() >= 2 ? rest_ : "..";
-    const int tens = pair[0] - '0';
-    const int ones = pair[1] - '0';
-    require(tens >= 0 && ones >= 0 && ones <= 9 && tens * 10 + ones <= largest);
-    rest_ = pair.substr(2);
-    return tens * 10 + ones;
-  }
-
- private:
-  std::string_view rest_;
-  bool ok_ = true;
+struct Spelling {
+  std::string format;
+  std::string rival{};  ///< The same with day and month swapped, where people write both.
 };
 
-nanoseconds scan_fraction(Scanner& scan) {
-  scan.require(scan.at_digit());
-  std::int64_t total = 0;
-  for (std::int64_t weight = 100'000'000; scan.at_digit(); weight /= 10) total += weight * scan.digit();
-  return nanoseconds(total);
+const std::vector<Spelling>& loose_spellings() {
+  static const std::vector<Spelling> spellings = [] {
+    std::vector<Spelling> dates{{"%E4Y-%m-%d"},
+                                {"%E4Y/%m/%d"},
+                                {"%d.%m.%E4Y"},
+                                {"%d %b %E4Y"},
+                                {"%d-%b-%E4Y"},
+                                {"%b %d, %E4Y"},
+                                {"%b %d %E4Y"},
+                                {"%a, %d %b %E4Y"},
+                                {"%d/%m/%E4Y", "%m/%d/%E4Y"},
+                                {"%m/%d/%E4Y", "%d/%m/%E4Y"},
+                                {"%d-%m-%E4Y", "%m-%d-%E4Y"},
+                                {"%m-%d-%E4Y", "%d-%m-%E4Y"}};
+    std::vector<Spelling> all{{"%E4Y%m%dT%H%M%E*S"}, {"%E4Y%m%dT%H%M%E*S%z"}};
+    for (const Spelling& date : dates) {
+      for (const char* clock :
+           {"", " %H:%M", " %H:%M:%E*S", "T%H:%M:%E*S", " %H:%M:%E*S %Ez", " %I:%M %p", " %I:%M:%E*S %p"}) {
+        all.push_back({date.format + clock, date.rival.empty() ? "" : date.rival + clock});
+      }
+    }
+    return all;
+  }();
+  return spellings;
 }
 
-minutes scan_offset(Scanner& scan) {
-  scan.skip(' ');
-  if (scan.skip('Z') || scan.skip('z')) return {};
-  const bool behind = scan.skip('-');
-  scan.require(behind || scan.skip('+'));
-  minutes offset = hours(scan.two_digits(23));
-  if (scan.skip(':') || scan.at_digit()) offset += minutes(scan.two_digits(59));
-  return behind ? -offset : offset;
+Moment to_moment(absl::Time time) {
+  const std::int64_t whole = absl::ToUnixSeconds(time);
+  return {sys_seconds(seconds(whole)), nanoseconds(absl::ToInt64Nanoseconds(time - absl::FromUnixSeconds(whole))),
+          true};
 }
 
-std::optional<Moment> parse_iso(std::string_view text) {
-  Scanner scan(text);
-  const int century = scan.two_digits(99);
-  const year in_year(century * 100 + scan.two_digits(99));
-  scan.require(scan.skip('-'));
-  const int in_month = scan.two_digits(12);
-  scan.require(scan.skip('-'));
-  const year_month_day date = in_year / in_month / scan.two_digits(31);
-  scan.require(date.ok());
-  Moment moment{sys_days(date)};
-  if (!scan.at_end()) {
-    scan.require(scan.skip(' ') || scan.skip('T') || scan.skip('t'));
-    moment.seconds += hours(scan.two_digits(23));
-    scan.require(scan.skip(':'));
-    moment.seconds += minutes(scan.two_digits(59));
-    if (scan.skip(':')) moment.seconds += seconds(scan.two_digits(60));
-    if (scan.skip('.') || scan.skip(',')) moment.fraction = scan_fraction(scan);
-    if (!scan.at_end()) moment.seconds -= scan_offset(scan);
-  }
-  return scan.succeeded() ? std::optional(moment) : std::nullopt;
+[[noreturn]] void throw_not_a_time(std::string_view text) {
+  throw MalformedRecord("{} is not a time such as 2020-09-01 12:00:00, and no time.format is set", excerpt(text));
 }
 
-/// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a `Z`, at a third of the cost.
-std::optional<Moment> parse_plain(std::string_view text) {
-  if (text.size() != 19 && (text.size() != 20 || text.back() != 'Z')) return std::nullopt;
-  const auto word = [text](std::size_t at) {
-    return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&text[at]));
-  };
-  // Taking the pattern away leaves each digit's value, and 0 for each separator.
-  const std::uint64_t front = word(0) ^ 0x2D30302D30303030;  // 0000-00-
-  const std::uint64_t back = word(11) ^ 0x30303A30303A3030;  // 00:00:00
-  const std::uint64_t middle = (word(8) & 0xFFFF) ^ 0x3030;
-  const auto over = [](std::uint64_t bytes, std::uint64_t headroom) {
-    return (bytes | (bytes + headroom)) & 0x8080808080808080;
-  };
-  if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0)
-    return std::nullopt;
-  const auto pair = [](std::uint64_t digits, int at) {
-    return static_cast<int>((digits * 10 + (digits >> 8)) >> (8 * at) & 0xFF);
-  };
-  const year_month_day date = year(pair(front, 0) * 100 + pair(front, 2)) / pair(front, 5) / pair(middle, 0);
-  if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return std::nullopt;
-  return Moment{sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6))};
-}
-
-[[gnu::noinline]] Moment parse_any(std::string_view text) {
-  if (const std::optional<Moment> moment = parse_iso(text)) return *moment;
-  if (std::int64_t count = 0; parse_setting(text, count)) return from_epoch_milliseconds(count);
-  throw MalformedRecord("{} is not a time such as 2020-09-01 12:00:00", excerpt(text));
+/// `20200901` is a date to most people, and a few hours into 1970 as epoch milliseconds.
+bool could_be_a_date(std::int64_t number) {
+  return number >= 1900'00'00 && number < 2100'00'00 &&
+         (year(static_cast<int>(number / 10'000)) / static_cast<int>(number / 100 % 100) /
+          static_cast<int>(number % 100))
+             .ok();
 }
 
 }  // namespace
 
-Moment from_epoch_milliseconds(std::int64_t count) {
-  const std::int64_t remainder = (count % 1000 + 1000) % 1000;
-  return {sys_seconds(seconds(count / 1000 - (count % 1000 < 0 ? 1 : 0))), milliseconds(remainder)};
+Moment from_epoch_milliseconds(std::int64_t milliseconds) { return to_moment(absl::FromUnixMillis(milliseconds)); }
+
+TimeParser::TimeParser(const TimeOptions& options)
+    // Abseil's %Y takes any number of digits, so `20` would be a year and `%Y%m` could not work.
+    : format_(absl::StrReplaceAll(options.format, {{"%%", "%%"}, {"%Y", "%E4Y"}, {"%S.%f", "%E*S"}})) {
+  if (!options.zone.empty() && (options.zone == "localtime" || !absl::LoadTimeZone(options.zone, &zone_.emplace()))) {
+    throw Error("there is no time zone {}. Use a name such as Europe/Paris, and check that tzdata is installed.",
+                excerpt(options.zone));
+  }
 }
 
-[[gnu::flatten]] Moment parse_time(std::string_view text) {
-  const std::optional<Moment> plain = parse_plain(text);
-  return plain ? *plain : parse_any(text);
+Moment TimeParser::parse(std::string_view text) {
+  if (!format_.empty()) [[unlikely]] {
+    if (const std::optional<Moment> moment = parse_as(format_, text)) return *moment;
+    throw MalformedRecord("{} is not a time in the format that time.format gives", excerpt(text));
+  }
+  std::optional<Moment> moment = parse_iso_time(text);
+  if (!moment) [[unlikely]]
+    return parse_loosely(text);
+  if (zone_ && !moment->has_zone) {
+    const absl::CivilSecond shown = absl::CivilSecond(1970) + moment->seconds.time_since_epoch().count();
+    moment->seconds = to_moment(absl::FromCivil(shown, *zone_)).seconds;
+  }
+  return *moment;
+}
+
+Moment TimeParser::from_number(std::int64_t number) {
+  return format_.empty() ? from_epoch_milliseconds(number) : parse(std::to_string(number));
+}
+
+std::optional<Moment> TimeParser::parse_as(const std::string& format, std::string_view text) const {
+  // Abseil leaves the names of months to strptime, which follows the thread's locale.
+  static const locale_t plain_locale = newlocale(LC_ALL_MASK, "C", nullptr);  // NOLINT(misc-misplaced-const)
+  const ScopeExit finally([before = uselocale(plain_locale)] { uselocale(before); });
+  absl::Time time;
+  const bool parsed =
+      text.find('\0') == std::string_view::npos &&
+      absl::ParseTime(format, {text.data(), text.size()}, zone_.value_or(absl::UTCTimeZone()), &time, nullptr);
+  if (!parsed || time == absl::InfiniteFuture() || time == absl::InfinitePast()) return std::nullopt;
+  return to_moment(time);
+}
+
+Moment TimeParser::parse_loosely(std::string_view text) {
+  constexpr std::size_t kLongest = 64;
+  if (std::int64_t number = 0; parse_setting(text, number)) {
+    if (!could_be_a_date(number)) return from_epoch_milliseconds(number);
+    throw MalformedRecord("{} may be a date or epoch milliseconds, and no time.format, such as %Y%m%d, says which",
+                          text);
+  }
+  if (text.size() > kLongest) throw_not_a_time(text);
+  const std::string zoned = absl::StrReplaceAll({text.data(), text.size()}, {{" UTC", " Z"}, {" GMT", " Z"}});
+  const std::vector<Spelling>& spellings = loose_spellings();
+  for (std::size_t tries = 0; tries < spellings.size();
+       ++tries, likely_spelling_ = (likely_spelling_ + 1) % spellings.size()) {
+    const Spelling& spelling = spellings[likely_spelling_];
+    const std::optional<Moment> moment = parse_as(spelling.format, zoned);
+    if (!moment) continue;
+    const std::optional<Moment> rival = spelling.rival.empty() ? std::nullopt : parse_as(spelling.rival, zoned);
+    if (!rival || rival->seconds == moment->seconds) return *moment;
+    throw MalformedRecord("{} may have the day or the month first, and no time.format, such as %d/%m/%Y, says which",
+                          excerpt(text));
+  }
+  throw_not_a_time(text);
 }
 
 }  // namespace millrace::detail

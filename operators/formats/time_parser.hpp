@@ -1,20 +1,33 @@
 #pragma once
 
-#include <chrono>
-#include <cstdint>
+#include <millrace/operators/formats/iso_time.hpp>
+#include <millrace/operators/formats/time_options.hpp>
+
+#include <absl/time/time.h>
+
+#include <optional>
 #include <string_view>
 
 namespace millrace::detail {
 
-struct Moment {
-  std::chrono::sys_seconds seconds;
-  std::chrono::nanoseconds fraction{};
-};
-
 Moment from_epoch_milliseconds(std::int64_t milliseconds);
 
-/// Reads ISO 8601, with a space or `T`, and with or without seconds, a fraction and a zone; or epoch milliseconds.
-/// Throws MalformedRecord.
-Moment parse_time(std::string_view text);
+/// Reads times as a reader's options say. Each call throws MalformedRecord. Threads: one at a time.
+class TimeParser {
+ public:
+  /// Throws Error if the zone is unknown.
+  explicit TimeParser(const TimeOptions& options);
+
+  Moment parse(std::string_view text);
+  Moment from_number(std::int64_t number);
+
+ private:
+  std::optional<Moment> parse_as(const std::string& format, std::string_view text) const;
+  Moment parse_loosely(std::string_view text);
+
+  std::string format_;
+  std::optional<absl::TimeZone> zone_;
+  std::size_t likely_spelling_ = 0;
+};
 
 }  // namespace millrace::detail

@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/values.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/configuration.hpp>
 
 #include <fmt/format.h>
 
@@ -53,17 +53,18 @@ void store_enumerator(const Shape& shape, void* field, std::string_view name) {
   if (found == shape.enumerators.end()) {
     found = std::ranges::find_if(shape.enumerators, [name](const auto& known) { return same_name(known.name, name); });
   }
-  if (found != shape.enumerators.end()) return store_integer(shape, field, found->value);
+  if (found != shape.enumerators.end())
+    return store_integer(shape, field,
+                         shape.is_signed ? __int128_t{found->value} : static_cast<std::uint64_t>(found->value));
+  if (std::int64_t number = 0; parse_setting(name, number)) return store_integer(shape, field, number);
   std::vector<std::string_view> names;
   for (const Shape::Enumerator& known : shape.enumerators) names.push_back(known.name);
   throw MalformedRecord("{} is none of {}", excerpt(name), fmt::join(names, ", "));
 }
 
-std::string_view trimmed(std::string_view text) {
-  const auto blank = [](char letter) { return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n'; };
-  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
-  return text;
+bool means_no_value(std::string_view text) {
+  static constexpr std::array<std::string_view, 5> kMarks{"null", "n/a", "na", "#n/a", "\\N"};
+  return std::ranges::any_of(kMarks, [text](std::string_view mark) { return same_name(text, mark); });
 }
 
 bool same_name(std::string_view left, std::string_view right) {

@@ -3,8 +3,8 @@
 // Storing a parsed value in a field that is known only by its shape. Each throws MalformedRecord if it does not fit.
 
 #include <millrace/engine/core/quick_move.hpp>
+#include <millrace/operators/formats/iso_time.hpp>
 #include <millrace/operators/formats/shape.hpp>
-#include <millrace/operators/formats/time_parser.hpp>
 
 #include <algorithm>
 
@@ -34,6 +34,16 @@ inline std::size_t find_field(std::span<const Shape::Field> fields, std::string_
 /// Whether two names are the same but for letter case and the spaces around them.
 bool same_name(std::string_view left, std::string_view right);
 
-std::string_view trimmed(std::string_view text);
+/// Whether `text` is one of the ways in which people mark a missing number, such as `n/a`.
+bool means_no_value(std::string_view text);
+
+inline std::string_view trimmed(std::string_view text) {
+  const auto blank = [](char letter) {
+    return letter <= ' ' && (letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n');
+  };
+  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  return text;
+}
 
 }  // namespace millrace::detail

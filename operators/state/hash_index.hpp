@@ -22,36 +22,43 @@ class HashIndex {
     Position position;  ///< 0 if the slot is vacant.
   };
 
+  /// What a lookup needs, small enough for a loop to keep in registers. It is valid until the next insertion.
+  struct View {
+    const Slot& home(KeyHash hash) const { return slots[hash & mask]; }
+
+    /// Asks for the slots that guess() reads.
+    [[gnu::always_inline]] void prefetch(KeyHash hash) const {
+      __builtin_prefetch(&home(hash));
+      __builtin_prefetch(&home(hash + 2));
+    }
+
+    /// Where the entry with this hash most likely is, found without a branch.
+    Position guess(KeyHash hash) const {
+      const auto if_match = [hash](Slot slot) { return slot.position & -static_cast<Position>(slot.hash == hash); };
+      return std::max({if_match(home(hash)), if_match(home(hash + 1)), if_match(home(hash + 2))});
+    }
+
+    /// The first non-null `match(position)` among the entries with this hash.
+    template <class Match>
+    [[gnu::always_inline]] auto find(KeyHash hash, Match&& match) const -> decltype(match(Position{})) {
+      for (KeyHash at = hash;; ++at) {
+        const Slot slot = home(at);
+        if (slot.position == 0) [[unlikely]]
+          return nullptr;
+        if (slot.hash != hash) [[unlikely]]
+          continue;
+        if (const auto found = match(slot.position)) [[likely]]
+          return found;
+      }
+    }
+
+    const Slot* slots;
+    std::uint32_t mask;
+  };
+
   HashIndex();
 
-  /// Asks for the slots that guess() reads.
-  [[gnu::always_inline]] void prefetch(KeyHash hash) const {
-    __builtin_prefetch(&home(hash));
-    __builtin_prefetch(&home(hash + 2));
-  }
-
-  /// Where the entry with this hash most likely is, found without a branch.
-  Position guess(KeyHash hash) const {
-    const Slot first = home(hash);
-    const Slot second = home(hash + 1);
-    const Slot third = home(hash + 2);
-    const auto if_match = [hash](Slot slot) { return slot.position & -static_cast<Position>(slot.hash == hash); };
-    return std::max({if_match(first), if_match(second), if_match(third)});
-  }
-
-  /// The first non-null `match(position)` among the entries with this hash.
-  template <class Match>
-  [[gnu::always_inline]] auto find(KeyHash hash, Match&& match) const -> decltype(match(Position{})) {
-    for (std::uint32_t at = hash;; ++at) {
-      const Slot slot = current_.slots[at & current_.mask];
-      if (slot.position == 0) [[unlikely]]
-        return nullptr;
-      if (slot.hash != hash) [[unlikely]]
-        continue;
-      if (const auto found = match(slot.position)) [[likely]]
-        return found;
-    }
-  }
+  View view() const { return {current_.slots, current_.mask}; }
 
   void insert(KeyHash hash, Position position);
 
@@ -69,7 +76,6 @@ class HashIndex {
     std::uint32_t mask = 0;
   };
 
-  const Slot& home(KeyHash hash) const { return current_.slots[hash & current_.mask]; }
   void grow_a_little();
 
   Array current_;

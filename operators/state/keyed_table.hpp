@@ -22,7 +22,8 @@ class KeyedTable {
     V value;
   };
 
-  KeyedTable() = default;
+  /// Only a table that has filled a chunk has shown that it can use huge pages.
+  KeyedTable() { chunks_.emplace_back(kChunkBytes, false); }
   KeyedTable(const KeyedTable&) = delete;
   KeyedTable& operator=(const KeyedTable&) = delete;
   ~KeyedTable() {
@@ -31,43 +32,49 @@ class KeyedTable {
 
   /// `key` may be a view of a `K`.
   template <class Probe>
-  [[gnu::always_inline]] Entry* find(KeyHash hash, const Probe& key) const {
-    return index_.find(hash, [&](Position position) {
-      Entry* const entry = at(position);
-      return keys_equal(entry->key, key) ? entry : nullptr;
-    });
+  Entry* find(KeyHash hash, const Probe& key) const {
+    return find(index_.view(), hash, key, [this](Position position) { return at(position); });
   }
 
   /// Adds a key that is not yet there, with the value `make()`. The key is copied first, so `make` may move from it.
   template <class Probe, class Make>
   [[gnu::noinline]] Entry& insert(KeyHash hash, const Probe& key, Make&& make) {
     const Position position = size_ + 1;
-    // Only a table that has filled a chunk has shown that it can use huge pages.
-    if (position / kChunkEntries == chunks_.size())
-      chunks_.emplace_back(kChunkEntries * sizeof(Entry), !chunks_.empty());
+    if (position / kChunkEntries == chunks_.size()) chunks_.emplace_back(kChunkBytes, true);
     Entry& entry = *new (at(position)) Entry{K(key), make()};
     size_ = position;
     index_.insert(hash, position);
     return entry;
   }
 
-  /// Calls `visit(row, hash)` for each row of a keyed batch, having asked for the entries of the rows ahead.
-  template <class Visit>
-  [[gnu::always_inline]] void for_each_row(const Batch& batch, Cursor& cursor, Visit&& visit) const {
+  /// Looks up each row of a keyed batch by `key_of(row)`, and calls `on_known(entry, row)` or `on_new(key, hash, row)`.
+  /// Only the second may insert.
+  template <class KeyOf, class OnKnown, class OnNew>
+  [[gnu::always_inline]] void for_each_row(const Batch& batch, Cursor& cursor, KeyOf key_of, OnKnown on_known,
+                                           OnNew on_new) {
     const KeyHash* const hashes = batch.columns.hashes.data();
-    const Row rows = batch.size();
-    const Row prefetch_below = size_ > kFitsInCache && rows > 2 * kLead ? rows - 2 * kLead : 0;
-    if (size_ > kFitsInCache) {
-      for (Row row = 0; row < std::min(rows, 2 * kLead); ++row) index_.prefetch(hashes[row]);
+    const std::size_t rows = batch.size();
+    HashIndex::View index = index_.view();
+    const auto visit = [&](std::size_t row, auto entry_at) __attribute__((always_inline)) {
+      const auto& key = key_of(row);
+      if (Entry* const entry = find(index, hashes[row], key, entry_at)) [[likely]]
+        return on_known(*entry, row);
+      on_new(key, hashes[row], row);
+      index = index_.view();
+    };
+    if (size_ < kFitsInCache && size_ + rows < kChunkEntries) {
+      Entry* const entries = at(0);
+      return cursor.for_each(batch.size(), [&](std::size_t row) {
+        visit(row, [entries](Position position) { return entries + position; });
+      });
     }
-    cursor.for_each(rows, [&](Row row) {
-      if (row < prefetch_below) {
-        index_.prefetch(hashes[row + 2 * kLead]);
-        const Entry* const likely = at(index_.guess(hashes[row + kLead]));
-        __builtin_prefetch(likely);
-        if constexpr (64 % sizeof(Entry) != 0) __builtin_prefetch(reinterpret_cast<const char*>(likely + 1) - 1);
-      }
-      visit(row, hashes[row]);
+    for (std::size_t row = 0; row < std::min(rows, 2 * kLead); ++row) index.prefetch(hashes[row]);
+    cursor.for_each(batch.size(), [&](std::size_t row) {
+      index.prefetch(hashes[std::min(row + 2 * kLead, rows - 1)]);
+      const Entry* const likely = at(index.guess(hashes[std::min(row + kLead, rows - 1)]));
+      __builtin_prefetch(likely);
+      if constexpr (64 % sizeof(Entry) != 0) __builtin_prefetch(reinterpret_cast<const char*>(likely + 1) - 1);
+      visit(row, [this](Position position) { return at(position); });
     });
   }
 
@@ -82,7 +89,16 @@ class KeyedTable {
 
   static constexpr std::size_t kChunkEntries = std::bit_ceil(Pages::kHugePage / sizeof(Entry) + 1);
   static constexpr std::size_t kFitsInCache = (128 << 10) / sizeof(Entry);
-  static constexpr Row kLead = 16;
+  static constexpr std::size_t kChunkBytes = kChunkEntries * sizeof(Entry);
+  static constexpr std::size_t kLead = 16;
+
+  template <class Probe, class EntryAt>
+  [[gnu::always_inline]] static Entry* find(HashIndex::View index, KeyHash hash, const Probe& key, EntryAt entry_at) {
+    return index.find(hash, [&](Position position) {
+      Entry* const entry = entry_at(position);
+      return keys_equal(entry->key, key) ? entry : nullptr;
+    });
+  }
 
   Entry* at(Position position) const {
     return chunks_[position / kChunkEntries].template as<Entry>() + position % kChunkEntries;

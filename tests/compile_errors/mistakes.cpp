@@ -72,6 +72,8 @@ void describe(millrace::Environment& env) {
   sales.key_by([](int n) { return n; });
 #elif MISTAKE == 19  // emit(arguments) needs arguments
   sales.flat_map<int>([](const Sale& sale, auto& out) { out.emit(sale); });
+#elif MISTAKE == 21  // top_n(count, rank) needs
+  sales.top_n(1, [](int n) { return n; });
 #endif
 }
 

@@ -111,7 +111,8 @@ TEST_P(JsonFile, ReportsTheFirstBadLine) {
   for (int line = 1; line < 300; ++line) text += line % 7 == 0 ? "\n" : "{\"x\":1,\"y\":2}\n";
   for (int line = 300; line < 400; ++line) text += "{\"x\":1}\n";
   env.read_json_lines<Point>(folder.write("in.jsonl", text)).discard();
-  EXPECT_THAT(error_of(env), HasSubstr("in.jsonl line 300: missing field \"y\". Correct the input"));
+  EXPECT_THAT(error_of(env), HasSubstr("in.jsonl line 300: missing field \"y\". Change the record type or its options, "
+                                       "correct the input, or call skip_malformed()"));
 }
 
 }  // namespace

@@ -117,6 +117,41 @@ TEST_P(Stateless, ASideOutputThatNothingReadsFailsTheJob) {
   EXPECT_THAT(error_of(env), HasSubstr("nothing reads side output \"lost\""));
 }
 
+TEST_P(Stateless, AMainOutputThatNothingReadsFailsTheJob) {
+  numbers(env, 1)
+      .process<int>([](std::int64_t /*n*/, auto& context) { context.emit(1); })
+      .side_output(OutputTag<int>("side"))
+      .discard();
+  EXPECT_THAT(error_of(env), HasSubstr("nothing reads its main output"));
+}
+
+TEST_P(Stateless, AKeyedAndAnUnkeyedStreamUniteIntoAWiderOperator) {
+  numbers(env, 5)
+      .key_by(std::identity{})
+      .union_with(numbers(env, 5))
+      .map(std::negate{})
+      .set_parallelism(2)
+      .discard()
+      .set_parallelism(4);
+  EXPECT_EQ(env.execute().at("discard").records_in(), 10);
+}
+
+TEST_P(Stateless, RecordsMayHoldBitFieldsAndVariantsAndBeEmittedInBraces) {
+  struct Flags {
+    unsigned low : 3;
+    unsigned high : 5;
+  };
+  struct Event {
+    int time;
+    std::variant<Base, std::string> what;
+  };
+  const auto latest =
+      env.from_elements(Flags{1, 2})
+          .flat_map<Event>([](Flags flags, auto& out) { out.emit({static_cast<int>(flags.high), Base{7}}); })
+          .top_n(1, &Event::time);
+  EXPECT_THAT(shown(env, latest), ElementsAre("(2,(7))"));
+}
+
 TEST_P(Stateless, BroadcastReachesEverySubtask) {
   numbers(env, 10).broadcast().map(std::negate{}).name("each").discard();
   const JobResult result = env.execute();

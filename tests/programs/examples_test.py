@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import unittest
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
@@ -18,8 +19,14 @@ def run(example, *arguments, stdin=""):
     return subprocess.run([EXAMPLES / example, *map(str, arguments)], input=stdin, capture_output=True, text=True)
 
 
+@contextmanager
 def start(example, *arguments):
-    return subprocess.Popen([EXAMPLES / example, *map(str, arguments)], stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
+    command = [EXAMPLES / example, *map(str, arguments)]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 class Tutorials(unittest.TestCase):
@@ -38,6 +45,21 @@ class Tutorials(unittest.TestCase):
         for parallelism in 1, 2, 8:
             done = run("latest_page_view", VIEWS, "--parallelism", parallelism)
             self.assertEqual(re.findall(r"/(\w+)\.html", done.stdout), ["dior", "lv", "lv"])
+
+    def test_latest_page_view_on_kafka(self):
+        with start("mock_kafka") as cluster:
+            servers = cluster.stdout.readline().strip()
+            produce = ["kcat", "-P", "-b", servers, "-t", "kafka2flink", "-p", "0"]
+            subprocess.run(produce, input=b'{"sent": "before the job"}', check=True)
+            with start("latest_page_view", "--kafka", servers, "--log-level", "debug") as job:
+                self.assertIn("starts", job.stderr.readline())
+                pages = []
+                for view in VIEWS.read_bytes().splitlines():
+                    subprocess.run(produce, input=view, check=True)
+                    pages += re.findall(r"/(\w+)\.html", job.stdout.readline())
+                job.send_signal(signal.SIGINT)
+                code = job.wait()
+        self.assertEqual((pages, code), (["dior", "lv", "lv"], 0))
 
     def test_word_count(self):
         done = run("word_count", "-", "--top", 2, "--parallelism", 4, stdin="“Été, the ÉTÉ’s\nThe THE")
@@ -80,6 +102,24 @@ class Run(unittest.TestCase):
                 process.send_signal(signal.SIGINT)
                 self.assertEqual((process.stdout.read(), process.wait()), ("", 130))
                 self.assertIn("interrupted", process.stderr.read())
+
+    def test_a_terminal_shows_progress(self):
+        screen, terminal = os.openpty()
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(b"word\n" * 40_000_000)
+            file.flush()
+            with subprocess.Popen([EXAMPLES / "word_count", file.name], stdout=PIPE, stderr=terminal, env={}) as process:
+                os.close(terminal)
+                shown = os.read(screen, 200).decode()
+                process.kill()
+        os.close(screen)
+        self.assertRegex(shown, r"records, .*/s, \d+%, \d+:\d\d left")
+
+    def test_reads_what_gzip_and_zstd_wrote(self):
+        for tool, suffix in ("gzip", ".gz"), ("zstd", ".zst"):
+            with tempfile.NamedTemporaryFile(suffix=suffix) as file:
+                subprocess.run([tool], input=b"a b a", stdout=file, check=True)
+                self.assertEqual(run("word_count", file.name).stdout, "(a,2)\n(b,1)\n")
 
     def test_a_closed_pipe_ends_it_quietly(self):
         with start("latest_page_view", "-") as process:

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <millrace/api/stream.hpp>
+#include <millrace/operators/connectors/result_queue.hpp>
+
+#include <optional>
+
+namespace millrace {
+
+/// The records of a running job, in order, for any thread to take. The job waits for a reader that falls behind, so
+/// read to the end, or cancel, before Job::wait().
+///
+/// Once the records that got through are taken, each call throws Error if the job failed or was cancelled.
+template <class T>
+class Pulled : public detail::OperatorHandle<Pulled<T>> {
+ public:
+  Pulled(detail::Stream stream, std::shared_ptr<detail::ResultQueue> queue)
+      : detail::OperatorHandle<Pulled>(std::move(stream)), queue_(std::move(queue)) {}
+
+  /// Waits for the next record. Returns nothing at the end of the stream.
+  std::optional<T> next() const { return take(true); }
+
+  /// Returns nothing if no record is there now. ended() tells whether one may still come.
+  std::optional<T> try_next() const { return take(false); }
+  bool ended() const { return queue_->ended(); }
+
+ private:
+  std::optional<T> take(bool wait) const {
+    std::optional<T> record;
+    queue_->take(wait,
+                 [&](detail::Batch& batch, detail::Row row) { record.emplace(std::move(batch.records<T>()[row])); });
+    return record;
+  }
+
+  std::shared_ptr<detail::ResultQueue> queue_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace millrace::detail {
+
+/// The files that a path stands for, in name order: itself, those below a folder, or those that a pattern matches.
+/// In a folder, names that start with `.` or `_` are passed over, as unfinished files and markers have them.
+std::vector<std::string> list_files(const std::string& path);
+
+/// Whether list_files(path) would include a file at the absolute path `file`.
+bool would_list(const std::string& path, const std::string& file);
+
+bool is_pattern(const std::string& path);
+
+/// Absolute, and with links followed as far as they exist.
+std::string resolved_path(const std::string& path);
+
+}  // namespace millrace::detail

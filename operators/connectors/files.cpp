@@ -1,0 +1,223 @@
+#include <millrace/operators/connectors/files.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/operators/connectors/file_list.hpp>
+#include <millrace/operators/connectors/input_file.hpp>
+#include <millrace/operators/connectors/sleep.hpp>
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <map>
+
+namespace millrace {
+namespace detail {
+namespace {
+
+using std::chrono::milliseconds;
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status{};
+  return (path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) == 0 ? std::optional(status)
+                                                                                         : std::nullopt;
+}
+
+/// Returns false if the job stopped meanwhile.
+bool pause(milliseconds time, RuntimeContext& context) {
+  context.before_blocking();
+  return sleep_for(time, context.stop_token());
+}
+
+class FileInput : public ByteInput {
+ public:
+  explicit FileInput(std::vector<std::string> paths) : paths_(std::move(paths)) {}
+
+  bool includes(const std::string& file) const final {
+    return std::ranges::any_of(paths_, [&](const std::string& path) { return would_list(path, file); });
+  }
+
+ protected:
+  std::vector<std::string> paths_;
+  std::optional<InputFile> file_;
+};
+
+/// The files that are there when the job starts.
+class ListedFiles final : public FileInput {
+ public:
+  using FileInput::FileInput;
+
+  void prepare() override {
+    for (const std::string& path : paths_) {
+      const std::vector<std::string> files = list_files(path);
+      if (files.empty() && is_pattern(path)) throw Error("no file matches {}. Check the pattern.", path);
+      waiting_.insert(waiting_.end(), files.begin(), files.end());
+    }
+    for (const std::string& path : waiting_) {
+      const std::optional<struct stat> status = status_of(path);
+      if (!status || (path != "-" && access(path.c_str(), R_OK) != 0)) throw_io_error("open", path);
+      endless_ = endless_ || !S_ISREG(status->st_mode);
+      total_bytes_ += static_cast<std::uint64_t>(status->st_size);
+    }
+  }
+
+  bool endless() const override { return endless_; }
+
+  std::optional<std::string> next_part(RuntimeContext& /*context*/) override {
+    if (file_) earlier_bytes_ += file_->bytes_read();
+    file_.reset();
+    if (waiting_.empty()) return std::nullopt;
+    file_.emplace(waiting_.front());
+    waiting_.pop_front();
+    return file_->name();
+  }
+
+  std::size_t read(std::span<char> buffer, RuntimeContext& context) override {
+    const std::size_t count = file_->read(buffer, context);
+    done_bytes_.store(earlier_bytes_ + file_->bytes_read(), std::memory_order_relaxed);
+    return count;
+  }
+
+  InputProgress progress() const override {
+    return {done_bytes_.load(std::memory_order_relaxed), endless_ ? 0 : total_bytes_};
+  }
+
+ private:
+  std::deque<std::string> waiting_;
+  bool endless_ = false;
+  std::uint64_t total_bytes_ = 0;
+  std::uint64_t earlier_bytes_ = 0;
+  std::atomic<std::uint64_t> done_bytes_{0};
+};
+
+/// One path, whose file grows and is now and then renamed away or emptied.
+class FollowedFile final : public FileInput {
+ public:
+  FollowedFile(std::vector<std::string> paths, milliseconds interval)
+      : FileInput(std::move(paths)), interval_(interval) {}
+
+  void prepare() override {
+    if (paths_.size() != 1 || !file_.emplace(paths_.front()).descriptor().is_regular() ||
+        Codec::for_file(paths_.front(), Codec::Direction::unpack)) {
+      throw Error("follow() takes one plain file. For a folder or a pattern, use watch().");
+    }
+  }
+
+  bool endless() const override { return true; }
+
+  std::optional<std::string> next_part(RuntimeContext& /*context*/) override {
+    if (std::exchange(begun_, true)) file_.emplace(paths_.front());
+    tail_.clear();
+    return file_->name();
+  }
+
+  std::size_t read(std::span<char> buffer, RuntimeContext& context) override {
+    while (!was_emptied()) {
+      // Looking first, and reading after, catches what was written to the old file just before the change.
+      const bool replaced = has_successor();
+      const std::size_t count = file_->read(buffer, context);
+      const std::size_t kept = std::min(count, kTailBytes);
+      if (count > 0)
+        tail_.append(buffer.data() + count - kept, kept).erase(0, std::max(tail_.size(), kTailBytes) - kTailBytes);
+      if (count > 0 || replaced || !pause(interval_, context)) return count;
+    }
+    return 0;
+  }
+
+ private:
+  static constexpr std::size_t kTailBytes = 64;
+
+  /// The size would not tell, as the file may have grown again since.
+  bool was_emptied() {
+    std::string now(tail_.size(), '\0');
+    const auto offset = static_cast<off_t>(file_->bytes_read() - tail_.size());
+    return pread(file_->descriptor().number(), now.data(), now.size(), offset) != std::ssize(now) || now != tail_;
+  }
+
+  /// An empty new file does not count: its writer may still be using the old one.
+  bool has_successor() {
+    const std::optional<struct stat> named = status_of(paths_.front());
+    const struct stat open = file_->descriptor().status();
+    return named && named->st_size > 0 && (named->st_ino != open.st_ino || named->st_dev != open.st_dev);
+  }
+
+  milliseconds interval_;
+  bool begun_ = false;
+  std::string tail_;  // The last bytes read.
+};
+
+/// Every file that is there or appears.
+class WatchedFiles final : public FileInput {
+ public:
+  WatchedFiles(std::vector<std::string> paths, milliseconds interval)
+      : FileInput(std::move(paths)), interval_(interval) {}
+
+  void prepare() override {
+    if (interval_ <= milliseconds(0)) throw Error("watch() needs an interval above zero.");
+    for (const std::string& path : paths_) {
+      if (!is_pattern(path) && !status_of(path)) throw_io_error("watch", path);
+    }
+    scan();
+  }
+
+  bool endless() const override { return true; }
+
+  std::optional<std::string> next_part(RuntimeContext& context) override {
+    file_.reset();
+    while (ready_.empty()) {
+      if (!pause(interval_, context)) return std::nullopt;
+      scan();
+    }
+    file_.emplace(ready_.front());
+    ready_.pop_front();
+    return file_->name();
+  }
+
+  std::size_t read(std::span<char> buffer, RuntimeContext& context) override { return file_->read(buffer, context); }
+
+ private:
+  struct Sighting {
+    ino_t inode;
+    off_t size;
+    bool taken;
+  };
+
+  void scan() {
+    std::map<std::string, Sighting> now;
+    for (const std::string& path : paths_) {
+      for (const std::string& file : list_files(path)) {
+        const std::optional<struct stat> status = status_of(file);
+        if (status && !now.contains(file)) now.emplace(file, sight(file, *status));
+      }
+    }
+    seen_ = std::move(now);
+  }
+
+  Sighting sight(const std::string& file, const struct stat& status) {
+    const auto earlier = seen_.find(file);
+    const bool same_file = earlier != seen_.end() && earlier->second.inode == status.st_ino;
+    const bool settled = same_file && earlier->second.size == status.st_size && status.st_size > 0;
+    if (same_file && earlier->second.taken && !settled) {
+      throw Error("{} changed after it was read. Move files in when they are complete, or watch at a longer interval.",
+                  file);
+    }
+    if (settled && !earlier->second.taken) ready_.push_back(file);
+    return {status.st_ino, status.st_size, settled};
+  }
+
+  milliseconds interval_;
+  std::map<std::string, Sighting> seen_;
+  std::deque<std::string> ready_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::unique_ptr<ByteInput> Files::make_input() const {
+  if (mode_ == Mode::follow) return std::make_unique<detail::FollowedFile>(paths_, interval_);
+  if (mode_ == Mode::watch) return std::make_unique<detail::WatchedFiles>(paths_, interval_);
+  return std::make_unique<detail::ListedFiles>(paths_);
+}
+
+}  // namespace millrace

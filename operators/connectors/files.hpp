@@ -1,0 +1,52 @@
+#pragma once
+
+#include <millrace/operators/connectors/bytes.hpp>
+#include <millrace/operators/connectors/path.hpp>
+
+#include <chrono>
+#include <initializer_list>
+#include <memory>
+#include <vector>
+
+namespace millrace {
+
+/// Files to read as one ordered input. Each path is a file, `-` for stdin, a folder, or a pattern such as `logs/*.gz`.
+/// A list is read in its own order, and a folder or a pattern in name order. `.gz` and `.zst` files are unpacked.
+class Files {
+ public:
+  template <std::convertible_to<Path> One>
+  Files(const One& path) : paths_{Path(path).string()} {}  // NOLINT(google-explicit-constructor)
+
+  Files(std::initializer_list<Path> paths) : Files(std::vector<Path>(paths)) {}
+
+  template <std::convertible_to<Path> Each>
+  Files(const std::vector<Each>& paths) {  // NOLINT(google-explicit-constructor)
+    for (const Each& path : paths) paths_.push_back(Path(path).string());
+  }
+
+  /// Keeps reading one file as it grows, like `tail -F`, and goes on with its successor when it is rotated.
+  Files follow() const { return in_mode(Mode::follow, std::chrono::milliseconds(50)); }
+
+  /// Keeps looking for new files. Each is read once, after it has stayed the same for one `interval`.
+  Files watch(std::chrono::milliseconds interval = std::chrono::seconds(1)) const {
+    return in_mode(Mode::watch, interval);
+  }
+
+  std::unique_ptr<ByteInput> make_input() const;
+
+ private:
+  enum class Mode : std::uint8_t { once, follow, watch };
+
+  Files in_mode(Mode mode, std::chrono::milliseconds interval) const {
+    Files files = *this;
+    files.mode_ = mode;
+    files.interval_ = interval;
+    return files;
+  }
+
+  std::vector<std::string> paths_;
+  Mode mode_ = Mode::once;
+  std::chrono::milliseconds interval_{};
+};
+
+}  // namespace millrace

@@ -1,0 +1,89 @@
+#include <millrace/operators/connectors/hand_off.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/runtime/worker.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::size_t kBatchBytes = 96 << 10;
+
+}  // namespace
+
+HandOff::HandOff(const RecordType& type, std::size_t capacity)
+    : type_(type),
+      batch_records_(static_cast<Row>(std::max<std::size_t>(1, std::min(capacity / 4, kBatchBytes / type.size)))),
+      most_batches_(std::min<std::size_t>(capacity / batch_records_, std::max<std::size_t>(4, capacity / 1024))) {
+  if (capacity == 0) throw Error("a PushSource needs a capacity of 1 or more.");
+}
+
+bool HandOff::on_worker() { return Worker::current_job() != nullptr; }
+
+bool HandOff::make_room(std::unique_lock<SpinLock>& lock, Wait wait) {
+  if (wait == Wait::yes && own_thread_ && own_thread_()) {
+    throw Error("push() was called from one of the job's own functions, and could wait for ever. Use try_push().");
+  }
+  while (true) {
+    if (closed_because_ != nullptr) throw Error("cannot push a record, because {}.", closed_because_);
+    if (filling_ != nullptr && !filling_->full()) return true;
+    if (queue_.size() < most_batches_) break;
+    if (wait == Wait::no) return false;
+    ++writers_waiting_;
+    room_.wait(lock);
+    --writers_waiting_;
+  }
+  if (free_.empty()) free_.push_back(std::make_unique<Batch>(type_, batch_records_, ColumnSet{}));
+  filling_ = queue_.emplace_back(std::move(free_.back())).get();
+  free_.pop_back();
+  return true;
+}
+
+void HandOff::close(const char* reason) {
+  const std::lock_guard lock(lock_);
+  if (closed_because_ == nullptr) closed_because_ = reason;
+  filling_ = nullptr;
+  if (reader_waiting_ != nullptr) (*std::exchange(reader_waiting_, nullptr))();
+  room_.notify_all();
+}
+
+void HandOff::attach(std::function<bool()> own_thread) {
+  const std::lock_guard lock(lock_);
+  own_thread_ = std::move(own_thread);
+}
+
+bool HandOff::take(std::unique_ptr<Batch>& batch, const std::function<void()>& wake) {
+  if (batch) batch->clear();
+  std::unique_lock lock(lock_);
+  if (batch) free_.push_back(std::move(batch));
+  if (queue_.empty()) {
+    reader_waiting_ = &wake;
+    return false;
+  }
+  batch = std::move(queue_.front());
+  queue_.pop_front();
+  if (queue_.empty()) filling_ = nullptr;
+  // Waking a writer for each free batch would have it sleep again at once.
+  const bool wake_writers = writers_waiting_ > 0 && queue_.size() <= most_batches_ / 2;
+  lock.unlock();
+  if (wake_writers) room_.notify_all();
+  return true;
+}
+
+void HandOff::forget(const std::function<void()>& wake) {
+  const std::lock_guard lock(lock_);
+  if (reader_waiting_ == &wake) reader_waiting_ = nullptr;
+}
+
+bool HandOff::ended() {
+  const std::lock_guard lock(lock_);
+  return closed_because_ != nullptr && queue_.empty();
+}
+
+bool HandOff::empty() {
+  const std::lock_guard lock(lock_);
+  return queue_.empty();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <millrace/engine/runtime/operator.hpp>
+#include <millrace/operators/connectors/kafka/subscription.hpp>
+
+namespace millrace::detail {
+
+/// One subtask's partitions: it polls them, finds new ones, and commits what the job's sinks have made safe.
+///
+/// Threads: its subtask alone, which has a thread of its own, since these calls block.
+class Consumer {
+ public:
+  using Received = Held<rd_kafka_message_t, rd_kafka_message_destroy>;
+
+  Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context);
+
+  /// Adds up to `limit` messages, waiting a little if there are none. All earlier ones must have been emitted.
+  void poll(std::vector<Received>& messages, std::size_t limit);
+
+  /// Only with stop_at_end.
+  bool ended() const { return subscription_->options().stop_at_end && unfinished_ == 0; }
+
+  /// Has the job commit the final offsets once it has delivered everything.
+  void commit_on_delivery();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Partition {
+    kafka::Offset next;
+    std::int64_t end;
+    bool caught_up = false;
+  };
+
+  bool owns(const kafka::Offset& partition) const;
+  void assign(const kafka::Offset& start, std::int64_t end);
+  void discover_partitions();
+  void commit_what_is_safe();
+  std::vector<kafka::Offset> positions() const;
+  void nudge_fetching();
+  Partition& partition_of(const rd_kafka_message_t& message);
+  void advance(Partition& partition, std::int64_t offset);
+  void on_event(const rd_kafka_message_t& event);
+
+  std::shared_ptr<const Subscription> subscription_;
+  OperatorContext& context_;
+  std::shared_ptr<KafkaClient> client_;
+  EventQueue queue_;
+  std::stop_callback<std::function<void()>> on_stop_;
+  std::map<std::pair<std::string, std::int32_t>, Partition> partitions_;
+  Partition* latest_ = nullptr;
+  const rd_kafka_topic_t* latest_topic_ = nullptr;
+  std::size_t unfinished_ = 0;
+  Clock::time_point next_discovery_;
+
+  bool moved_ = false;                      // Since the last receipt was sent.
+  std::vector<kafka::Offset> unconfirmed_;  // The positions that it stands for.
+  std::weak_ptr<const void> receipt_;
+  Clock::time_point next_receipt_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,48 @@
+#include <millrace/operators/connectors/kafka/mock_cluster.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/operators/connectors/kafka/client.hpp>
+
+#include <librdkafka/rdkafka_mock.h>
+
+namespace millrace::kafka {
+namespace {
+
+constexpr std::int32_t kBroker = 1;
+constexpr std::int16_t kProduceRequest = 0;
+
+}  // namespace
+
+struct MockCluster::Parts {
+  detail::KafkaClient host{RD_KAFKA_PRODUCER, "", {}, {}};
+  detail::Held<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> cluster{
+      rd_kafka_mock_cluster_new(host.get(), 1)};
+};
+
+MockCluster::MockCluster() : parts_(std::make_unique<Parts>()) {
+  if (!parts_->cluster) throw Error("cannot start a mock Kafka cluster. Check that loopback networking works.");
+}
+
+MockCluster::~MockCluster() = default;
+
+std::string MockCluster::servers() const { return rd_kafka_mock_cluster_bootstraps(parts_->cluster.get()); }
+
+void MockCluster::create_topic(const std::string& name, int partitions) {
+  parts_->host.require(rd_kafka_mock_topic_create(parts_->cluster.get(), name.c_str(), partitions, 1),
+                       "create a topic in");
+}
+
+void MockCluster::set_up(bool up) {
+  (up ? rd_kafka_mock_broker_set_up : rd_kafka_mock_broker_set_down)(parts_->cluster.get(), kBroker);
+}
+
+void MockCluster::set_delay(std::chrono::milliseconds delay) {
+  rd_kafka_mock_broker_set_rtt(parts_->cluster.get(), kBroker, detail::milliseconds_of(delay));
+}
+
+void MockCluster::reject_next_batch() {
+  const rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+  rd_kafka_mock_push_request_errors_array(parts_->cluster.get(), kProduceRequest, 1, &error);
+}
+
+}  // namespace millrace::kafka

@@ -1,0 +1,82 @@
+#include <millrace/operators/connectors/push_source.hpp>
+
+#include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/runtime/operator.hpp>
+
+namespace millrace::detail {
+namespace {
+
+constexpr const char* kJobEnded = "its job has ended or is ending";
+
+/// What the subtasks share. The batch in hand is cut into turns, so that a costly function runs in parallel.
+struct Intake {
+  explicit Intake(std::shared_ptr<HandOff> source) : queue(std::move(source)) {}
+  Intake(const Intake&) = delete;
+  Intake& operator=(const Intake&) = delete;
+  ~Intake() { queue->close(kJobEnded); }  // Also if the job never starts.
+
+  bool used_up() const { return !batch || taken == batch->size(); }
+
+  std::shared_ptr<HandOff> queue;
+  std::unique_ptr<Batch> batch;
+  Row taken = 0;
+};
+
+class PushedRecords final : public Source {
+ public:
+  PushedRecords(OperatorContext& context, std::shared_ptr<Intake> intake)
+      : context_(context), intake_(std::move(intake)), queue_(*intake_->queue), wake_(context.waker()) {
+    queue_.attach(context.own_thread_test());
+  }
+
+  Taken take(Row records) override {
+    Intake& intake = *intake_;
+    if (intake.used_up()) {
+      intake.taken = 0;
+      if (!queue_.take(intake.batch, wake_)) return queue_.ended() ? Taken::end : Taken::nothing;
+    }
+    Batch& batch = *intake.batch;
+    if (!turn_) turn_ = std::make_unique<Batch>(batch.type(), batch.capacity(), ColumnSet{});
+    if (intake.taken == 0 && batch.size() <= records) {
+      std::swap(turn_, intake.batch);
+    } else {
+      const auto rows = batch.rows().subspan(intake.taken, std::min(records, batch.size() - intake.taken));
+      intake.taken += static_cast<Row>(turn_->append(batch, rows, Transfer::move));
+    }
+    return Taken::some;
+  }
+
+  void emit() override {
+    const ScopeExit finally([this] { turn_->clear(); });
+    context_.outlet().pass(*turn_);
+  }
+
+  bool endless() override { return true; }
+
+  bool wind_down() override {
+    queue_.close(kJobEnded);
+    return !intake_->used_up() || !queue_.empty();
+  }
+
+  void close() override {
+    queue_.forget(wake_);
+    queue_.close(kJobEnded);
+  }
+
+ private:
+  OperatorContext& context_;
+  std::shared_ptr<Intake> intake_;
+  HandOff& queue_;
+  std::function<void()> wake_;
+  std::unique_ptr<Batch> turn_;
+};
+
+}  // namespace
+
+Node push_source_node(std::shared_ptr<HandOff> queue) {
+  return {"from_source", [intake = std::make_shared<Intake>(std::move(queue))](OperatorContext& context) {
+            return std::make_unique<PushedRecords>(context, intake);
+          }};
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <millrace/engine/graph/graph.hpp>
+#include <millrace/engine/runtime/operator.hpp>
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace millrace::detail {
+
+/// A bounded queue of records from a sink to the host program's threads.
+class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
+ public:
+  /// The sink that fills this queue.
+  Node node();
+
+  /// Calls `use(batch, row)` on the next record, under the lock. Returns false at the end, or if it may not wait for
+  /// one. Throws Error if the job failed or was cancelled.
+  template <class Use>
+  bool take(bool wait, Use&& use) {
+    const std::lock_guard lock(readers_);
+    if ((!current_ || next_row_ == current_->size()) && !next_batch(wait)) return false;
+    use(*current_, next_row_++);
+    return true;
+  }
+
+  /// Whether every record has been taken, and no more will come.
+  bool ended();
+
+ private:
+  class Sink;
+  enum class State : std::uint8_t { open, complete, broken };
+
+  struct Entry {
+    std::unique_ptr<Batch> batch;
+    Receipt receipt;  // In place of a batch. It is dropped when the reader gets this far.
+    std::size_t bytes = 0;
+  };
+
+  bool next_batch(bool wait);
+  void put(Entry entry, OperatorContext& context);
+  void end(State state);
+
+  std::mutex readers_;
+  std::unique_ptr<Batch> current_;
+  Row next_row_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Entry> queue_;
+  std::size_t queued_bytes_ = 0;
+  State state_ = State::open;
+  std::function<bool()> own_thread_;
+};
+
+}  // namespace millrace::detail

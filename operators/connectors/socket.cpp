@@ -1,0 +1,176 @@
+#include <millrace/operators/connectors/socket.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/operators/connectors/sleep.hpp>
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/write.hpp>
+
+namespace millrace {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+/// A client whose calls wait until they are done, or `interrupt` is signalled.
+class Connection {
+ public:
+  explicit Connection(Socket address)
+      : address_(std::move(address)), name_(fmt::format("{}:{}", address_.host, address_.port)) {}
+
+  const std::string& name() const { return name_; }
+
+  /// Tries once, unless this is a `retry` already, and then as often as the address allows.
+  error_code connect(bool retry, RuntimeContext& context, const std::stop_token& interrupt) {
+    context.before_blocking();
+    error_code error = retry ? asio::error::not_connected : connect_once(interrupt);
+    for (int left = address_.retries; error && left > 0 && detail::sleep_for(address_.retry_delay, interrupt);) {
+      if (address_.retries != Socket::kForever) --left;
+      error = connect_once(interrupt);
+    }
+    return error;
+  }
+
+  [[noreturn]] void throw_cannot_connect(const error_code& error) const {
+    throw Error("cannot connect to {}: {}. Check that its server is running, or raise retries.", name_,
+                error.message());
+  }
+
+  error_code read(std::span<char> buffer, std::size_t& count, RuntimeContext& context) {
+    error_code error;
+    count = socket_.read_some(asio::buffer(buffer.data(), buffer.size()), error);
+    if (error != asio::error::would_block) return error;
+    context.before_blocking();
+    socket_.async_read_some(asio::buffer(buffer.data(), buffer.size()), [&](error_code outcome, std::size_t size) {
+      std::tie(error, count) = std::pair(outcome, size);
+    });
+    await(context.stop_token());
+    return error;
+  }
+
+  error_code write(std::string_view bytes, RuntimeContext& context) {
+    error_code error;
+    bytes.remove_prefix(asio::write(socket_, asio::buffer(bytes), error));
+    if (error != asio::error::would_block) return error;
+    context.before_blocking();
+    asio::async_write(socket_, asio::buffer(bytes), [&](error_code outcome, std::size_t /*size*/) { error = outcome; });
+    await(context.cancel_token());
+    return error;
+  }
+
+  /// Closing with the server's own words unread would reset the connection, and lose what is still on its way.
+  void close_gracefully(RuntimeContext& context) {
+    error_code error;
+    error = socket_.shutdown(tcp::socket::shutdown_send, error);
+    context.before_blocking();
+    std::array<char, 4096> ignored{};
+    for (const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+         !error && std::chrono::steady_clock::now() < deadline;) {
+      socket_.async_read_some(asio::buffer(ignored),
+                              [&](error_code outcome, std::size_t /*size*/) { error = outcome; });
+      await(context.cancel_token(), std::chrono::seconds(1));
+    }
+    close();
+  }
+
+  void close() {
+    error_code ignored;
+    ignored = socket_.close(ignored);
+  }
+
+ private:
+  error_code connect_once(const std::stop_token& interrupt) {
+    error_code error;
+    const auto endpoints = tcp::resolver(events_).resolve(address_.host, std::to_string(address_.port), error);
+    if (error) return error;
+    asio::async_connect(socket_, endpoints,
+                        [&](error_code outcome, const tcp::endpoint& /*chosen*/) { error = outcome; });
+    await(interrupt, address_.connect_timeout);
+    if (error || !socket_.is_open())
+      return error && error != asio::error::operation_aborted ? error : asio::error::timed_out;
+    socket_.set_option(tcp::no_delay(true));
+    socket_.set_option(asio::socket_base::keep_alive(true));
+    socket_.non_blocking(true);
+    return error;
+  }
+
+  /// Runs the operation that was started. Closing the socket ends it early.
+  void await(const std::stop_token& interrupt, std::optional<std::chrono::milliseconds> limit = std::nullopt) {
+    events_.restart();
+    {
+      const std::stop_callback on_interrupt(interrupt, [this] { asio::post(events_, [this] { close(); }); });
+      limit ? events_.run_for(*limit) : events_.run();
+    }
+    if (events_.stopped()) return;
+    close();
+    events_.run();
+  }
+
+  Socket address_;
+  std::string name_;
+  asio::io_context events_;
+  tcp::socket socket_{events_};
+};
+
+class SocketInput final : public ByteInput {
+ public:
+  explicit SocketInput(const Socket& address) : connection_(address) {}
+
+  bool endless() const override { return true; }
+
+  std::optional<std::string> next_part(RuntimeContext& context) override {
+    connection_.close();
+    const bool retry = std::exchange(begun_, true);
+    const error_code error = connection_.connect(retry, context, context.stop_token());
+    if (!error) return connection_.name();
+    if (context.stop_token().stop_requested() || (retry && !broke_off())) return std::nullopt;
+    connection_.throw_cannot_connect(retry ? ending_ : error);
+  }
+
+  std::size_t read(std::span<char> buffer, RuntimeContext& context) override {
+    std::size_t count = 0;
+    ending_ = connection_.read(buffer, count, context);
+    return count;
+  }
+
+  bool broke_off() const override { return ending_ != asio::error::eof; }
+
+ private:
+  Connection connection_;
+  bool begun_ = false;
+  error_code ending_;
+};
+
+class SocketOutput final : public ByteOutput {
+ public:
+  explicit SocketOutput(const Socket& address) : connection_(address) {}
+
+  void open(std::string_view header, RuntimeContext& context) override {
+    const error_code error = connection_.connect(false, context, context.cancel_token());
+    if (error && !context.cancel_token().stop_requested()) connection_.throw_cannot_connect(error);
+    ByteOutput::open(header, context);
+  }
+
+  void write(std::string_view records, RuntimeContext& context) override {
+    const error_code error = connection_.write(records, context);
+    if (!error || context.cancel_token().stop_requested()) return;
+    throw Error("cannot write to {}: {}. Its last records may not have arrived; check the server.", connection_.name(),
+                error.message());
+  }
+
+  void finish(RuntimeContext& context) override { connection_.close_gracefully(context); }
+
+ private:
+  Connection connection_;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteInput> Socket::make_input() const { return std::make_unique<SocketInput>(*this); }
+std::unique_ptr<ByteOutput> Socket::make_output() const { return std::make_unique<SocketOutput>(*this); }
+
+}  // namespace millrace

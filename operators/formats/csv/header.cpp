@@ -1,0 +1,247 @@
+#include <millrace/operators/formats/csv/header.hpp>
+
+#include <millrace/engine/core/configuration.hpp>
+#include <millrace/operators/formats/values.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace millrace::detail {
+namespace {
+
+using Kind = Shape::Kind;
+
+constexpr std::size_t kNone = std::string_view::npos;
+constexpr std::size_t kMostTitleRows = 20;
+
+/// One row of the file, cut at one of the separators that it might use.
+struct Reading {
+  char separator = ',';
+  std::vector<std::string> cells{};  // Trimmed.
+  bool padded = false;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+
+  std::size_t filled() const { return cells.size() - static_cast<std::size_t>(std::ranges::count(cells, "")); }
+};
+
+bool starts_with_digit(std::string_view cell) {
+  return cell.find_first_of("0123456789") < 2 && cell.find_first_not_of("+-.0123456789") > 0;
+}
+
+class HeaderSearch {
+ public:
+  HeaderSearch(const Shape& record, const CsvOptions& options, std::string_view start, bool complete)
+      : record_(record), options_(options), columns_(columns_of(record)), text_(start), complete_(complete) {}
+
+  std::optional<Header> run() {
+    for (std::size_t line = 0; line < options_.skip_lines; ++line) {
+      const std::size_t newline = text_.find('\n', at_);
+      if (newline == kNone && !complete_) return std::nullopt;
+      at_ = newline == kNone ? text_.size() : newline + 1;
+    }
+    if (record_.kind == Kind::map) return by_appearance();
+    return record_.kind == Kind::record && options_.header.value_or(true) ? by_names() : by_position();
+  }
+
+ private:
+  /// The header is the first row that names every column that is not optional.
+  std::optional<Header> by_names() {
+    std::optional<Reading> best;
+    const auto rank = [this](const Reading& row) { return std::pair(named_columns(row), row.filled()); };
+    for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
+      const std::optional<Reading> row = next_row(rank);
+      if (!row && !complete_) return std::nullopt;
+      if (!row) break;
+      if (missing_columns(*row).empty() && named_columns(*row) > 0) return named_layout(*row);
+      if (!best || rank(*row).first > rank(*best).first) best = row;
+    }
+    if (!best) return plain_layout({.end = text_.size()}, false);
+    const std::vector<std::string> missing = missing_columns(*best);
+    throw Error(
+        "its header has no column \"{}\"; it has {}. Rename the field with MILLRACE_FIELD_NAME, make it a "
+        "std::optional, or set the option header to false.",
+        missing.empty() ? columns_.front().name : missing.front(),
+        excerpt(fmt::format("{}", fmt::join(best->cells, ", "))));
+  }
+
+  /// With no names to look for, a title is a row with one cell, and the header is the first with more.
+  std::optional<Header> by_appearance() {
+    if (!options_.header.value_or(true)) throw Error("a map takes its keys from the header. Read a tuple instead.");
+    std::optional<Reading> first;
+    for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
+      const std::optional<Reading> row = next_row(&Reading::filled);
+      if (!row && !complete_) return std::nullopt;
+      if (!row) break;
+      if (!first) first = row;
+      if (row->filled() < 2 || row->cells.front().starts_with("sep=")) continue;
+      if (rows == 0 || std::ranges::none_of(row->cells, starts_with_digit)) return map_layout(*row);
+      break;
+    }
+    return first ? map_layout(*first) : plain_layout({.end = text_.size()}, false);
+  }
+
+  std::optional<Header> by_position() {
+    const auto fits = [this](const Reading& row) {
+      const bool enough = row.cells.size() >= columns_.size() && row.filled() <= columns_.size();
+      return enough ? kNone : row.filled();
+    };
+    const std::optional<Reading> row = next_row(fits);
+    if (!row) return complete_ ? std::optional(plain_layout({.end = text_.size()}, false)) : std::nullopt;
+    return plain_layout(*row, options_.header.value_or(looks_like_header(*row)));
+  }
+
+  /// Whether the row has a name wherever the record has a number or a time.
+  bool looks_like_header(const Reading& row) const {
+    bool any = false;
+    for (std::size_t index = 0; index < std::min(columns_.size(), row.cells.size()); ++index) {
+      const Kind kind = columns_[index].shape->kind;
+      if (kind != Kind::integer && kind != Kind::floating && kind != Kind::time) continue;
+      const std::string& cell = row.cells[index];
+      if (double number = 0;
+          cell.empty() || starts_with_digit(cell) || parse_setting(cell, number) || means_no_value(cell))
+        return false;
+      any = true;
+    }
+    return any;
+  }
+
+  /// The next row that is not blank, cut at the separator that `rank` likes best.
+  template <class Rank>
+  std::optional<Reading> next_row(Rank rank) {
+    while (at_ < text_.size()) {
+      std::optional<Reading> best;
+      for (const char separator : options_.separator != 0 ? std::string(1, options_.separator) : ",;\t|") {
+        std::optional<Reading> row = read_row(at_, separator);
+        if (row && (!best || std::invoke(rank, *row) > std::invoke(rank, *best))) best = std::move(row);
+      }
+      if (!best) break;
+      at_ = best->end;
+      if (best->filled() > 0 || (record_.kind == Kind::tuple && best->cells.size() > 1)) return best;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Reading> read_row(std::size_t begin, char separator) {
+    const std::string_view rest = text_.substr(begin);
+    const std::size_t length = RowEnds(separator).first(rest, complete_);
+    if (length == kNone && !complete_) return std::nullopt;
+    std::string_view line = rest.substr(0, length);
+    Reading row{.separator = separator, .begin = begin, .end = std::min(text_.size(), begin + line.size() + 1)};
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    try {
+      for (const Cell& cell : splitter_.split(line, separator)) {
+        row.cells.emplace_back(trimmed(cell.text));
+        row.padded = row.padded || (!cell.quoted && row.cells.size() > 1 && cell.text.starts_with(' '));
+      }
+    } catch (const MalformedRecord&) {
+      row.cells = {std::string(line)};
+    }
+    return row;
+  }
+
+  static std::size_t find_cell(const Reading& row, const std::string& name) {
+    const auto exact = std::ranges::find(row.cells, name);
+    const auto found = exact != row.cells.end() ? exact : std::ranges::find_if(row.cells, [&](const std::string& cell) {
+      return same_name(cell, name);
+    });
+    return found == row.cells.end() ? CsvLayout::kAbsent : static_cast<std::size_t>(found - row.cells.begin());
+  }
+
+  std::size_t named_columns(const Reading& row) const {
+    return static_cast<std::size_t>(std::ranges::count_if(
+        columns_, [&](const Column& column) { return find_cell(row, column.name) != CsvLayout::kAbsent; }));
+  }
+
+  std::vector<std::string> missing_columns(const Reading& row) const {
+    std::vector<std::string> missing;
+    for (const Column& column : columns_) {
+      if (!column.optional && find_cell(row, column.name) == CsvLayout::kAbsent) missing.push_back(column.name);
+    }
+    return missing;
+  }
+
+  static void require_unique(const Reading& header, const std::string& name) {
+    if (std::ranges::count(header.cells, name) > 1)
+      throw Error("its header has two columns {}. Rename one.", excerpt(name));
+  }
+
+  Header named_layout(const Reading& header) {
+    const std::shared_ptr<CsvLayout> layout = layout_below(header);
+    for (std::size_t index = 0; index < columns_.size(); ++index) {
+      const std::size_t cell = layout->cell_for[index] = find_cell(header, columns_[index].name);
+      if (cell != CsvLayout::kAbsent) require_unique(header, header.cells[cell]);
+    }
+    return {layout, header.end};
+  }
+
+  Header map_layout(const Reading& header) {
+    const std::shared_ptr<CsvLayout> layout = layout_below(header);
+    std::set<std::string_view> seen;
+    for (const std::string& name : layout->names) {
+      if (!is_utf8(name)) throw Error("its header is not UTF-8. Save it as UTF-8.");
+      if (!seen.insert(name).second) require_unique(header, name);
+    }
+    return {layout, header.end};
+  }
+
+  Header plain_layout(const Reading& first, bool is_header) {
+    const auto layout = std::make_shared<CsvLayout>(record_, options_, first.separator);
+    layout->padded = is_header && first.padded;
+    sample_numbers(*layout, first.begin);
+    return {layout, is_header || first.cells.empty() ? first.end : first.begin};
+  }
+
+  std::shared_ptr<CsvLayout> layout_below(const Reading& header) {
+    auto layout = std::make_shared<CsvLayout>(record_, options_, header.separator);
+    layout->names = header.cells;
+    while (!layout->names.empty() && layout->names.back().empty()) layout->names.pop_back();
+    layout->padded = header.padded;
+    sample_numbers(*layout, header.end);
+    return layout;
+  }
+
+  void sample_numbers(CsvLayout& layout, std::size_t begin) {
+    while (begin < text_.size()) {
+      const std::optional<Reading> row = read_row(begin, layout.separator);
+      if (!row || row->end > kSampleBytes) break;
+      for (const std::string& cell : row->cells) layout.numbers.observe(cell);
+      begin = row->end;
+    }
+  }
+
+  const Shape& record_;
+  const CsvOptions& options_;
+  std::vector<Column> columns_;
+  std::string_view text_;
+  bool complete_;
+  std::size_t at_ = 0;
+  CellSplitter splitter_;
+};
+
+}  // namespace
+
+CsvLayout::CsvLayout(const Shape& record, const CsvOptions& options, char separator)
+    : separator(separator), numbers(options.decimal, separator) {
+  const std::vector<Column> columns = columns_of(record);
+  for (const Column& column : columns) {
+    cell_for.push_back(names.size());
+    names.push_back(column.name);
+  }
+  empty_rows_are_records = std::ranges::all_of(columns, &Column::optional);
+}
+
+bool CsvLayout::is_blank(std::string_view row) const {
+  return std::ranges::all_of(row, [this](char letter) {
+    return letter == separator ? !empty_rows_are_records : letter == ' ' || letter == '\t' || letter == '\r';
+  });
+}
+
+std::optional<Header> read_csv_header(const Shape& record, const CsvOptions& options, std::string_view start,
+                                      bool complete) {
+  return HeaderSearch(record, options, start, complete).run();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,95 @@
+#include <millrace/operators/formats/csv/numbers.hpp>
+
+#include <millrace/engine/core/configuration.hpp>
+
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+constexpr std::string_view kDigits = "0123456789";
+
+char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
+
+/// Whether `digits` is like `12,345,678`.
+bool is_grouped(std::string_view digits, char mark) {
+  if (digits.size() < 5 || digits.size() % 4 == 0 || digits.front() == '0') return false;
+  for (std::size_t at = 0; at < digits.size(); ++at) {
+    if ((digits.size() - at) % 4 == 0 ? digits[at] != mark : kDigits.find(digits[at]) == kNone) return false;
+  }
+  return true;
+}
+
+std::string_view without_sign(std::string_view cell) {
+  return cell.substr(cell.starts_with('-') || cell.starts_with('+') ? 1 : 0);
+}
+
+/// The decimal mark, if the cell alone shows it, and otherwise 0.
+char evident_mark(std::string_view cell) {
+  const std::string_view digits = without_sign(cell);
+  const std::size_t last = digits.find_last_of(".,");
+  if (last == kNone) return 0;
+  if (!is_grouped(digits, digits[last])) return digits[last];
+  return digits.find(digits[last]) == last ? '\0' : other_mark(digits[last]);
+}
+
+}  // namespace
+
+void NumberStyle::observe(std::string_view cell) {
+  const char mark = evident_mark(cell);
+  if (double number = 0; mark == 0 || cell.find_first_not_of("+-.,0123456789") != kNone ||
+                         !parse_setting(NumberStyle(mark, separator_).normalised(cell), number))
+    return;
+  (mark == '.' ? point_seen_ : comma_seen_) = true;
+}
+
+char NumberStyle::decimal_mark(std::string_view cell) const {
+  if (stated_ != 0) return stated_;
+  if (const char mark = evident_mark(cell); mark != 0) return mark;
+  if (cell.find(',') == kNone && (cell.find('.') == kNone || point_is_decimal())) return '.';
+  if (point_seen_ != comma_seen_) return point_seen_ ? '.' : ',';
+  if (separator_ == ';' && !point_seen_) return ',';
+  throw MalformedRecord("{} may have a decimal mark or a thousands mark, and the option decimal does not say which",
+                        excerpt(cell));
+}
+
+std::string NumberStyle::normalised(std::string_view cell) const {
+  const std::string spelt =
+      absl::StrReplaceAll({cell.data(), cell.size()}, {{"\u2212", "-"}, {"\u00A0", " "}, {"\u202F", " "}, {"'", " "}});
+  const char mark = decimal_mark(spelt);
+  const std::string_view digits = without_sign(spelt);
+  std::string whole(digits.substr(0, digits.find(mark)));
+  const std::string_view fraction = digits.substr(std::min(digits.size(), whole.size() + 1));
+  const bool has_mark = whole.size() < digits.size();
+  for (const char grouping : {other_mark(mark), ' '}) {
+    if (is_grouped(whole, grouping)) std::erase(whole, grouping);
+  }
+  if (whole.find_first_of(".,") != kNone || whole.starts_with('-')) return {};
+  return fmt::format("{}{}{}{}", spelt.starts_with('-') ? "-" : "", whole, has_mark ? "." : "", fraction);
+}
+
+double NumberStyle::floating(std::string_view cell) const {
+  double number = 0;
+  if ((point_is_decimal() && parse_setting(cell, number)) || parse_setting(normalised(cell), number)) return number;
+  throw MalformedRecord("{} is not a number", excerpt(cell));
+}
+
+__int128_t NumberStyle::integer(std::string_view cell) const {
+  if (std::int64_t number = 0; parse_setting(cell, number)) return number;
+  // Whatever the decimal mark, an integer such as 1.000 or 1,000 might be one or a thousand.
+  const bool doubtful =
+      stated_ == 0 && point_seen_ == comma_seen_ && evident_mark(cell) == 0 && cell.find_first_of(".,") != kNone;
+  const std::string plain = doubtful ? "" : normalised(cell);
+  if (std::int64_t number = 0; parse_setting(plain, number)) return number;
+  if (std::uint64_t number = 0; parse_setting(plain, number)) return number;
+  if (double number = 0; parse_setting(plain, number) && std::trunc(number) == number && std::abs(number) < 0x1p53)
+    return static_cast<std::int64_t>(number);
+  throw MalformedRecord("{} is not a 64-bit integer{}", excerpt(cell),
+                        doubtful ? ", unless the option decimal says how to read it" : "");
+}
+
+}  // namespace millrace::detail

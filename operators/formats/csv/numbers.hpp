@@ -1,0 +1,35 @@
+#pragma once
+
+// Numbers as people and spreadsheets write them.
+
+#include <string>
+#include <string_view>
+
+namespace millrace::detail {
+
+/// What is known about a file's decimal mark. It settles whether `1,234` is about one, or about a thousand.
+class NumberStyle {
+ public:
+  /// `stated` is the user's decimal mark, or 0.
+  NumberStyle(char stated, char separator) : stated_(stated), separator_(separator) {}
+
+  /// Learns from any cell that can be read only one way, such as `1,5` or `1,234.5`.
+  void observe(std::string_view cell);
+
+  /// Both throw MalformedRecord.
+  double floating(std::string_view cell) const;
+  __int128_t integer(std::string_view cell) const;
+
+ private:
+  /// The cell as std::from_chars takes it.
+  std::string normalised(std::string_view cell) const;
+  char decimal_mark(std::string_view cell) const;
+  bool point_is_decimal() const { return stated_ == '.' || (stated_ == 0 && (separator_ == ',' || !comma_seen_)); }
+
+  char stated_;
+  char separator_;
+  bool point_seen_ = false;
+  bool comma_seen_ = false;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,82 @@
+#include <millrace/operators/formats/csv/writer.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <csv.h>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::size_t kNone = std::string_view::npos;
+
+/// A spreadsheet reads a cell as a formula if it starts with one of `=+-@`. Of the last three, only those that go on to
+/// compute or call something can do harm: a phone number, a dash or a handle is left as it is.
+bool is_formula(std::string_view text) {
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  if (start == kNone || start + 1 == text.size()) return false;
+  const std::string_view rest = text.substr(start + 1);
+  if (text[start] == '=') return true;
+  if (text[start] == '@') return rest.find_first_of("(|") != kNone;
+  if (text[start] != '+' && text[start] != '-') return false;
+  if (rest.find_first_not_of("0123456789 ().,-") == kNone) return false;
+  const std::size_t row = rest.find_first_not_of("$ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
+  const bool is_reference = row > 0 && row <= 4 && rest.find_first_not_of("0123456789", row) == kNone;
+  return is_reference || rest.find_first_of("(|!+*/^&=<>") != kNone;
+}
+
+void append_quoted(std::string& out, std::string_view text) {
+  const std::size_t begin = out.size();
+  out.resize(begin + 2 * text.size() + 2);
+  out.resize(begin + csv_write(&out[begin], out.size() - begin, text.empty() ? "" : text.data(), text.size()));
+}
+
+}  // namespace
+
+CsvWriter::CsvWriter(CsvOptions options)
+    : options_(std::move(options)),
+      separator_(options_.separator != 0 ? options_.separator : ','),
+      plain_scalars_(options_.decimal != ',' && std::string_view(",;\t|").find(separator_) != kNone) {}
+
+std::string CsvWriter::header(const std::vector<std::string>& names, bool is_named, bool is_map) const {
+  const std::vector<std::string>& chosen = options_.columns.empty() ? names : options_.columns;
+  if (is_map && chosen.empty())
+    throw Error("write_csv cannot know a map's keys before it writes the header. List them in the option columns.");
+  if (!is_map && chosen.size() != names.size())
+    throw Error("the option columns has {} names, but the record has {} columns.", chosen.size(), names.size());
+  std::string row;
+  if (!options_.header.value_or(is_named || !options_.columns.empty())) return row;
+  for (const std::string& name : chosen) append_cells(row, name);
+  row.back() = '\n';
+  return row;
+}
+
+void CsvWriter::append_text_cell(std::string& out, std::string_view text) const {
+  // Any usual separator is quoted, since a spreadsheet in another locale would start a new cell there.
+  static constexpr auto kSpecial = [] {
+    std::array<std::uint8_t, 256> kinds{};
+    for (const char letter : std::string_view("\"\r\n,;\t|")) kinds[static_cast<unsigned char>(letter)] = 1;
+    std::fill(kinds.begin() + 0x80, kinds.end(), 2);
+    return kinds;
+  }();
+  unsigned found = text.empty() || text.front() == ' ' || text.back() == ' ' ? 1 : 0;
+  for (const char letter : text) found |= kSpecial[static_cast<unsigned char>(letter)];
+  if ((found & 2) != 0 && !is_utf8(text)) throw_not_utf8(text);
+  if (!text.empty() && text.front() <= '@' && options_.escape_formulas && is_formula(text))
+    return append_text_cell(out, "'" + std::string(text));
+  const bool needs_quotes =
+      (found & 1) != 0 || (!plain_scalars_ && text.find(separator_) != kNone) || text.starts_with("\xEF\xBB\xBF");
+  needs_quotes ? append_quoted(out, text) : void(out += text);
+}
+
+void CsvWriter::respell_scalar(std::string& out, std::size_t begin, bool is_floating) const {
+  std::string cell = out.substr(begin);
+  out.resize(begin);
+  if (is_floating && options_.decimal == ',') std::ranges::replace(cell, '.', ',');
+  cell.find(separator_) != kNone ? append_quoted(out, cell) : void(out += cell);
+}
+
+void CsvWriter::throw_unlisted_key(const std::string& record) {
+  throw Error("{} has a key that the option columns does not list. Add it there.", excerpt(record));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <millrace/engine/core/record.hpp>
+
+#include <cstdint>
+#include <string>
+
+namespace millrace {
+
+/// A record, and where it was read.
+template <class T>
+struct Positioned {
+  std::string path;
+  std::uint64_t line = 0;  ///< From 1. A CSV row may span several, and this is its first.
+  T value;
+
+  BOOST_DESCRIBE_CLASS(Positioned, (), (path, line, value), (), ())
+  friend constexpr std::string_view millrace_record_name(const Positioned*) { return "Positioned"; }
+};
+
+template <class Format>
+struct WithPosition : Format {
+  using Record = Positioned<typename Format::Record>;
+};
+
+/// For Environment::read(): each record becomes a Positioned.
+template <class Format>
+WithPosition<Format> with_position(Format format) {
+  return {std::move(format)};
+}
+
+}  // namespace millrace

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <millrace/operators/async_calls.hpp>
+#include <millrace/operators/function.hpp>
+
+#include <optional>
+
+namespace millrace {
+namespace detail {
+
+template <class T>
+struct AsyncCallFor final : AsyncCall {
+  std::optional<T> value;
+};
+
+}  // namespace detail
+
+/// Where the answer to one call goes. Any thread may use it, or a copy, at any time. The first answer stands.
+template <class T>
+class AsyncResult {
+ public:
+  explicit AsyncResult(std::shared_ptr<detail::AsyncCallFor<T>> call) : call_(std::move(call)) {}
+
+  void complete(T value) const {
+    if (!call_->claim()) return;
+    call_->value.emplace(std::move(value));
+    call_->announce();
+  }
+
+  /// Fails the job.
+  void fail(std::exception_ptr error) const { call_->fail(std::move(error)); }
+
+  /// For a client that blocks: runs `task()` on a thread of the operator's pool, and completes with what it returns.
+  /// Tasks run concurrently, and the job does not end before those that have begun.
+  template <class Task>
+  void run(Task task) const {
+    detail::AsyncCall::run(
+        call_, [self = *this, held = std::make_shared<Task>(std::move(task))] { self.complete((*held)()); });
+  }
+
+ private:
+  std::shared_ptr<detail::AsyncCallFor<T>> call_;
+};
+
+namespace detail {
+
+/// Starts a call for each record, and emits the answers in the order of the records.
+template <class In, class Out, class F>
+class MapAsync final : public FunctionOperator<F> {
+ public:
+  template <class Make>
+  MapAsync(OperatorContext& context, const Make& make, const AsyncOptions& options)
+      : FunctionOperator<F>(context, make), calls_(context, options) {}
+
+  void process(Batch& batch) override {
+    Cursor& cursor = this->context_.cursor();
+    for (Row row = 0; row < batch.size(); ++row) {
+      await_while([this] { return calls_.full(); });
+      const auto call = std::make_shared<AsyncCallFor<Out>>();
+      calls_.add(call, batch.columns.label_of(row));
+      cursor.row = row;
+      consume(this->function_, batch.storage<In>()[row], AsyncResult<Out>(call));
+    }
+    emit_answers();
+  }
+
+  void on_wake() override { emit_answers(); }
+
+  void flush(const Receipt& /*receipt*/) override {
+    await_while([this] { return !calls_.empty(); });
+  }
+
+  void close() override {
+    calls_.abandon();
+    FunctionOperator<F>::close();
+  }
+
+ private:
+  template <class Condition>
+  void await_while(Condition condition) {
+    for (emit_answers(); condition(); emit_answers()) calls_.await_oldest();
+  }
+
+  void emit_answers() {
+    Outlet& out = this->context_.outlet();
+    while (const std::shared_ptr<AsyncCall> call = calls_.pop_answered()) {
+      out.label(call->label);
+      out.emit<Out>(*std::move(static_cast<AsyncCallFor<Out>&>(*call).value));
+    }
+  }
+
+  AsyncCalls calls_;
+};
+
+}  // namespace detail
+}  // namespace millrace

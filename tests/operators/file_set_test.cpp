@@ -1,0 +1,127 @@
+#include "support/support.hpp"
+
+#include <fstream>
+
+namespace millrace::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+MILLRACE_TEST_EVERY_SHAPE(FileSet);
+
+struct Entry {
+  int id;
+};
+MILLRACE_RECORD(Entry, id)
+
+void append(const fs::path& path, std::string_view text) { std::ofstream(path, std::ios::app) << text; }
+
+TEST_P(FileSet, AListKeepsItsOrderAndAFolderOrAPatternGoesByName) {
+  const Folder folder;
+  fs::create_directory(folder / "c");
+  for (const char* name : {"b.txt", "a.txt", "c/d.log", ".hidden.txt", "_SUCCESS"}) folder.write(name, name);
+  EXPECT_THAT(results(env, env.read_lines({folder / "b.txt", folder / "a.txt"})), ElementsAre("b.txt", "a.txt"));
+  EXPECT_THAT(results(env, env.read_lines(folder.path())), ElementsAre("a.txt", "b.txt", "c/d.log"));
+  EXPECT_THAT(results(env, env.read_lines(folder / "*.txt")), ElementsAre("a.txt", "b.txt"));
+  env.read_lines(folder / "*.csv").discard();
+  EXPECT_THAT(error_of(env), HasSubstr("no file matches"));
+}
+
+TEST_P(FileSet, EachFileHasItsOwnHeaderAndLineNumbers) {
+  const Folder folder;
+  const std::string first = folder.write("1.csv", "id,note\n1,\"a\nb\"\n2,c\n");
+  const std::string second = folder.write("2.csv", "note;ID\n\nd;3");
+  const auto places = env.read(folder.path(), with_position(Csv<Entry>())).map([](const Positioned<Entry>& entry) {
+    return std::tuple(entry.path, entry.line, entry.value.id);
+  });
+  EXPECT_THAT(results(env, places),
+              ElementsAre(std::tuple(first, 2, 1), std::tuple(first, 4, 2), std::tuple(second, 3, 3)));
+}
+
+TEST_P(FileSet, CompressedFilesMayBeJoinedButNotCutOff) {
+  const Folder folder;
+  for (const std::string name : {"n.gz", "n.zst"}) {
+    numbers(env, 2000).write_lines(folder / name);
+    env.execute();
+    const std::string packed = folder.read(name);
+    EXPECT_EQ(results(env, env.read_lines(folder.write(name, packed + packed))).size(), 4000);
+    env.read_lines(folder.write(name, packed.substr(0, packed.size() / 2))).discard();
+    EXPECT_THAT(error_of(env), HasSubstr(name + " is cut off"));
+    env.read_lines(folder.write(name, "plain text")).discard();
+    EXPECT_THAT(error_of(env), HasSubstr(name + " is damaged, or is not"));
+  }
+}
+
+TEST_P(FileSet, FollowingGoesOnThroughRotationAndTruncation) {
+  const Folder folder;
+  const fs::path log = folder.write("app.log", "one\ntw");
+  const Pulled<std::string> lines = env.read_lines(Files(log).follow()).pull();
+  const Job job = env.execute_async();
+  EXPECT_EQ(lines.next(), "one");
+  append(log, "o\n");
+  EXPECT_EQ(lines.next(), "two");
+  fs::rename(log, folder / "app.log.1");
+  folder.write("app.log", "");
+  append(folder / "app.log.1", "late\n");
+  append(log, "three\n");
+  EXPECT_EQ(lines.next(), "late");
+  EXPECT_EQ(lines.next(), "three");
+  folder.write("app.log", "longer than before\n");
+  EXPECT_EQ(lines.next(), "longer than before");
+  job.stop();
+  EXPECT_EQ(lines.next(), std::nullopt);
+  EXPECT_EQ(job.wait().status, JobStatus::stopped);
+}
+
+TEST_P(FileSet, WatchingReadsEachNewFileOnce) {
+  const Folder folder;
+  folder.write("b.csv", "id\n1\n");
+  const Pulled<int> ids = env.read_csv<Entry>(Files(folder.path()).watch(5ms)).map(&Entry::id).pull();
+  const Job job = env.execute_async();
+  EXPECT_EQ(ids.next(), 1);
+  fs::rename(folder.write(".a.csv", "id\n2"), folder / "a.csv");
+  EXPECT_EQ(ids.next(), 2);
+  append(folder / "b.csv", "3\n");
+  EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("b.csv changed after it was read"));
+}
+
+TEST_P(FileSet, RollingBySizeKeepsOrderHeadersAndEarlierFiles) {
+  const Folder folder;
+  folder.write("out-000007.csv", "id\n0\n");
+  numbers(env, 200)
+      .map([](std::int64_t n) { return Entry{static_cast<int>(n) + 1}; })
+      .sink_to(RollingFiles{folder / "out.csv", 100}, Csv<Entry>());
+  env.execute();
+  EXPECT_EQ(folder.names().at(1), "out-000008.csv");
+  for (const std::string& name : folder.names()) EXPECT_LE(folder.read(name).size(), 100);
+  EXPECT_EQ(results(env, env.read_csv<Entry>(folder.path()).map([](Entry entry) { return std::int64_t{entry.id}; })),
+            first_numbers(201));
+}
+
+TEST_P(FileSet, RollingByTimeNeedsNoFurtherRecord) {
+  const Folder in;
+  const Folder out;
+  env.read_lines(Files(in.write("app.log", "one\n")).follow())
+      .sink_to(RollingFiles{.path = out / "log.txt", .max_age = 20ms});
+  const Job job = env.execute_async();
+  EXPECT_TRUE(eventually([&] { return out.read("log-000001.txt") == "one\n"; }));
+}
+
+TEST(FileSafety, AnOutputThatIsAlsoAnInputIsRefused) {
+  const Folder folder;
+  fs::create_symlink(folder.write("in.txt", "kept"), folder / "link");
+  for (const auto& [input, output] :
+       {std::pair("in.txt", "link"), std::pair("*.txt", "new.txt"), std::pair(".", "new.log")}) {
+    Environment env;
+    env.read_lines(folder / input).write_lines(folder / output);
+    EXPECT_THAT(error_of(env), HasSubstr("is an output of \"write_lines\" and an input of \"read_lines\"")) << input;
+  }
+  Environment env;
+  numbers(env, 1).write_lines(folder / "in.txt");
+  numbers(env, 1).write_lines(folder / "link");
+  EXPECT_THAT(error_of(env), HasSubstr("two sinks write"));
+  EXPECT_EQ(folder.read("in.txt"), "kept");
+}
+
+}  // namespace
+}  // namespace millrace::test
