@@ -6,6 +6,10 @@
 namespace millrace::detail {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
+constexpr std::chrono::nanoseconds kPouringInterval{500};
+constexpr std::chrono::microseconds kGatherTime{40};
 constexpr const char* kJobEnded = "its job has ended or is ending";
 
 /// What the subtasks share. The batch in hand is cut into turns, so that a costly function runs in parallel.
@@ -17,6 +21,15 @@ struct Intake {
 
   bool used_up() const { return !batch || taken == batch->size(); }
 
+  /// Each batch costs the pushing thread a few cache misses. When records pour in, the next one is given time to fill.
+  void note_batch() {
+    const Clock::time_point now = Clock::now();
+    const bool pouring = now - std::exchange(last_taken, now) < batch->size() * kPouringInterval && batch->size() >= 8;
+    gather_until = pouring && !batch->full() ? now + kGatherTime : Clock::time_point{};
+  }
+
+  Clock::time_point last_taken;
+  Clock::time_point gather_until;
   std::shared_ptr<HandOff> queue;
   std::unique_ptr<Batch> batch;
   Row taken = 0;
@@ -32,8 +45,10 @@ class PushedRecords final : public Source {
   Taken take(Row records) override {
     Intake& intake = *intake_;
     if (intake.used_up()) {
+      if (should_let_gather()) return Taken::nothing;
       intake.taken = 0;
       if (!queue_.take(intake.batch, wake_)) return queue_.ended() ? Taken::end : Taken::nothing;
+      intake.note_batch();
     }
     Batch& batch = *intake.batch;
     if (!turn_) turn_ = std::make_unique<Batch>(batch.type(), batch.capacity(), ColumnSet{});
@@ -64,6 +79,12 @@ class PushedRecords final : public Source {
   }
 
  private:
+  bool should_let_gather() {
+    if (Clock::now() >= intake_->gather_until) return false;
+    context_.wake_at(intake_->gather_until);
+    return true;
+  }
+
   OperatorContext& context_;
   std::shared_ptr<Intake> intake_;
   HandOff& queue_;

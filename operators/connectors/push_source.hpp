@@ -49,6 +49,8 @@ class PushSource {
 
  private:
   static void add(detail::Batch& batch, T&& record) {
+    constexpr detail::Row kAhead = 512 / sizeof(T) + 1;
+    detail::prefetch_for_writing(batch.storage<T>() + std::min(batch.size() + kAhead, batch.capacity()));
     batch.grow(1, detail::heap_bytes(*new (batch.storage<T>() + batch.size()) T(std::move(record))));
   }
 
