@@ -4,6 +4,7 @@
 #include <millrace/operators/formats/plain_json.hpp>
 #include <millrace/operators/formats/values.hpp>
 
+#include <cstring>
 #include <utility>
 
 namespace millrace::detail {
@@ -11,6 +12,13 @@ namespace {
 
 using Kind = Shape::Kind;
 using Word = std::uint64_t;
+
+/// Quicker than memcmp for a name, which has the same length each time, so that every branch is predicted.
+bool same_bytes(const char* left, const char* right, std::size_t size) {
+  const auto same = [=]<std::size_t kWidth>(std::size_t at) { return std::memcmp(left + at, right + at, kWidth) == 0; };
+  if (size > 8 || size < 2) return std::memcmp(left, right, size) == 0;
+  return size >= 4 ? same.operator()<4>(0) && same.operator()<4>(size - 4) : same.operator()<2>(0) && same.operator()<2>(size - 2);
+}
 
 /// Each call that reads returns false unless the text goes on as expected.
 class FlatObject {
@@ -89,9 +97,7 @@ class FlatObject {
   /// A guess that is right saves looking for the name's end, and lets the processor run ahead.
   bool exactly(std::string_view name) {
     if (peek() != '"' || std::cmp_less(end_ - at_, name.size() + 2) || at_[name.size() + 1] != '"') return false;
-    for (std::size_t at = 0; at < name.size(); ++at) {
-      if (at_[at + 1] != name[at]) return false;
-    }
+    if (!same_bytes(at_ + 1, name.data(), name.size())) return false;
     at_ += name.size() + 2;
     return true;
   }

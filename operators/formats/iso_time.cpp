@@ -4,7 +4,6 @@
 
 #include <boost/endian/conversion.hpp>
 
-#include <optional>
 
 namespace millrace::detail {
 namespace {
@@ -64,7 +63,7 @@ minutes scan_offset(Scanner& scan) {
   return behind ? -offset : offset;
 }
 
-[[gnu::noinline]] std::optional<Moment> parse_any(std::string_view text) {
+[[gnu::noinline]] IsoTime parse_any(std::string_view text, Moment& moment) {
   Scanner scan(text);
   const int century = scan.two_digits(99);
   const year in_year(century * 100 + scan.two_digits(99));
@@ -73,7 +72,8 @@ minutes scan_offset(Scanner& scan) {
   scan.require(scan.skip('-'));
   const year_month_day date = in_year / in_month / scan.two_digits(31);
   scan.require(date.ok());
-  Moment moment{sys_days(date)};
+  moment = {sys_days(date)};
+  bool has_zone = false;
   if (!scan.at_end()) {
     scan.require(scan.skip(' ') || scan.skip('T') || scan.skip('t'));
     moment.seconds += hours(scan.two_digits(23));
@@ -81,15 +81,16 @@ minutes scan_offset(Scanner& scan) {
     moment.seconds += minutes(scan.two_digits(59));
     if (scan.skip(':')) moment.seconds += seconds(scan.two_digits(60));
     if (scan.skip('.') || scan.skip(',')) moment.fraction = scan_fraction(scan);
-    moment.has_zone = !scan.at_end();
-    if (moment.has_zone) moment.seconds -= scan_offset(scan);
+    has_zone = !scan.at_end();
+    if (has_zone) moment.seconds -= scan_offset(scan);
   }
-  return scan.succeeded() ? std::optional(moment) : std::nullopt;
+  if (!scan.succeeded()) return IsoTime::no;
+ return has_zone ? IsoTime::with_zone : IsoTime::without_zone;
 }
 
 /// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a `Z`, at a third of the cost.
-std::optional<Moment> parse_plain(std::string_view text) {
-  if (text.size() != 19 && (text.size() != 20 || text.back() != 'Z')) return std::nullopt;
+bool parse_plain(std::string_view text, Moment& moment) {
+  if (text.size() != 19 && (text.size() != 20 || text.back() != 'Z')) return false;
   const auto word = [text](std::size_t at) {
     return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&text[at]));
   };
@@ -101,21 +102,21 @@ std::optional<Moment> parse_plain(std::string_view text) {
     return (bytes | (bytes + headroom)) & 0x8080808080808080;
   };
   if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0)
-    return std::nullopt;
+    return false;
   const auto pair = [](std::uint64_t digits, int at) {
     return static_cast<int>((digits * 10 + (digits >> 8)) >> (8 * at) & 0xFF);
   };
   const year_month_day date = year(pair(front, 0) * 100 + pair(front, 2)) / pair(front, 5) / pair(middle, 0);
-  if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return std::nullopt;
-  return Moment{
-      sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6)), {}, text.size() == 20};
+  if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return false;
+  moment = {sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6))};
+ return true;
 }
 
 }  // namespace
 
-[[gnu::flatten]] std::optional<Moment> parse_iso_time(std::string_view text) {
-  const std::optional<Moment> plain = parse_plain(text);
-  return plain ? plain : parse_any(text);
+[[gnu::flatten]] IsoTime parse_iso_time(std::string_view text, Moment& moment) {
+  if (!parse_plain(text, moment)) return parse_any(text, moment);
+  return text.back() == 'Z' ? IsoTime::with_zone : IsoTime::without_zone;
 }
 
 }  // namespace millrace::detail

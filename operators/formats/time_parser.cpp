@@ -46,8 +46,7 @@ const std::vector<Spelling>& loose_spellings() {
 
 Moment to_moment(absl::Time time) {
   const std::int64_t whole = absl::ToUnixSeconds(time);
-  return {sys_seconds(seconds(whole)), nanoseconds(absl::ToInt64Nanoseconds(time - absl::FromUnixSeconds(whole))),
-          true};
+  return {sys_seconds(seconds(whole)), nanoseconds(absl::ToInt64Nanoseconds(time - absl::FromUnixSeconds(whole)))};
 }
 
 [[noreturn]] void throw_not_a_time(std::string_view text) {
@@ -64,7 +63,10 @@ bool could_be_a_date(std::int64_t number) {
 
 }  // namespace
 
-Moment from_epoch_milliseconds(std::int64_t milliseconds) { return to_moment(absl::FromUnixMillis(milliseconds)); }
+Moment from_epoch_milliseconds(std::int64_t milliseconds) {
+  const std::int64_t behind = milliseconds % 1000 < 0 ? 1 : 0;
+  return {sys_seconds(seconds(milliseconds / 1000 - behind)), std::chrono::milliseconds(milliseconds % 1000 + 1000 * behind)};
+}
 
 TimeParser::TimeParser(const TimeOptions& options)
     // Abseil's %Y takes any number of digits, so `20` would be a year and `%Y%m` could not work.
@@ -75,19 +77,14 @@ TimeParser::TimeParser(const TimeOptions& options)
   }
 }
 
-Moment TimeParser::parse(std::string_view text) {
-  if (!format_.empty()) [[unlikely]] {
-    if (const std::optional<Moment> moment = parse_as(format_, text)) return *moment;
-    throw MalformedRecord("{} is not a time in the format that time.format gives", excerpt(text));
-  }
-  std::optional<Moment> moment = parse_iso_time(text);
-  if (!moment) [[unlikely]]
-    return parse_loosely(text);
-  if (zone_ && !moment->has_zone) {
-    const absl::CivilSecond shown = absl::CivilSecond(1970) + moment->seconds.time_since_epoch().count();
-    moment->seconds = to_moment(absl::FromCivil(shown, *zone_)).seconds;
-  }
-  return *moment;
+Moment TimeParser::parse_stated(std::string_view text) const {
+  if (const std::optional<Moment> moment = parse_as(format_, text)) return *moment;
+  throw MalformedRecord("{} is not a time in the format that time.format gives", excerpt(text));
+}
+
+Moment TimeParser::in_zone(Moment shown) const {
+  const absl::CivilSecond civil = absl::CivilSecond(1970) + shown.seconds.time_since_epoch().count();
+  return {to_moment(absl::FromCivil(civil, *zone_)).seconds, shown.fraction};
 }
 
 Moment TimeParser::from_number(std::int64_t number) {

@@ -18,11 +18,20 @@ class TimeParser {
   /// Throws Error if the zone is unknown.
   explicit TimeParser(const TimeOptions& options);
 
-  Moment parse(std::string_view text);
+  Moment parse(std::string_view text) {
+    if (!format_.empty()) return parse_stated(text);
+    Moment moment;
+    const IsoTime found = parse_iso_time(text, moment);
+    if (found == IsoTime::no) return parse_loosely(text);
+    return zone_ && found == IsoTime::without_zone ? in_zone(moment) : moment;
+  }
+
   Moment from_number(std::int64_t number);
 
  private:
   std::optional<Moment> parse_as(const std::string& format, std::string_view text) const;
+  Moment parse_stated(std::string_view text) const;
+  Moment in_zone(Moment shown) const;
   Moment parse_loosely(std::string_view text);
 
   std::string format_;

@@ -43,10 +43,7 @@ void store_floating(const Shape& shape, void* field, double value) {
   std::memcpy(field, &narrow, sizeof narrow);
 }
 
-void store_time(const Shape& shape, void* field, Moment moment) {
-  if (!shape.set_time(field, moment.seconds, moment.fraction))
-    throw MalformedRecord("the time is out of its type's range");
-}
+void throw_time_out_of_range() { throw MalformedRecord("the time is out of its type's range"); }
 
 void store_enumerator(const Shape& shape, void* field, std::string_view name) {
   auto found = std::ranges::find(shape.enumerators, name, &Shape::Enumerator::name);

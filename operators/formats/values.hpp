@@ -21,9 +21,14 @@ inline void store_text(void* field, std::string_view text, const char* readable_
   }
 }
 
+[[noreturn]] void throw_time_out_of_range();
+
+inline void store_time(const Shape& shape, void* field, Moment moment) {
+  if (!shape.set_time(field, moment.seconds, moment.fraction)) throw_time_out_of_range();
+}
+
 void store_integer(const Shape& shape, void* field, __int128_t value);
 void store_floating(const Shape& shape, void* field, double value);
-void store_time(const Shape& shape, void* field, Moment moment);
 void store_enumerator(const Shape& shape, void* field, std::string_view name);
 
 /// The index of the field with exactly that name, or `fields.size()`.
