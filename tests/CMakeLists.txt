@@ -35,3 +35,7 @@ set_tests_properties(compile_errors package PROPERTIES LABELS compiler)
 # Never built. It gives the lint a compile command for the file.
 add_library(mistakes OBJECT EXCLUDE_FROM_ALL compile_errors/mistakes.cpp)
 target_link_libraries(mistakes PRIVATE millrace::millrace)
+
+add_executable(text_fuzzer EXCLUDE_FROM_ALL fuzz/text_fuzzer.cpp)
+target_link_libraries(text_fuzzer PRIVATE millrace::millrace)
+target_link_options(text_fuzzer PRIVATE -fsanitize=fuzzer)

@@ -29,15 +29,6 @@ class SpinLock {
   std::atomic<bool> held_{false};
 };
 
-/// Taking a lock waits for earlier stores, and a store to memory that another core has read is slow unless announced.
-inline void prefetch_for_writing(const void* address) {
-#ifdef __x86_64__
-  asm("prefetchw (%0)" : : "r"(address));  // The built-in gives this only with -mprfchw, though every x86-64 accepts it.
-#else
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 /// A bounded queue of records from the host program's threads to a source's subtasks, in batches.
 class HandOff {
  public:

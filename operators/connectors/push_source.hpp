@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/core/prefetch.hpp>
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/operators/connectors/hand_off.hpp>
 
@@ -49,6 +50,7 @@ class PushSource {
 
  private:
   static void add(detail::Batch& batch, T&& record) {
+    // Taking the lock for the next record waits for this one's stores.
     constexpr detail::Row kAhead = 512 / sizeof(T) + 1;
     detail::prefetch_for_writing(batch.storage<T>() + std::min(batch.size() + kAhead, batch.capacity()));
     batch.grow(1, detail::heap_bytes(*new (batch.storage<T>() + batch.size()) T(std::move(record))));

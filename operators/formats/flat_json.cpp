@@ -17,7 +17,8 @@ using Word = std::uint64_t;
 bool same_bytes(const char* left, const char* right, std::size_t size) {
   const auto same = [=]<std::size_t kWidth>(std::size_t at) { return std::memcmp(left + at, right + at, kWidth) == 0; };
   if (size > 8 || size < 2) return std::memcmp(left, right, size) == 0;
-  return size >= 4 ? same.operator()<4>(0) && same.operator()<4>(size - 4) : same.operator()<2>(0) && same.operator()<2>(size - 2);
+  return size >= 4 ? same.operator()<4>(0) && same.operator()<4>(size - 4)
+                   : same.operator()<2>(0) && same.operator()<2>(size - 2);
 }
 
 /// Each call that reads returns false unless the text goes on as expected.

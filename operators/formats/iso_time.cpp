@@ -4,7 +4,6 @@
 
 #include <boost/endian/conversion.hpp>
 
-
 namespace millrace::detail {
 namespace {
 
@@ -85,7 +84,7 @@ minutes scan_offset(Scanner& scan) {
     if (has_zone) moment.seconds -= scan_offset(scan);
   }
   if (!scan.succeeded()) return IsoTime::no;
- return has_zone ? IsoTime::with_zone : IsoTime::without_zone;
+  return has_zone ? IsoTime::with_zone : IsoTime::without_zone;
 }
 
 /// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a `Z`, at a third of the cost.
@@ -101,15 +100,14 @@ bool parse_plain(std::string_view text, Moment& moment) {
   const auto over = [](std::uint64_t bytes, std::uint64_t headroom) {
     return (bytes | (bytes + headroom)) & 0x8080808080808080;
   };
-  if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0)
-    return false;
+  if ((over(front, 0x7F76767F76767676) | over(back, 0x767A7F767A7F7676) | over(middle, 0x7676)) != 0) return false;
   const auto pair = [](std::uint64_t digits, int at) {
     return static_cast<int>((digits * 10 + (digits >> 8)) >> (8 * at) & 0xFF);
   };
   const year_month_day date = year(pair(front, 0) * 100 + pair(front, 2)) / pair(front, 5) / pair(middle, 0);
   if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return false;
   moment = {sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6))};
- return true;
+  return true;
 }
 
 }  // namespace

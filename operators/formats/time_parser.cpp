@@ -65,7 +65,8 @@ bool could_be_a_date(std::int64_t number) {
 
 Moment from_epoch_milliseconds(std::int64_t milliseconds) {
   const std::int64_t behind = milliseconds % 1000 < 0 ? 1 : 0;
-  return {sys_seconds(seconds(milliseconds / 1000 - behind)), std::chrono::milliseconds(milliseconds % 1000 + 1000 * behind)};
+  return {sys_seconds(seconds(milliseconds / 1000 - behind)),
+          std::chrono::milliseconds(milliseconds % 1000 + 1000 * behind)};
 }
 
 TimeParser::TimeParser(const TimeOptions& options)
