@@ -42,8 +42,12 @@ class Aggregations {
     }
   }
 
-  /// Emits `std::tuple<Key, std::int64_t>`: the key and its number of records.
-  auto count() const { return apply<Counter<K, T>>("count", Counter<K, T>{}); }
+  /// Emits `std::tuple<Key, std::int64_t>`: the key and its number of records. Where there is no key, or the result
+  /// has it already, as after with_bounds(), it is the number alone.
+  auto count() const {
+    using Count = Counter<K, T, Scope::kCountsWithKey>;
+    return apply<Count>("count", Count{});
+  }
 
   /// Adds up one field. The others keep the first record's values. An integer that overflows fails the job.
   template <std::size_t kField>

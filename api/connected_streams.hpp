@@ -48,6 +48,7 @@ class ConnectedStreams {
   }
 
   /// Both functions take their stream's record and a process context, which is a keyed one if the streams are keyed.
+  /// An object may then have state and an on_timer() too.
   template <class Out, class... Given>
   auto process(Given... functions) const {
     return both().template process<Out>(adapt<void>(combine(std::move(functions)...)));
@@ -66,13 +67,20 @@ class ConnectedStreams {
     return ConnectedStreams<First, Second, decltype(both)>(first_, second_, std::move(both));
   }
 
- private:
-  template <class, class, class>
-  friend class ConnectedStreams;
+  /// Likewise, where the second stream is broadcast.
+  template <class KeyOf>
+  auto keyed_on_first(KeyOf key_of) const {
+    using Keyed = KeyedStream<detail::Owned<detail::Selected<KeyOf, First>>, Either, detail::KeyOfFirst<KeyOf>>;
+    const detail::KeyOfFirst<KeyOf> of_either{std::move(key_of)};
+    const detail::Stream first =
+        as_either<0>(DataStream<First>(first_.untyped().partitioned(detail::Partitioning::forward)));
+    const Keyed both(first.partitioned(detail::Partitioning::keyed, detail::hasher_for<Either>(of_either))
+                         .united(as_either<1>(second_)),
+                     of_either);
+    return ConnectedStreams<First, Second, Keyed>(first_, second_, both);
+  }
 
-  ConnectedStreams(DataStream<First> first, DataStream<Second> second, Both both)
-      : first_(std::move(first)), second_(std::move(second)), both_(std::move(both)) {}
-
+  /// Likewise: the one stream that stands for the two.
   Both both() const {
     if constexpr (std::same_as<Both, DataStream<Either>>) {
       return Both(as_either<0>(first_).united(as_either<1>(second_)));
@@ -80,6 +88,13 @@ class ConnectedStreams {
       return *both_;
     }
   }
+
+ private:
+  template <class, class, class>
+  friend class ConnectedStreams;
+
+  ConnectedStreams(DataStream<First> first, DataStream<Second> second, Both both)
+      : first_(std::move(first)), second_(std::move(second)), both_(std::move(both)) {}
 
   template <std::size_t kSide, class T>
   static detail::Stream as_either(const DataStream<T>& stream) {

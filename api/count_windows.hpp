@@ -37,6 +37,8 @@ class CountWindows : public detail::Aggregations<CountWindows<K, T, KeyOf, kSlid
  private:
   friend detail::Aggregations<CountWindows, K, T, KeyOf>;
 
+  static constexpr bool kCountsWithKey = true;
+
   template <class Result>
   using StreamOf = DataStream<Result>;
 

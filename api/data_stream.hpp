@@ -15,6 +15,7 @@
 #include <millrace/operators/formats/lines.hpp>
 #include <millrace/operators/map.hpp>
 #include <millrace/operators/map_async.hpp>
+#include <millrace/operators/time/event_time.hpp>
 #include <millrace/operators/top_n.hpp>
 #include <millrace/operators/two_inputs.hpp>
 
@@ -25,6 +26,18 @@ class DataStream;
 
 template <class K, class T, class KeyOf = std::function<K(const T&)>>
 class KeyedStream;
+
+template <class T>
+class BroadcastStream;
+
+namespace detail {
+struct AtEnd;
+struct PlainResults;
+}  // namespace detail
+
+template <class K, class T, class KeyOf, class Windows, class Trigger = detail::AtEnd,
+          class Finisher = detail::PlainResults>
+class WindowedStream;
 
 template <class First, class Second, class Both = DataStream<detail::Either<First, Second>>>
 class ConnectedStreams;
@@ -70,20 +83,30 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   template <class Out = void, class Given>
   auto flat_map(Given function) const {
     constexpr bool kFits = emits<Out, Given>();
+    if constexpr (kFits)
+      static_assert(!detail::WatchesWatermarks<detail::FunctionOf<Given>, Out>,
+                    "A function with on_watermark() needs process<Out>(function).");
     static_assert(kFits,
                   "flat_map<Out>(function) needs the output type, and a function that takes the stream's record and a "
                   "millrace::Collector<Out>&.");
-    return emitting<kFits, Out>("flat_map", std::move(function));
+    return emitting<kFits, Out>(stateless("flat_map"), std::move(function));
   }
 
-  /// Like flat_map, but `function(record, context)` can also reach side outputs, with `context.output(tag, ...)`.
+  /// Like flat_map, but `function(record, context)` can also reach side outputs, with `context.output(tag, ...)`, and
+  /// sees the record's time. A member `on_watermark(watermark, context)` is called as the subtask's watermark grows.
   template <class Out = void, class Given>
   auto process(Given function) const {
     constexpr bool kFits = emits<Out, Given>();
     static_assert(kFits,
                   "process<Out>(function) needs the output type, and a function that takes the stream's record and a "
                   "millrace::ProcessContext<Out>&.");
-    return emitting<kFits, Out>("process", std::move(function));
+    detail::Node node = stateless("process");
+    node.time.reads = true;
+    if constexpr (kFits) {
+      if (detail::WatchesWatermarks<detail::FunctionOf<Given>, Out>)
+        node = {.kind = "process", .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = true}};
+    }
+    return emitting<kFits, Out>(std::move(node), std::move(function));
   }
 
   /// Calls `function(record, AsyncResult<Out>)` to start a call to an outside service. Answers leave in the order of
@@ -99,8 +122,11 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     if constexpr (kFits && detail::check_function<decltype(held)>()) {
       if (options.capacity == 0 || options.timeout.count() <= 0)
         throw Error("map_async needs a capacity and a timeout above zero.");
-      return then<Out, detail::MapAsync<T, Out, F>>(
-          {.kind = "map_async", .width = detail::Width::exactly_one, .starts_stage = true}, std::move(held), options);
+      return then<Out, detail::MapAsync<T, Out, F>>({.kind = "map_async",
+                                                     .width = detail::Width::exactly_one,
+                                                     .starts_stage = true,
+                                                     .time = {.handles_ticks = true}},
+                                                    std::move(held), options);
     } else {
       return detail::Mistake{};
     }
@@ -123,6 +149,42 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   DataStream<Side> side_output(const OutputTag<Side>& tag) const {
     detail::check_output<T, Side>();
     return DataStream<Side>(stream_.side_output(tag.name(), detail::kRecordType<Side>));
+  }
+
+  /// Gives the stream event time. `time_of` is a member pointer or a function that gives a record's time. `watermarks`
+  /// is out_of_order_by(), ascending(), source_watermarks() or generated_by(). Call it before any key_by() or union.
+  template <class TimeOf, class Generator>
+  DataStream with_event_time(TimeOf time_of, Watermarks<Generator> watermarks) const {
+    constexpr bool kHasTime = requires { requires detail::TimePoint<detail::Selected<TimeOf, T>>; };
+    constexpr bool kOwnGenerator = !std::same_as<Generator, detail::RunningMaximum>;
+    constexpr bool kGenerates =
+        !kOwnGenerator || std::is_invocable_r_v<std::optional<Timestamp>, Generator&, const T&, Timestamp>;
+    static_assert(kHasTime,
+                  "with_event_time(time_of, watermarks) needs a member pointer or a function that gives a "
+                  "millrace::Timestamp; wrap a number as in Timestamp(std::chrono::seconds(n)).");
+    static_assert(kGenerates,
+                  "generated_by(generator) needs a function that takes the record and its millrace::Timestamp, and "
+                  "returns a std::optional<millrace::Timestamp>.");
+    if constexpr (kHasTime && kGenerates && detail::check_function<Generator>()) {
+      auto selector = detail::selector_for<T>(std::move(time_of));
+      const detail::Node node = detail::event_time_node(watermarks.rules, kOwnGenerator);
+      return then<T, detail::EventTime<T, decltype(selector), Generator>>(node, std::move(selector),
+                                                                          std::move(watermarks));
+    }
+    return *this;
+  }
+
+  template <std::size_t kField, class Generator>
+  DataStream with_event_time(Watermarks<Generator> watermarks) const {
+    if constexpr (detail::check_position<T, kField>())
+      return with_event_time(detail::FieldAt<kField>{}, std::move(watermarks));
+    return *this;
+  }
+
+  /// Cuts the whole stream into windows, with no key. They fire in one subtask.
+  template <class Windows>
+  auto window_all(Windows windows) const {
+    return key_by([](const T& /*record*/) { return std::tuple(); }).window(std::move(windows));
   }
 
   /// Sends records with equal keys to one subtask, in input order. The key is the field at each position.
@@ -166,9 +228,9 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   DataStream rebalance() const { return DataStream(stream_.partitioned(detail::Partitioning::rebalance)); }
 
   /// Sends every record to each subtask of the next operator.
-  DataStream broadcast() const {
+  BroadcastStream<T> broadcast() const {
     static_assert(detail::Copyable<T>, "broadcast() needs records that can be copied.");
-    return DataStream(stream_.partitioned(detail::Partitioning::broadcast));
+    return BroadcastStream<T>(stream_.partitioned(detail::Partitioning::broadcast));
   }
 
   /// When the stream ends, emits the `count` records with the largest field, largest first. It holds `count` records
@@ -279,9 +341,9 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   }
 
   template <bool kFits, class Out, class Given>
-  auto emitting(const char* kind, Given function) const {
+  auto emitting(detail::Node node, Given function) const {
     if constexpr (kFits && detail::check_function<Given>()) {
-      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(stateless(kind), std::move(function));
+      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(std::move(node), std::move(function));
     } else {
       return detail::Mistake{};
     }
@@ -317,10 +379,8 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     if constexpr (kIsKey) {
       static_assert(!detail::HoldsView<K>,
                     "A struct that is a key cannot hold a string_view or a span; use std::string or std::vector.");
-      const auto make_hasher = [key_of] {
-        return std::unique_ptr<detail::KeyHasher>(new detail::KeyHasherFor<T, KeyOf>(key_of));
-      };
-      return KeyedStream<K, T, KeyOf>(stream_.partitioned(detail::Partitioning::keyed, make_hasher), std::move(key_of));
+      return KeyedStream<K, T, KeyOf>(stream_.partitioned(detail::Partitioning::keyed, detail::hasher_for<T>(key_of)),
+                                      key_of);
     } else {
       return detail::Mistake{};
     }
@@ -334,8 +394,9 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     static_assert(
         !detail::HoldsView<T>,
         "A record that is kept in state cannot hold a string_view or a span; use std::string or std::vector.");
-    return DataStream(stream_.top_n(count, detail::factory_for<detail::TopN<T, RankOf>>(std::move(rank_of), count),
-                                    detail::kRecordType<T>));
+    detail::check_top_n(count);
+    return DataStream(
+        stream_.top_n(detail::factory_for<detail::TopN<T, RankOf>>(std::move(rank_of), count), detail::kRecordType<T>));
   }
 
   template <class Given>
@@ -364,6 +425,13 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     return Sink(stream_.write(kind, encode, detail::kRecordType<std::string>,
                               detail::writer_for(std::move(connector), std::move(header))));
   }
+};
+
+/// A stream whose records go to every subtask. Connect a keyed stream to it to keep them in BroadcastState.
+template <class T>
+class BroadcastStream : public DataStream<T> {
+ public:
+  using DataStream<T>::DataStream;
 };
 
 }  // namespace millrace

@@ -39,6 +39,16 @@ Environment& Environment::set_log_level(LogLevel level) {
   return *this;
 }
 
+Environment& Environment::set_state_limit(std::size_t bytes) {
+  settings_.state_limit = bytes;
+  return *this;
+}
+
+Environment& Environment::set_clock(std::shared_ptr<ManualClock> clock) {
+  settings_.clock = std::move(clock);
+  return *this;
+}
+
 DataStream<std::string> Environment::read_lines(const Files& files, const ReadOptions& options) {
   return read_text("read_lines", files.make_input(), Lines{}, options);
 }
@@ -56,16 +66,21 @@ JobResult Environment::execute(std::string name) {
 
 Job Environment::execute_async(std::string name) { return start(std::move(name), false); }
 
-Job Environment::start(std::string name, bool caller_waits) {
-  if (supervisor_ != nullptr) supervisor_->before_start();
+detail::Plan Environment::take_plan() {
   compiled_ = true;
   detail::Plan plan = detail::compile(*graph_, parallelism_);
-  if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader)) {
-    throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
-  }
   *graph_ = {.executed = true};  // The user's streams may outlive the job, and must not keep its files open.
   graph_ = std::make_shared<detail::Graph>();
   compiled_ = false;
+  return plan;
+}
+
+Job Environment::start(std::string name, bool caller_waits) {
+  if (supervisor_ != nullptr) supervisor_->before_start();
+  if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader)) {
+    throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
+  }
+  detail::Plan plan = take_plan();
   settings_.name = std::move(name);
   auto execution = std::make_shared<detail::Execution>(std::move(plan), settings_);
   if (supervisor_ != nullptr) supervisor_->started(execution);

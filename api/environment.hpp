@@ -17,6 +17,8 @@ namespace millrace {
 
 namespace detail {
 
+struct Plan;
+
 /// Lets millrace::run watch over the jobs of the environment that it made.
 class Supervisor {
  public:
@@ -51,6 +53,13 @@ class Environment {
 
   Environment& set_tuning(const Tuning& tuning);
   Environment& set_log_level(LogLevel level);
+
+  /// Fails a job whose operators hold more than about `bytes` of state in all, naming the largest. There is no limit by
+  /// default. Each is measured whenever it may have grown by a quarter.
+  Environment& set_state_limit(std::size_t bytes);
+
+  /// Has processing time follow `clock`, and not the system's.
+  Environment& set_clock(std::shared_ptr<ManualClock> clock);
 
   /// What rich functions find in RuntimeContext::parameters().
   Configuration& parameters() { return settings_.parameters; }
@@ -113,25 +122,14 @@ class Environment {
   /// counts as endless unless it has a member `bool bounded() const` that says otherwise.
   template <class T = void, class Given>
   auto from_source(Given source) {
-    using F = detail::FunctionOf<Given>;
-    constexpr bool kFits = requires {
-      requires !std::is_void_v<T> && (std::same_as<std::invoke_result_t<F&, Collector<T>&>, bool> ||
-                                      std::same_as<std::invoke_result_t<F&, Collector<T>&>, InputStatus>);
-    };
-    static_assert(kFits,
-                  "from_source<Record>(source) needs the record type, and a function that takes a "
-                  "millrace::Collector<Record>& and returns bool or millrace::InputStatus.");
-    auto held = detail::sole_instance(std::move(source));
-    if constexpr (kFits && detail::check_function<decltype(held)>()) {
-      detail::check_output<void*, T>();
-      return add_source<T>({.kind = "from_source",
-                            .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held)),
-                            .width = std::copy_constructible<Given> ? detail::Width::one : detail::Width::exactly_one,
-                            .order = detail::Order::by_subtask,
-                            .own_thread = true});
-    } else {
-      return detail::Mistake{};
-    }
+    return call_source<T>(std::move(source), false, detail::kDefaultMaxAhead);
+  }
+
+  /// Likewise, for a source that gives the stream event time, with `out.emit_at(time, ...)` and
+  /// `out.emit_watermark(time)`. A time more than `max_ahead` after the clock is an error.
+  template <class T = void, class Given>
+  auto from_timed_source(Given source, Duration max_ahead = detail::kDefaultMaxAhead) {
+    return call_source<T>(std::move(source), true, max_ahead);
   }
 
   /// The records that the host program pushes.
@@ -186,9 +184,38 @@ class Environment {
   Job execute_async(std::string name = "job");
 
  private:
+  friend class TestHarness;
+
   template <class T>
   DataStream<T> add_source(detail::Node node) {
     return DataStream<T>(detail::Stream::source(graph_, std::move(node), detail::kRecordType<T>));
+  }
+
+  template <class T, class Given>
+  auto call_source(Given source, bool timed, Duration max_ahead) {
+    using F = detail::FunctionOf<Given>;
+    constexpr bool kFits = requires {
+      requires !std::is_void_v<T> && (std::same_as<std::invoke_result_t<F&, SourceContext<T>&>, bool> ||
+                                      std::same_as<std::invoke_result_t<F&, SourceContext<T>&>, InputStatus>);
+    };
+    static_assert(kFits,
+                  "from_source<Record>(source) needs the record type, and a function that takes a "
+                  "millrace::SourceContext<Record>& and returns bool or millrace::InputStatus.");
+    const bool endless = detail::is_endless(source);
+    auto held = detail::sole_instance(std::move(source));
+    if constexpr (kFits && detail::check_function<decltype(held)>()) {
+      detail::check_output<void*, T>();
+      return add_source<T>(
+          {.kind = "from_source",
+           .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held), max_ahead.count()),
+           .width = std::copy_constructible<Given> ? detail::Width::one : detail::Width::exactly_one,
+           .order = detail::Order::by_subtask,
+           .own_thread = true,
+           .endless = [endless] { return endless; },
+           .time = {.assigns = timed}});
+    } else {
+      return detail::Mistake{};
+    }
   }
 
   template <class T, class Given>
@@ -217,6 +244,7 @@ class Environment {
         kind, detail::factory_for<detail::TextSource<Format>>(std::move(format), reader), reader));
   }
 
+  detail::Plan take_plan();
   Job start(std::string name, bool caller_waits);
 
   std::shared_ptr<detail::Graph> graph_;

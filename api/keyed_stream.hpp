@@ -2,11 +2,19 @@
 
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/count_windows.hpp>
+#include <millrace/api/windowed_stream.hpp>
+#include <millrace/operators/joins/interval_join.hpp>
 #include <millrace/operators/keyed_process.hpp>
 #include <millrace/operators/rolling.hpp>
 #include <millrace/operators/totals.hpp>
 
 namespace millrace {
+
+template <class K, class Left, class Right, class KeyOf>
+class JoinedStreams;
+
+template <class K, class Left, class Right, class KeyOf, bool kAsOf, detail::Outer kOuter>
+class TimeJoin;
 
 /// A keyed stream whose aggregations emit one result for each key, when the input ends. After a stop they emit none.
 template <class K, class T, class KeyOf>
@@ -16,6 +24,8 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
 
  private:
   friend detail::Aggregations<UntilEnd, K, T, KeyOf>;
+
+  static constexpr bool kCountsWithKey = true;
 
   template <class Result>
   using StreamOf = DataStream<Result>;
@@ -62,7 +72,24 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
     return {this->stream_, key_of_, size, slide};
   }
 
-  /// Calls `function(record, context)`, where the context emits, reaches side outputs, and gives the `key()`.
+  /// Cuts each key's records into windows: tumbling(), sliding(), daily(), session() or global_window().
+  template <class Windows>
+  WindowedStream<K, T, KeyOf, Windows> window(Windows windows) const {
+    static_assert(std::same_as<Windows, FixedWindows> || detail::kIsInstance<Windows, SessionWindows>,
+                  "window(windows) needs one of millrace::tumbling, sliding, daily, session and global_window.");
+    return {this->stream_, key_of_, std::move(windows)};
+  }
+
+  /// Passes each key's first record. It remembers every key, unless a `ttl` lets it forget one after a while.
+  DataStream<T> distinct(std::optional<Ttl> ttl = std::nullopt) const {
+    using Operator = detail::KeyedProcess<K, T, KeyOf, T, detail::FirstOfKey>;
+    return this->template then<T, Operator>(
+        {.kind = "distinct", .time = {.reads = ttl && ttl->domain == TimeDomain::event, .handles_ticks = true}},
+        detail::FirstOfKey{ttl}, key_of_);
+  }
+
+  /// Calls `function(record, context)`. The context emits, reaches side outputs, and has the key, its state and its
+  /// timers. Late records are handed to it like any others.
   template <class Out = void, class Given>
   auto process(Given function) const {
     using F = detail::FunctionOf<Given>;
@@ -72,8 +99,15 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
                   "process<Out>(function) on a keyed stream needs the output type, and a function that takes the "
                   "stream's record and a millrace::KeyedProcessContext<Key, Out>&.");
     if constexpr (kFits && detail::check_function<Given>()) {
-      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>({"process"}, std::move(function),
-                                                                                 key_of_);
+      constexpr bool kTimerFits =
+          detail::HasOnTimer<F, K, Out> || !detail::HasMemberOnTimer<F> || detail::kIsInstance<F, detail::OnEither>;
+      static_assert(kTimerFits, MILLRACE_WRONG_ON_TIMER);
+      const detail::Node node{
+          .kind = "process",
+          .starts_stage = true,
+          .holds_records = true,
+          .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = detail::HasOnTimer<F, K, Out>}};
+      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>(node, std::move(function), key_of_);
     } else {
       return detail::Mistake{};
     }
@@ -88,11 +122,54 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
     return DataStream<T>::connect(other).keyed(key_of_, other.key_function());
   }
 
+  /// Pairs this stream with one whose records reach every subtask, for process() with BroadcastState.
+  template <class Other>
+  auto connect(const BroadcastStream<Other>& other) const {
+    return DataStream<T>::connect(other).keyed_on_first(key_of_);
+  }
+
+  /// Both start a join in windows: go on with `.window(windows)`, and then `.apply(function)` for each pair, or
+  /// `.process<Out>(function)` for both sides' records at once.
+  template <class Other, class OtherKeyOf>
+  auto join(const KeyedStream<K, Other, OtherKeyOf>& other) const {
+    const auto both = connect(other).both();
+    return JoinedStreams<K, T, Other, std::remove_cvref_t<decltype(both.key_function())>>(both);
+  }
+
+  template <class Other, class OtherKeyOf>
+  auto co_group(const KeyedStream<K, Other, OtherKeyOf>& other) const {
+    return join(other);
+  }
+
+  /// Pairs each record with those of `other` that are from `lower` to `upper` later. Either may be negative. A pair has
+  /// the later of its two times.
+  template <class Other, class OtherKeyOf>
+  auto interval_join(const KeyedStream<K, Other, OtherKeyOf>& other, Duration lower, Duration upper) const {
+    const detail::Millis from = detail::checked_span(lower, -detail::kTimeLimit, "a join's lower bound");
+    return time_join<false>(other, {from, detail::checked_span(upper, from, "a join's upper bound")});
+  }
+
+  /// Pairs each record with its key's row of `table` as it stood at the record's time: the latest that is no later. A
+  /// pair has the record's time, and waits for both streams' watermarks.
+  template <class Other, class OtherKeyOf>
+  auto as_of_join(const KeyedStream<K, Other, OtherKeyOf>& table) const {
+    return time_join<true>(table, {});
+  }
+
   /// For Millrace's own headers.
   const KeyOf& key_function() const { return key_of_; }
 
  private:
   friend detail::Aggregations<KeyedStream, K, T, KeyOf>;
+
+  template <bool kAsOf, class Other, class OtherKeyOf>
+  auto time_join(const KeyedStream<K, Other, OtherKeyOf>& other, detail::Interval interval) const {
+    const auto both = connect(other).both();
+    return TimeJoin<K, T, Other, std::remove_cvref_t<decltype(both.key_function())>, kAsOf, detail::Outer::none>(
+        both, interval);
+  }
+
+  static constexpr bool kCountsWithKey = true;
 
   template <class Result>
   using StreamOf = DataStream<Result>;

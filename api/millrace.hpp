@@ -4,8 +4,10 @@
 
 #include <millrace/api/connected_streams.hpp>
 #include <millrace/api/environment.hpp>
+#include <millrace/api/joins.hpp>
 #include <millrace/api/keyed_stream.hpp>
 #include <millrace/api/run.hpp>
+#include <millrace/api/test_harness.hpp>
 #include <millrace/engine/core/time.hpp>
 
 #include <boost/describe/enum.hpp>

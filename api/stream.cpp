@@ -22,8 +22,7 @@ Stream Stream::sink(Node node) const {
   return {graph_, {{graph_->add(std::move(node))}}};
 }
 
-Stream Stream::top_n(std::size_t count, const OperatorFactory& make, const RecordType& type) const {
-  if (count == 0) throw Error("top_n(0) would emit nothing. Ask for one record or more.");
+Stream Stream::top_n(const OperatorFactory& make, const RecordType& type) const {
   const Stream candidates = then({.kind = "candidates",
                                   .make_operator = make,
                                   .width = Width::input,
@@ -79,6 +78,28 @@ Stream Stream::converted(const OperatorFactory& make, const RecordType& output) 
     result = result.united(input.then(node, output).partitioned(keyed ? Partitioning::forward : edge.partitioning));
   }
   return result;
+}
+
+Stream Stream::combined(const OperatorFactory& make, const RecordType& output) const {
+  const Node node{.kind = "combine",
+                  .make_operator = make,
+                  .width = Width::input,
+                  .is_helper = true,
+                  .time = {.reads = true, .handles_ticks = true},
+                  .gathers = true};
+  Stream result(graph_, {});
+  // The edge keeps its hasher, so that the combiner is given hashes, but moves no record to another subtask.
+  for (const Edge& edge : edges_)
+    result = result.united(
+        Stream(graph_, {{edge.from, edge.port, Partitioning::forward, edge.make_hasher}}).then(node, output));
+  return result;
+}
+
+void Stream::adopt_helpers() const {
+  for (const Edge& edge : node("name").inputs) {
+    Node& input = graph_->at(edge.from);
+    if (input.is_helper && !input.owner) input.owner = id("name");
+  }
 }
 
 NodeId Stream::id(const char* call) const {

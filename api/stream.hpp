@@ -21,7 +21,7 @@ class Stream {
   Stream sink(Node node) const;
 
   /// Each adds an operator that has a parallel part, followed by a single one.
-  Stream top_n(std::size_t count, const OperatorFactory& make, const RecordType& type) const;
+  Stream top_n(const OperatorFactory& make, const RecordType& type) const;
   Stream write(const char* kind, OperatorFactory encode, const RecordType& encoded, Node writer) const;
 
   Stream united(const Stream& other) const;
@@ -30,6 +30,12 @@ class Stream {
 
   /// Converts the records where they are made, so that they stay in order whatever is done with the result.
   Stream converted(const OperatorFactory& make, const RecordType& output) const;
+
+  /// Puts a combiner where the records of this keyed stream are made. The result is not keyed.
+  Stream combined(const OperatorFactory& make, const RecordType& output) const;
+
+  /// Has the helpers that feed this stream's operator go by its name.
+  void adopt_helpers() const;
 
   /// The one operator that makes this stream. `call` is for the error if there are several.
   NodeId id(const char* call) const;

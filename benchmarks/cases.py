@@ -34,6 +34,7 @@ def rolling(*more: Comparison) -> list[Comparison]:
 
 
 EXCHANGE = [Comparison("probe.cpp", 0.8), Comparison("flink", 7), Comparison("loop")]
+WINDOWS = [Comparison("loop.cpp", 1.3), Comparison("flink", 20)]
 FROM_FILE = Comparison("millrace", 0.7, "file")
 
 WORKLOADS = [
@@ -42,6 +43,13 @@ WORKLOADS = [
     Workload("word_count", COPIES["text.txt"] * LINES, rolling(*EXCHANGE, FROM_FILE), units=12),
     Workload("json_max_by", COPIES["logs.jsonl"] * LINES,
              rolling(Comparison("loop.cpp", 1.5), Comparison("flink"), Comparison("loop", 1.5), FROM_FILE)),
+    Workload("window_tumbling", 100_000_000, [*WINDOWS, Comparison("reduce_small/millrace", 0.6, "user_reduce")],
+             own_result=("reduce_small/millrace",)),
+    Workload("window_sliding", 100_000_000, [*WINDOWS, Comparison("millrace", None, "user_reduce")]),
+    Workload("many_panes", 100_000_000, [Comparison("ten_panes", 0.7)], own_result=("ten_panes",)),
+    Workload("value_state", 100_000_000, [Comparison("reduce_small/millrace", 0.7)]),
+    *(Workload(name, 30_000_000, [Comparison("loop", 1.2), Comparison("millrace", None, "more_keys")], own_result=("more_keys",))
+      for name in ("sessions", "timers", "interval_join")),
     Workload("read_csv", COPIES["orders.csv"] * LINES, [Comparison("loop", 1.6)]),
     Workload("read_json", COPIES["logs.jsonl"] * LINES, [Comparison("loop", 1.6)]),
     Workload("write_csv", 36_000_000, [Comparison("loop", 1.5), Comparison("synced_loop")]),

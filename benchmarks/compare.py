@@ -31,7 +31,7 @@ class Run:
 
 
 class Engines:
-    """Starts an engine by name. `millrace@8` is that engine at parallelism 8."""
+    """Starts an engine by name. `millrace@8` is that engine at parallelism 8, and `a/b` is engine b on workload a."""
 
     def __init__(self, build: Path, options: argparse.Namespace):
         self.build, self.options, self.data = build, options, build / "data"
@@ -63,11 +63,12 @@ class Engines:
             return self.run_kcat(workload.records)
         name, _, parallelism = engine.partition("@")
         parallelism, records = parallelism or str(self.options.parallelism), str(workload.records)
+        benchmark = name if "/" in name else f"{workload.name}/{name}"
         command = {
             "probe.cpp": [self.build / "probe.cpp.out", workload.name, records, parallelism],
             "loop.cpp": [self.build / "loop.cpp.out", workload.name, records, self.data],
             "flink": [HERE / "flink/run.sh", workload.name, parallelism, records, self.data],
-        }.get(name, [self.build / "benchmarks/millrace_bench", f"--benchmark_filter=^{workload.name}/{name}/",
+        }.get(name, [self.build / "benchmarks/millrace_bench", f"--benchmark_filter=^{benchmark}/",
                      "--benchmark_format=json"])
         variables = {"P": parallelism, "N": records, "SEED": str(self.options.seed), "DATA_DIR": str(data or self.data),
                      "KAFKA": self.kafka}
@@ -107,7 +108,7 @@ def compare(workload: Workload, engines: Engines, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("only", nargs="*", metavar="PATTERN", help="run only the workloads that match, or `footprint`")
+    parser.add_argument("only", nargs="*", metavar="PATTERN", help="run only the workloads whose names start so, or `footprint`")
     parser.add_argument("--flink", action="store_true", help="add Apache Flink")
     parser.add_argument("--yardsticks", type=Path, metavar="DIR", help="add the probe.cpp and loop.cpp in DIR")
     parser.add_argument("--rounds", type=int, default=5)
@@ -116,7 +117,7 @@ def main() -> None:
     options = parser.parse_args()
 
     def chosen(name: str) -> bool:
-        return not options.only or any(re.search(pattern, name) for pattern in options.only)
+        return not options.only or any(re.match(pattern, name) for pattern in options.only)
 
     engines = Engines(HERE.parent / "build/bench", options)
     prepare_inputs(engines.data, options.seed)

@@ -47,7 +47,6 @@ Registration::Registration(const char* name, Totals (*run)(const Setup&), const 
     state.SetLabel("count=" + std::to_string(totals.count) + " checksum=" + std::to_string(totals.checksum) +
                    " peak_kb=" + peak_kilobytes());
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns it
   benchmark::RegisterBenchmark(name, measure)->Iterations(1)->UseRealTime()->Unit(benchmark::kSecond);
 }
 

@@ -14,6 +14,11 @@ namespace bench {
 inline constexpr u64 kFewKeys = 1'000;
 inline constexpr u64 kManyKeys = 10'000'000;
 
+// In milliseconds. With 1,000 keys, each has one reading a millisecond on average.
+inline constexpr u64 kSessionGap = 3;
+inline constexpr u64 kTimeout = 5;
+inline constexpr u64 kJoinReach = 1;
+
 struct Reading {
   u64 id, ts, vc;
 };

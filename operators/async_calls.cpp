@@ -97,6 +97,10 @@ void AsyncCalls::add(const std::shared_ptr<AsyncCall>& call, Label label) {
   calls_.push_back(call);
 }
 
+void AsyncCalls::add(const Tick& tick) {
+  calls_.empty() ? context_.emit_tick(tick.kind, tick.value) : calls_.back()->ticks_after.push_back(tick);
+}
+
 std::shared_ptr<AsyncCall> AsyncCalls::pop_answered() {
   if (calls_.empty()) return nullptr;
   const AsyncCall& oldest = *calls_.front();

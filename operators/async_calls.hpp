@@ -34,6 +34,7 @@ struct AsyncCall {
   std::shared_ptr<AsyncHub> hub;
   std::uint64_t number = 0;
   Label label{};
+  std::vector<Tick> ticks_after;
   std::chrono::steady_clock::time_point deadline;
   std::atomic<bool> claimed{false};
   std::atomic<bool> answered{false};
@@ -52,6 +53,9 @@ class AsyncCalls {
   bool full() const { return calls_.size() == options_.capacity; }
 
   void add(const std::shared_ptr<AsyncCall>& call, Label label);
+
+  /// Passes the tick on once the calls before it are answered.
+  void add(const Tick& tick);
 
   /// The oldest call, if it has been answered. Throws what failed it, or Error if its time is up.
   std::shared_ptr<AsyncCall> pop_answered();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/core/error.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
 #include <string>
@@ -25,7 +26,7 @@ class Collector {
   /// For a record in braces.
   [[gnu::always_inline]] void emit(T&& record) { outlet_.emit<T>(std::move(record)); }
 
- private:
+ protected:
   detail::Outlet& outlet_;
 };
 
@@ -59,7 +60,19 @@ class ProcessContext : public Collector<T> {
     output<Side, Side>(tag, std::move(record));
   }
 
- private:
+  /// The event time of the record, timer or window in hand, which what is emitted takes on. Throws Error if there is
+  /// none.
+  Timestamp timestamp() const {
+    const detail::Cursor& cursor = context_.cursor();
+    const detail::Millis time = cursor.label_of(cursor.row).timestamp;
+    if (time == detail::kStartOfTime)
+      throw Error("timestamp() is asked of a record that has no event time. Call with_event_time() on its stream.");
+    return detail::to_timestamp(time);
+  }
+
+  Timestamp current_processing_time() const { return detail::to_timestamp(context_.processing_time()); }
+
+ protected:
   detail::OperatorContext& context_;
 };
 

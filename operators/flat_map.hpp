@@ -5,6 +5,10 @@
 
 namespace millrace::detail {
 
+template <class F, class Out>
+concept WatchesWatermarks =
+    requires(F& function, ProcessContext<Out>& context) { function.on_watermark(Timestamp(), context); };
+
 /// Lets the function emit any number of records for each one. This is both flat_map and the unkeyed process.
 template <class In, class Out, class F>
 class FlatMap final : public FunctionOperator<F> {
@@ -14,9 +18,36 @@ class FlatMap final : public FunctionOperator<F> {
   void process(Batch& batch) override {
     In* const records = batch.storage<In>();
     ProcessContext<Out> out(this->context_);
-    this->context_.cursor().for_each(batch.size(),
-                                     [&](std::size_t row) { consume(this->function_, records[row], out); });
+    Cursor& cursor = this->context_.cursor();
+    const auto visit = [&](std::size_t row) { consume(this->function_, records[row], out); };
+    if constexpr (WatchesWatermarks<F, Out>) {
+      for_each_stretch(
+          batch, [&](Row begin, Row end) { cursor.for_each(begin, end, visit); },
+          [this](const Tick& tick) {
+            if (tick.kind == Tick::Kind::watermark) advance(tick.value);
+            this->context_.emit_tick(tick.kind, tick.value);
+          });
+    } else {
+      cursor.for_each(batch.size(), visit);
+    }
   }
+
+  void finish() override {
+    if constexpr (WatchesWatermarks<F, Out>) {
+      if (this->context_.input_has_event_time()) advance(kEndOfTime);
+    }
+  }
+
+ private:
+  void advance(Millis watermark) {
+    if (watermark <= watermark_) return;
+    watermark_ = watermark;
+    this->context_.cursor().label({.timestamp = std::min(watermark, kTimeLimit)});
+    ProcessContext<Out> out(this->context_);
+    this->function_.on_watermark(to_timestamp(watermark), out);
+  }
+
+  Millis watermark_ = kStartOfTime;
 };
 
 }  // namespace millrace::detail

@@ -11,6 +11,11 @@
 #include <type_traits>
 #include <utility>
 
+// A macro, since a static_assert takes only a literal.
+#define MILLRACE_WRONG_ON_TIMER                                                                                      \
+  "A function's on_timer() must be public, and take a millrace::Timestamp and a millrace::KeyedProcessContext<Key, " \
+  "Out>&."
+
 namespace millrace {
 
 template <class Factory>
@@ -59,6 +64,7 @@ concept Closes = requires(F& function) { function.close(); };
 struct LifecycleNames {
   int open;
   int close;
+  int on_timer;
 };
 template <class F>
 struct WithLifecycleNames : F, LifecycleNames {};
@@ -71,6 +77,10 @@ concept HasMemberOpen = requires { &F::open; } || (Derivable<F> && !requires { &
 
 template <class F>
 concept HasMemberClose = requires { &F::close; } || (Derivable<F> && !requires { &WithLifecycleNames<F>::close; });
+
+template <class F>
+concept HasMemberOnTimer =
+    requires { &F::on_timer; } || (Derivable<F> && !requires { &WithLifecycleNames<F>::on_timer; });
 
 /// The checks that apply to the function of any operator. Returns whether they passed.
 template <class Given>

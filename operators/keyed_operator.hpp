@@ -19,6 +19,7 @@ class KeyedOperator : public Operator {
   void open() final {
     if constexpr (requires { aggregator_.open(context_); }) aggregator_.open(context_);
   }
+  std::size_t state_bytes() const final { return table_.bytes(); }
   void close() final { close_function(aggregator_); }
 
  protected:
@@ -32,7 +33,7 @@ class KeyedOperator : public Operator {
     // A local copy of a field's offset stays in a register.
     std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
     table_.for_each_row(
-        batch, context_.cursor(),
+        batch, 0, batch.size(), context_.cursor(),
         [&](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); },
         [&](Entry& entry, std::size_t row) { on_known(entry, records[row]); },
         [&](const auto& key, KeyHash hash, std::size_t row) {

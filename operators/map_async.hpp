@@ -53,14 +53,16 @@ class MapAsync final : public FunctionOperator<F> {
       : FunctionOperator<F>(context, make), calls_(context, options) {}
 
   void process(Batch& batch) override {
-    Cursor& cursor = this->context_.cursor();
-    for (Row row = 0; row < batch.size(); ++row) {
-      await_while([this] { return calls_.full(); });
-      const auto call = std::make_shared<AsyncCallFor<Out>>();
-      calls_.add(call, batch.columns.label_of(row));
-      cursor.row = row;
-      consume(this->function_, batch.storage<In>()[row], AsyncResult<Out>(call));
-    }
+    const auto start_calls = [&](Row begin, Row end) {
+      for (Row row = begin; row < end; ++row) {
+        await_while([this] { return calls_.full(); });
+        const auto call = std::make_shared<AsyncCallFor<Out>>();
+        calls_.add(call, batch.columns.label_of(row));
+        this->context_.cursor().row = row;
+        consume(this->function_, batch.storage<In>()[row], AsyncResult<Out>(call));
+      }
+    };
+    for_each_stretch(batch, start_calls, [this](const Tick& tick) { calls_.add(tick); });
     emit_answers();
   }
 
@@ -84,8 +86,9 @@ class MapAsync final : public FunctionOperator<F> {
   void emit_answers() {
     Outlet& out = this->context_.outlet();
     while (const std::shared_ptr<AsyncCall> call = calls_.pop_answered()) {
-      out.label(call->label);
+      this->context_.cursor().label(call->label);
       out.emit<Out>(*std::move(static_cast<AsyncCallFor<Out>&>(*call).value));
+      for (const Tick& tick : call->ticks_after) out.emit_tick(tick.kind, tick.value);
     }
   }
 

@@ -36,40 +36,52 @@ bool precedes(const T& left, const T& right) {
   }
 }
 
-/// The `limit` records with the largest rank. Ties go by the records' contents, so that arrival order does not matter.
+/// An aggregator that keeps the `limit` records with the largest rank, and emits them best first. Ties go by the
+/// records' contents, so that arrival order does not matter.
 template <class T, class RankOf>
-class Ranking {
- public:
-  Ranking(RankOf rank_of, std::size_t limit) : rank_of_(std::move(rank_of)), limit_(limit) {}
+struct BestRecords {
+  using State = std::vector<T>;  // A heap, with the worst at the front.
+  using Result = T;
 
-  void add(T& record) {
-    if (heap_.size() == limit_) {
-      if (!better()(record, heap_.front())) return;
-      std::pop_heap(heap_.begin(), heap_.end(), better());
-      heap_.pop_back();
+  State start(T& first) {
+    State heap;
+    add(heap, first);
+    return heap;
+  }
+
+  void add(State& heap, T& record) {
+    if (heap.size() == limit) {
+      if (!better()(record, heap.front())) return;
+      std::pop_heap(heap.begin(), heap.end(), better());
+      heap.pop_back();
     }
-    heap_.push_back(std::move(record));
-    std::push_heap(heap_.begin(), heap_.end(), better());
+    heap.push_back(std::move(record));
+    std::push_heap(heap.begin(), heap.end(), better());
   }
 
-  /// Best first.
-  std::vector<T> take() {
-    std::sort_heap(heap_.begin(), heap_.end(), better());
-    return std::exchange(heap_, {});
+  void merge(State& heap, State& later) {
+    for (T& record : later) add(heap, record);
   }
 
- private:
+  void emit(const auto& /*key*/, State heap, auto& out) {
+    std::sort_heap(heap.begin(), heap.end(), better());
+    for (T& record : heap) out.template emit<T>(std::move(record));
+  }
+
   auto better() {
     return [this](const T& left, const T& right) {
-      if (Max::beats(rank_of_(right), rank_of_(left))) return false;
-      return Max::beats(rank_of_(left), rank_of_(right)) || precedes(left, right);
+      if (Max::beats(rank_of(right), rank_of(left))) return false;
+      return Max::beats(rank_of(left), rank_of(right)) || precedes(left, right);
     };
   }
 
-  RankOf rank_of_;
-  std::size_t limit_;
-  std::vector<T> heap_;  // The worst is at the front.
+  RankOf rank_of;
+  std::size_t limit;
 };
+
+inline void check_top_n(std::size_t count) {
+  if (count == 0) throw Error("top_n(0) would emit nothing. Ask for one record or more.");
+}
 
 /// Emits the best records, best first, when the input ends.
 template <class T, class RankOf>
@@ -78,20 +90,19 @@ class TopN final : public Operator {
   using Function = RankOf;
 
   template <class Make>
-  TopN(OperatorContext& context, const Make& make, std::size_t limit) : context_(context), ranking_(make(), limit) {}
+  TopN(OperatorContext& context, const Make& make, std::size_t limit) : context_(context), best_{make(), limit} {}
 
   void process(Batch& batch) override {
     T* const records = batch.storage<T>();
-    context_.cursor().for_each(batch.size(), [&](std::size_t row) { ranking_.add(records[row]); });
+    context_.cursor().for_each(batch.size(), [&](std::size_t row) { best_.add(heap_, records[row]); });
   }
 
-  void finish() override {
-    for (T& record : ranking_.take()) context_.outlet().emit<T>(std::move(record));
-  }
+  void finish() override { best_.emit(0, std::move(heap_), context_.outlet()); }
 
  private:
   OperatorContext& context_;
-  Ranking<T, RankOf> ranking_;
+  BestRecords<T, RankOf> best_;
+  std::vector<T> heap_;
 };
 
 }  // namespace millrace::detail

@@ -23,7 +23,7 @@ class Totals final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggr
 
   void finish() override {
     this->table_.for_each([&](Entry& entry) {
-      out_.label({hash_key(entry.key)});
+      this->context_.cursor().label({hash_key(entry.key)});
       aggregator_.emit(entry.key, std::move(entry.value), out_);
     });
   }

@@ -90,6 +90,14 @@ struct OnEither {
     return record.index() == 0 ? call<0>(record, rest...) : call<1>(record, rest...);
   }
 
+  template <class Context, class Self = F>
+    requires HasMemberOnTimer<Self>
+  void on_timer(Timestamp time, Context& context) {
+    constexpr bool kFits = requires { function.on_timer(time, context); };
+    static_assert(kFits, MILLRACE_WRONG_ON_TIMER);
+    if constexpr (kFits) function.on_timer(time, context);
+  }
+
   template <std::size_t kSide, class... Rest>
   Result call(Both& record, Rest&... rest) {
     Side<F, kSide> side{function};
@@ -113,6 +121,16 @@ struct KeyOfEither {
 
   KeyOfFirst of_first;
   KeyOfSecond of_second;
+};
+
+/// The key of an Either whose second side is broadcast, and is never asked for one.
+template <class KeyOf>
+struct KeyOfFirst {
+  static constexpr bool kSecondIsBroadcast = true;
+
+  decltype(auto) operator()(const auto& record) { return key_of(*std::get_if<0>(&record)); }
+
+  KeyOf key_of;
 };
 
 }  // namespace millrace::detail

@@ -21,10 +21,13 @@ file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 add_executable(conformance ${sources})
 target_link_libraries(conformance PRIVATE millrace::millrace millrace_warnings simdjson::simdjson)
 add_test(NAME conformance COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance)
+set_tests_properties(conformance PROPERTIES TIMEOUT 600)
 
-add_test(NAME examples COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples_test.py)
-set_tests_properties(examples PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples)
-set_tests_properties(conformance examples PROPERTIES TIMEOUT 600)
+foreach(suite Tutorials Run Kafka)
+  add_test(NAME Examples.${suite}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples_test.py ${suite})
+  set_tests_properties(Examples.${suite} PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples TIMEOUT 180)
+endforeach()
 
 add_test(NAME compile_errors
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py

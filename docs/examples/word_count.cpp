@@ -15,6 +15,7 @@ void emit_words(std::string_view line, millrace::Collector<Count>& out) {
   while (!line.empty()) {
     wchar_t letter = static_cast<unsigned char>(line.front());
     std::mbstate_t state{};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe with a state of its own
     std::size_t length = letter < 0x80 ? 1 : std::mbrtowc(&letter, line.data(), line.size(), &state);
     if (length > line.size()) throw millrace::Error("the text is not UTF-8. Save it as UTF-8.");
     line.remove_prefix(length);

@@ -43,7 +43,8 @@ std::size_t heap_bytes(const T& value) {
     }
     return value ? sizeof(*value) + heap_bytes(*value) : 0;
   } else if constexpr (Container<T>) {
-    std::size_t bytes = room_in(value) * sizeof(typename T::value_type);
+    constexpr std::size_t kNodeBytes = requires { typename T::node_type; } ? 40 : 0;
+    std::size_t bytes = room_in(value) * (sizeof(typename T::value_type) + kNodeBytes);
     if constexpr (OwnsMemory<typename T::value_type>) {
       for (const auto& element : value) bytes += heap_bytes(element);
     }

@@ -52,7 +52,7 @@ template <class T>
       if constexpr (Tuple<T>) {
         return T(moved(std::get<kIndex>(record))...);
       } else {
-        return T{moved(boost::pfr::get<kIndex>(record))...};
+        return T{moved(plain_field<kIndex>(record))...};
       }
     }(std::make_index_sequence<field_count<T>()>{});
   } else {

@@ -46,7 +46,28 @@ struct AnyValue {
   operator T() const;  // NOLINT(google-explicit-constructor)
 };
 
-/// Braces spread their values over a C array's elements, which Boost.PFR then counts as fields. Parentheses do not.
+inline constexpr std::size_t kMostPlainFields = 64;
+
+template <class T, std::size_t... kIndex>
+constexpr bool takes_values(std::index_sequence<kIndex...> /*values*/) {
+  return requires { T{AnyValue<kIndex>{}...}; };
+}
+
+/// The most values that can initialise an aggregate. Boost.PFR's own count copies them, which Clang cannot compile for
+/// a struct that only claims to be copyable.
+template <class T, std::size_t kCount = 0>
+constexpr std::size_t plain_field_count() {
+  if constexpr (kCount > kMostPlainFields) {
+    return kCount;
+  } else if constexpr (takes_values<T>(std::make_index_sequence<kCount>{}) &&
+                       !takes_values<T>(std::make_index_sequence<kCount + 1>{})) {
+    return kCount;
+  } else {
+    return plain_field_count<T, kCount + 1>();
+  }
+}
+
+/// Braces spread their values over a C array's elements, which are then counted as fields. Parentheses do not.
 template <class T, std::size_t... kIndex>
 constexpr bool has_no_array(std::index_sequence<kIndex...> /*fields*/) {
 #ifdef __cpp_aggregate_paren_init
@@ -56,11 +77,20 @@ constexpr bool has_no_array(std::index_sequence<kIndex...> /*fields*/) {
 #endif
 }
 
-/// A struct whose fields Boost.PFR can reach. Its search for them grows with the struct's size, hence the limit.
+/// A struct whose fields Boost.PFR can reach.
 template <class T>
-concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && !Container<T> && sizeof(T) <= 2048 &&
-                      std::is_move_constructible_v<T> && !requires { T{AnyBaseOf<T>{}}; } &&
-                      has_no_array<T>(std::make_index_sequence<boost::pfr::tuple_size_v<T>>{});
+concept PlainStruct =
+    std::is_class_v<T> && std::is_aggregate_v<T> && !Container<T> && !requires { T{AnyBaseOf<T>{}}; } &&
+    plain_field_count<T>() <= kMostPlainFields && (plain_field_count<T>() > 0 || std::is_empty_v<T>) &&
+    has_no_array<T>(std::make_index_sequence<plain_field_count<T>()>{});
+
+/// In the order of their declaration, whatever a MILLRACE_RECORD says.
+template <std::size_t kIndex, class T>
+constexpr auto& plain_field(T& record) {
+  namespace pfr = boost::pfr::detail;
+  return pfr::sequence_tuple::get<kIndex>(
+      pfr::tie_as_tuple(record, pfr::size_t_<plain_field_count<std::remove_const_t<T>>()>{}));
+}
 
 template <class T>
 concept HasFields = Tuple<T> || Record<T> || PlainStruct<T>;
@@ -72,14 +102,14 @@ constexpr std::size_t field_count() {
   } else if constexpr (Record<T>) {
     return boost::mp11::mp_size<Members<T>>::value;
   } else {
-    return boost::pfr::tuple_size_v<T>;
+    return plain_field_count<T>();
   }
 }
 
 template <class T>
 constexpr bool lists_every_field() {
   if constexpr (Record<T> && PlainStruct<T>) {
-    return field_count<T>() == boost::pfr::tuple_size_v<T>;
+    return field_count<T>() == plain_field_count<T>();
   } else {
     return true;
   }
@@ -93,7 +123,7 @@ constexpr auto& field(T& record) {
   } else if constexpr (Record<Plain>) {
     return record.*Member<Plain, kIndex>::pointer;
   } else {
-    return boost::pfr::get<kIndex>(record);
+    return plain_field<kIndex>(record);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 #include <sstream>
 
 namespace millrace::detail {
@@ -25,7 +26,12 @@ void put_digits(char* last, int count, std::int64_t value) {
 void append_number(std::string& out, std::int64_t number) { append_shortest(out, number); }
 void append_number(std::string& out, std::uint64_t number) { append_shortest(out, number); }
 void append_number(std::string& out, double number) { append_shortest(out, number); }
-void append_number(std::string& out, float number) { append_shortest(out, number); }
+
+void append_number(std::string& out, float number) {
+  // Readers parse a double and narrow it. This float's shortest digits would come back as its neighbour.
+  constexpr float kRoundsTwice = 7.038531e-26F;
+  std::abs(number) == kRoundsTwice ? append_shortest(out, double{number}) : append_shortest(out, number);
+}
 
 void append_time(std::string& out, std::chrono::sys_seconds seconds, std::chrono::nanoseconds fraction) {
   using namespace std::chrono;

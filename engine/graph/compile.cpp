@@ -1,4 +1,5 @@
 #include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/graph/plan_time.hpp>
 #include <millrace/engine/graph/validate.hpp>
 
 #include <fmt/core.h>
@@ -96,10 +97,18 @@ void merge_turn_sequences(Plan& plan, Step& step) {
   plan.steps.push_back(std::move(merge));
 }
 
+/// Watermarks travel inside turns, so a subtask that got only some turns would miss some watermarks.
+void gather_for_watermarks(const Plan& plan, Step& step) {
+  const auto in_turns = [&](const Link& link) { return order_on_arrival(plan, link) == Order::turns; };
+  if (step.node.time.sees_every_watermark && std::ranges::any_of(step.links, in_turns)) step.parallelism = 1;
+}
+
 void assign_order(Plan& plan) {
   std::vector<NodeId> new_id;
   for (Step& step : std::exchange(plan.steps, {})) {
     for (Link& link : step.links) link.edge.from = new_id[link.edge.from];
+    if (step.origin) step.origin = new_id[*step.origin];
+    gather_for_watermarks(plan, step);
     merge_turn_sequences(plan, step);
     step.order = output_order(plan, step);
     new_id.push_back(plan.steps.size());
@@ -168,11 +177,13 @@ void chain_stages(Plan& plan) {
 Plan compile(const Graph& graph, int job_parallelism) {
   Plan plan = copy_nodes(graph);
   assign_names(plan);
+  find_time_origins(plan);
   validate(plan);
   assign_parallelism(plan, job_parallelism);
   assign_order(plan);
   assign_routes(plan);
   keep_needed_hashes(plan);
+  assign_time(plan);
   chain_stages(plan);
   return plan;
 }

@@ -18,6 +18,7 @@ void Node::release_functions() {
   prepare = nullptr;
   reads_file = nullptr;
   progress = nullptr;
+  endless = nullptr;
 }
 
 NodeId Graph::add(Node node) {

@@ -65,6 +65,28 @@ enum class OnMalformed : std::uint8_t {
   divert,
 };
 
+/// The ordered inputs within a source that can each have a watermark.
+enum class Parts : std::uint8_t { none, files, partitions };
+
+/// What an operator has to do with event time. One that has nothing passes timestamps and watermarks on.
+struct TimeRole {
+  bool reads = false;          ///< Looks at timestamps or watermarks, if there are any.
+  bool handles_ticks = false;  ///< Passes watermarks on itself, after what they make it emit.
+  bool assigns = false;        ///< Its output has event time, whether its input has or not.
+  bool drops = false;          ///< Its output has none.
+  bool requires_event_time = false;
+  bool judges = false;  ///< Decides whether records are late.
+  bool fails_on_late = false;
+  bool sees_every_watermark = false;  ///< Could tell if two in a row were merged.
+
+  // For with_event_time().
+  bool follows_one_input = false;
+  bool needs_whole_input = false;  ///< Its watermark is no running maximum, and cannot be worked out in parallel.
+  bool wants_files = false;
+  bool times_silences = false;
+  bool aligns = false;
+};
+
 struct Node {
   std::string kind;                 ///< The call that made it, such as "map".
   OperatorFactory make_operator{};  ///< Called once for each subtask. Without one, the node passes batches on.
@@ -89,6 +111,12 @@ struct Node {
   std::string writes_file{};
   std::function<bool(const std::string& path)> reads_file{};
   std::function<InputProgress()> progress{};  ///< Any thread may call it.
+  std::function<bool()> endless{};            ///< For a source, once it is prepared.
+  Parts parts = Parts::none;
+  TimeRole time{};
+  bool gathers = false;  ///< Holds output until the end of each turn.
+
+  bool ends_event_time() const { return waits_for_end || time.drops; }
 
   /// Lets go of the users' functions and the inputs, once the job has ended.
   void release_functions();

@@ -4,6 +4,7 @@
 
 #include <millrace/engine/graph/graph.hpp>
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,17 @@ struct Link {
   Edge edge;
   Route route = Route::chained;
   bool in_turns = false;  ///< Batches carry turn numbers, and consumers read them in that order.
+  bool timed = false;
+};
+
+/// Which of a stream's records have event time.
+enum class Timing : std::uint8_t { none, partial, full };
+
+/// What the operators downstream of some point want to know.
+struct TimeNeeds {
+  bool time = false;
+  bool own_watermarks = false;
+  bool every_watermark = false;
 };
 
 struct Step {
@@ -32,6 +44,17 @@ struct Step {
   Order order = Order::turns;
   bool keeps_hashes = false;  ///< Its output carries key hashes, because a wider operator downstream needs them.
   std::size_t stage = 0;
+
+  Timing timing = Timing::none;
+  bool mixes_inputs = false;  ///< Its records come from inputs that have different watermarks.
+  TimeNeeds input_needs{};
+  TimeNeeds output_needs{};
+  std::optional<NodeId> origin{};  ///< For with_event_time(): its source.
+  bool by_partition = false;       ///< For with_event_time(): it keeps a watermark for each partition or file.
+  bool announces_parts = false;    ///< For a source: it says which of those each record is from.
+  bool aligned = false;            ///< For a source: it may be held back.
+
+  bool has_timed_input() const { return std::ranges::any_of(links, &Link::timed); }
 };
 
 /// Operators that run as one subtask. The first is fed by a source or by channels, and calls the others.

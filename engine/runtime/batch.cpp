@@ -15,14 +15,18 @@ constexpr std::size_t kHeapPerStorageByte = 4;
 std::align_val_t alignment_of(const RecordType& type) { return std::align_val_t{std::max(type.alignment, kCacheLine)}; }
 
 template <class Value>
-void gather(const Value* column, std::span<const Row> rows, Value* out) {
-  for (const Row row : rows) *out++ = column[row];
+void gather(const std::vector<Value>& column, std::span<const Row> rows, Value* out, Value absent) {
+  if (column.empty()) return void(std::fill_n(out, rows.size(), absent));
+  const Value* const values = column.data();
+  for (const Row row : rows) *out++ = values[row];
 }
 
 }  // namespace
 
 Batch::Batch(const RecordType& type, Row capacity, ColumnSet columns)
-    : columns{.hashes = std::vector<KeyHash>(columns.hashes ? capacity : 0)},
+    : columns{std::vector<KeyHash>(columns.hashes ? capacity : 0),
+              std::vector<Millis>(columns.timestamps ? capacity : 0),
+              std::vector<Millis>(columns.own_watermarks ? capacity : 0)},
       type_(&type),
       storage_(::operator new(capacity* type.size, alignment_of(type))),
       column_set_(columns),
@@ -35,23 +39,57 @@ Batch::~Batch() {
 }
 
 std::size_t Batch::footprint() const {
-  return capacity_ * type_->size + columns.hashes.size() * sizeof(KeyHash) + heap_bytes_;
+  const std::size_t times = columns.timestamps.size() + columns.own_watermarks.size();
+  return capacity_ * type_->size + columns.hashes.size() * sizeof(KeyHash) + times * sizeof(Millis) + heap_bytes_;
 }
 
-std::size_t Batch::append(Batch& from, std::span<const Row> rows, Transfer transfer) {
+Selection Batch::all() {
+  while (rows_.size() < size_) rows_.push_back(static_cast<Row>(rows_.size()));
+  return {{rows_.data(), size_}, ticks};
+}
+
+Selection take_front(Selection& selection, std::size_t rows) {
+  std::size_t ticks = selection.ticks.size();
+  if (rows < selection.rows.size()) {
+    const auto end = std::ranges::upper_bound(selection.ticks, selection.rows[rows], {}, &Tick::before);
+    ticks = static_cast<std::size_t>(end - selection.ticks.begin());
+  }
+  const Selection front{selection.rows.first(std::min(rows, selection.rows.size())), selection.ticks.first(ticks)};
+  selection = {selection.rows.subspan(front.rows.size()), selection.ticks.subspan(ticks)};
+  return front;
+}
+
+void Batch::append(Batch& from, Selection& selection, Transfer transfer, bool coalesce) {
   const Row first = size_;
-  const std::size_t count = (transfer == Transfer::move ? type_->move : type_->copy)(from, rows, *this);
-  copy_columns(from.columns, rows.first(count), first);
-  return count;
+  const Selection taken =
+      take_front(selection, (transfer == Transfer::move ? type_->move : type_->copy)(from, selection.rows, *this));
+  copy_columns(from.columns, taken.rows, first);
+  const bool sparse = taken.ticks.size() * 16 < taken.rows.size();
+  auto row = taken.rows.begin();
+  for (const Tick& tick : taken.ticks) {
+    if (sparse) row = std::lower_bound(row, taken.rows.end(), tick.before);
+    while (row != taken.rows.end() && *row < tick.before) ++row;
+    add_tick({first + static_cast<Row>(row - taken.rows.begin()), tick.kind, tick.value}, coalesce);
+  }
+}
+
+void Batch::append_all_but(std::span<const Row> left_out, Batch& rest) {
+  std::vector<Row> kept;
+  std::ranges::set_difference(all().rows, left_out, std::back_inserter(kept));
+  for (Selection selection{kept, ticks}; !selection.empty();) rest.append(*this, selection, Transfer::move);
 }
 
 void Batch::copy_columns(const Columns& from, std::span<const Row> rows, Row first) {
-  if (column_set_.hashes) gather(from.hashes.data(), rows, columns.hashes.data() + first);
+  if (column_set_.hashes) gather(from.hashes, rows, columns.hashes.data() + first, KeyHash{0});
+  if (column_set_.timestamps) gather(from.timestamps, rows, columns.timestamps.data() + first, kStartOfTime);
+  if (column_set_.own_watermarks)
+    gather(from.own_watermarks, rows, columns.own_watermarks.data() + first, kStartOfTime);
 }
 
-std::span<const Row> Batch::rows() {
-  while (rows_.size() < size_) rows_.push_back(static_cast<Row>(rows_.size()));
-  return {rows_.data(), size_};
+void Batch::set_label(Row row, const Label& label) {
+  if (column_set_.hashes) columns.hashes[row] = label.hash;
+  if (column_set_.timestamps) columns.timestamps[row] = label.timestamp;
+  if (column_set_.own_watermarks) columns.own_watermarks[row] = label.own_watermark;
 }
 
 void Batch::clear() {
@@ -64,6 +102,7 @@ void Batch::retire() {
   retired_begin_ = 0;
   retired_end_ = std::exchange(size_, 0);
   heap_bytes_ = 0;
+  ticks.clear();
   if (!type_->plain_data) type_->destroy(*this, 0, std::exchange(retired_end_, 0));
 }
 

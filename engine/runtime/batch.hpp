@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/key.hpp>
+#include <millrace/engine/core/time.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -18,21 +19,62 @@ using Row = std::uint32_t;
 /// One row's columns.
 struct Label {
   KeyHash hash = 0;
+  Millis timestamp = kStartOfTime;
+  Millis own_watermark = kStartOfTime;
 };
 
 /// What travels beside a batch's records, a value for each row. A column that the job does not need stays empty.
 struct Columns {
-  Label label_of(Row row) const { return {hashes.empty() ? 0 : hashes[row]}; }
+  Label label_of(std::size_t row) const {
+    return {hashes.empty() ? 0 : hashes[row], timestamps.empty() ? kStartOfTime : timestamps[row],
+            own_watermarks.empty() ? kStartOfTime : own_watermarks[row]};
+  }
 
   std::vector<KeyHash> hashes;
+  std::vector<Millis> timestamps;
+
+  /// Where inputs have met, the watermark that the record's own input had reached. It alone decides whether the record
+  /// is late, since the stream's watermark depends on how fast the other inputs were.
+  std::vector<Millis> own_watermarks;
 };
 
 /// Which columns a batch carries.
 struct ColumnSet {
   bool hashes = false;
+  bool timestamps = false;
+  bool own_watermarks = false;
+
+  bool any() const { return hashes || timestamps || own_watermarks; }
+};
+
+/// News about time, with its place among a batch's records.
+struct Tick {
+  enum class Kind : std::uint8_t {
+    watermark,  ///< `value` is the watermark. It also ends idleness, so it may repeat the one before.
+    idle,       ///< The stream has nothing to say for now, and should not hold time back.
+
+    // From a source to with_event_time(). `value` names one of the ordered inputs that the subtask reads.
+    partition,        ///< It exists, and the records that follow are its.
+    partition_quiet,  ///< It has nothing to read.
+    partition_ended,
+    file,  ///< The records that follow are this file's, and more files will come.
+    last_file,
+  };
+
+  Row before = 0;
+  Kind kind = Kind::watermark;
+  Millis value = 0;
 };
 
 enum class Transfer : std::uint8_t { move, copy };
+
+/// What remains to be appended of a batch: some of its rows, in order, and some of its ticks.
+struct Selection {
+  std::span<const Row> rows;
+  std::span<const Tick> ticks{};
+
+  bool empty() const { return rows.empty() && ticks.empty(); }
+};
 
 /// Records of one type, in order. The engine handles it without knowing that type; operators view it as a span.
 ///
@@ -47,7 +89,7 @@ class Batch {
   const RecordType& type() const { return *type_; }
   Row size() const { return size_; }
   Row capacity() const { return capacity_; }
-  bool empty() const { return size_ == 0; }
+  bool empty() const { return size_ == 0 && ticks.empty(); }
 
   template <class T>
   std::span<T> records() {
@@ -65,7 +107,20 @@ class Batch {
     heap_bytes_ += heap_bytes;
   }
 
-  /// What the records owned when they were added.
+  /// With `coalesce`, a watermark replaces one that has no record between them.
+  void add_tick(Tick tick, bool coalesce = false) {
+    const auto is_watermark_here = [&](const Tick& other) {
+      return other.before == tick.before && other.kind == Tick::Kind::watermark;
+    };
+    if (coalesce && !ticks.empty() && is_watermark_here(tick) && is_watermark_here(ticks.back())) {
+      ticks.back().value = std::max(ticks.back().value, tick.value);
+    } else {
+      ticks.push_back(tick);
+      heap_bytes_ += sizeof(Tick);
+    }
+  }
+
+  /// What the records and ticks owned when they were added.
   std::size_t heap_bytes() const { return heap_bytes_; }
 
   /// Whether the batch should leave. It may own a few times its own size, or one record of any size.
@@ -81,12 +136,6 @@ class Batch {
   /// before a malloc() that reuses the memory, which is several times faster than either in bulk.
   void retire();
 
-  /// Instead of vacate(): the retired record in the next row, if there is one, to be assigned to.
-  template <class T>
-  T* revive() {
-    return retired_begin_ == size_ && retired_begin_ < retired_end_ ? storage<T>() + retired_begin_++ : nullptr;
-  }
-
   /// Call it before constructing each record, if the batch is ever retired.
   template <class T>
   void vacate() {
@@ -95,16 +144,27 @@ class Batch {
     }
   }
 
-  /// Adds the given rows of `from`, with the columns that this batch has, until it is full. Returns how many.
-  std::size_t append(Batch& from, std::span<const Row> rows, Transfer transfer);
+  /// Instead of vacate(): the retired record in the next row, if there is one, to be assigned to.
+  template <class T>
+  T* revive() {
+    return retired_begin_ == size_ && retired_begin_ < retired_end_ ? storage<T>() + retired_begin_++ : nullptr;
+  }
 
-  /// The numbers of all the rows, to choose from for append().
-  std::span<const Row> rows();
+  /// All the rows and ticks.
+  Selection all();
+
+  /// Takes from the front of `selection`, with the columns that this batch has, until it is full.
+  void append(Batch& from, Selection& selection, Transfer transfer, bool coalesce = false);
+
+  /// Moves everything but the rows in `left_out`, which are in order, to `rest`. That takes no notice of being full.
+  void append_all_but(std::span<const Row> left_out, Batch& rest);
 
   /// Fills this batch's columns, from row `first` on, with the given rows of `from`.
   void copy_columns(const Columns& from, std::span<const Row> rows, Row first);
+  void set_label(Row row, const Label& label);
 
   Columns columns;
+  std::vector<Tick> ticks;  ///< In order.
 
  private:
   const RecordType* type_;
@@ -118,6 +178,23 @@ class Batch {
   std::size_t heap_bytes_ = 0;
   std::size_t heap_limit_;
 };
+
+/// Takes the first `rows` rows off a selection, with the ticks among them. The last piece has the ticks that follow
+/// too.
+Selection take_front(Selection& selection, std::size_t rows);
+
+/// Calls `on_rows(begin, end)` and `on_tick(tick)`, in the order in which those stand in the batch.
+template <class OnRows, class OnTick>
+[[gnu::always_inline]] inline void for_each_stretch(const Batch& batch, OnRows&& on_rows, OnTick&& on_tick) {
+  Row begin = 0;
+  for (auto tick = batch.ticks.begin();; ++tick) {
+    const Row end = tick == batch.ticks.end() ? batch.size() : tick->before;
+    if (begin < end) on_rows(begin, end);
+    if (tick == batch.ticks.end()) return;
+    on_tick(*tick);
+    begin = end;
+  }
+}
 
 /// Whatever is handed batches: the next operator of a chain, or the sending side of an exchange.
 class Receiver {

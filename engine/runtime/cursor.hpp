@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <limits>
 
 namespace millrace::detail {
@@ -17,18 +18,28 @@ class Cursor {
  public:
   static constexpr Row kNoRow = std::numeric_limits<Row>::max();
 
-  /// `stride` is how many records take about a millisecond in this subtask.
-  Cursor(const std::atomic<bool>& halted, const Row& stride) : halted_(halted), stride_(stride) {}
+  /// From here up, a row is no input row, but one of `labels`.
+  static constexpr Row kFirstLabel = Row{1} << 31;
 
-  /// Calls `visit(row)` for each row from `first` up to `rows`.
+  /// `stride` is how many records take about a millisecond in this subtask. `flush` empties the operator's outlets.
+  Cursor(const std::atomic<bool>& halted, const Row& stride, std::function<void()> flush)
+      : halted_(halted), stride_(stride), flush_(std::move(flush)) {}
+
+  /// Calls `visit(row)` for each row of [begin, end).
   template <class Visit>
-  [[gnu::always_inline]] void for_each(Row rows, Visit&& visit) {
-    for (std::size_t at = first; at < rows;) {
-      for (const std::size_t end = stretch(static_cast<Row>(at), rows); at < end; ++at) {
+  [[gnu::always_inline]] void for_each(Row begin, Row end, Visit&& visit) {
+    for (std::size_t at = begin; at < end;) {
+      for (const std::size_t stop = stretch(static_cast<Row>(at), end); at < stop; ++at) {
         row = static_cast<Row>(at);
         visit(at);
       }
     }
+  }
+
+  /// From `first` on.
+  template <class Visit>
+  [[gnu::always_inline]] void for_each(Row rows, Visit&& visit) {
+    for_each(first, rows, visit);
   }
 
   /// How far a loop may go from `begin` before it must ask again, so that it notices a halt soon at little cost.
@@ -37,16 +48,39 @@ class Cursor {
     return begin + std::min(stride_, rows - begin);
   }
 
+  /// Whether the job has failed or been cancelled. Set before any thread acts on that, unlike the cancel token.
+  bool halted() const { return halted_.load(std::memory_order_acquire); }
+
   void check_running() const {
     if (halted_.load(std::memory_order_relaxed)) throw Halted{};  // NOLINT(*-exception-baseclass)
   }
 
+  /// Records emitted from now on stem from no input row, and have these columns.
+  void label(const Label& label) {
+    constexpr std::size_t kMostLabels = 2048;
+    if (labels.size() == kMostLabels) [[unlikely]] {
+      check_running();
+      flush_();
+    }
+    row = kFirstLabel + static_cast<Row>(labels.size());
+    labels.push_back(label);
+  }
+
+  /// The columns of a row of `input`, or of a label.
+  Label label_of(Row any_row) const {
+    if (any_row < kFirstLabel) return input != nullptr ? input->label_of(any_row) : Label{};
+    return any_row == kNoRow ? Label{} : labels[any_row - kFirstLabel];
+  }
+
   Row row = kNoRow;
-  Row first = 0;  ///< Above 0 when a call resumes after a malformed record.
+  Row first = 0;                   ///< Above 0 when a call resumes after a malformed record.
+  const Columns* input = nullptr;  ///< Null unless the operator is handling a batch.
+  std::vector<Label> labels;       ///< Emptied along with the outlets.
 
  private:
   const std::atomic<bool>& halted_;
   const Row& stride_;
+  std::function<void()> flush_;
 };
 
 }  // namespace millrace::detail

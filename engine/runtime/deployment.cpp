@@ -12,8 +12,7 @@ constexpr std::size_t kTurnsInFlight = 3;
 
 }  // namespace
 
-Deployment::Deployment(const Plan& plan, JobControl& job, std::deque<Worker>& workers,
-                       std::vector<std::vector<Counters>>& counters)
+Deployment::Deployment(const Plan& plan, JobControl& job, std::deque<Worker>& workers, JobCounters& counters)
     : plan_(plan),
       job_(job),
       workers_(workers),
@@ -46,7 +45,7 @@ void Deployment::add_stage(const Stage& stage) {
     Subtask& subtask = add_subtask(plan_.steps[stage.steps.front()], index);
     for (const NodeId id : stage.steps) {
       const Step& step = plan_.steps[id];
-      OperatorInstance& instance = subtask.add_operator(step, counters_[id][at]);
+      OperatorInstance& instance = subtask.add_operator(plan_, id, counters_);
       instances_[id].push_back(&instance);
       if (id == stage.steps.front()) continue;
       const Edge& edge = step.links.front().edge;
@@ -57,7 +56,11 @@ void Deployment::add_stage(const Stage& stage) {
 
 Subtask& Deployment::add_subtask(const Step& head, int index) {
   Worker::Seat& seat = worker_for(head, index).add_seat();
-  if (!head.links.empty()) return *subtasks_.back().emplace_back(std::make_unique<GateSubtask>(job_, seat, index));
+  if (!head.links.empty()) {
+    const Edge& edge = head.links.front().edge;
+    return *subtasks_.back().emplace_back(
+        std::make_unique<GateSubtask>(job_, seat, index, *plan_.steps[edge.from].node.ports[edge.port].type));
+  }
   if (index == 0 || head.order != Order::turns) turn_counters_.emplace_back();
   return *subtasks_.back().emplace_back(std::make_unique<SourceSubtask>(job_, seat, index, turn_counters_.back()));
 }
@@ -67,8 +70,11 @@ void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link
   const auto& producers = subtasks_[from.stage];
   const auto& consumers = subtasks_[to.stage];
   const RecordType& type = *from.node.ports[link.edge.port].type;
-  const ColumnSet columns{.hashes = link.route == Route::by_key ||
-                                    (to.keeps_hashes && link.edge.partitioning == Partitioning::forward)};
+  const bool timed = to.has_timed_input() && to.input_needs.time;
+  const ColumnSet columns{
+      .hashes = link.route == Route::by_key || (to.keeps_hashes && link.edge.partitioning == Partitioning::forward),
+      .timestamps = timed,
+      .own_watermarks = timed && to.mixes_inputs && to.input_needs.own_watermarks};
 
   std::vector<std::vector<Channel*>> incoming(consumers.size());
   for (std::size_t producer = 0; producer < producers.size(); ++producer) {
@@ -85,14 +91,17 @@ void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link
     const FaultSite key_site{place, to, &sender.site(), &sender.port(link.edge.port)};
     auto outbox = std::make_unique<Outbox>(type, columns, limits(type, from.parallelism, outgoing.size()), outgoing,
                                            place.seat, job_.halted());
-    producers[producer]->add_router(make_router(link, from.parallelism, std::move(outbox), key_site), sender,
-                                    link.edge.port);
+    std::unique_ptr<Router> router = make_router(link, from.parallelism, std::move(outbox), key_site);
+    if (!to.input_needs.every_watermark) router->allow_coalescing();
+    producers[producer]->add_router(std::move(router), sender, link.edge.port);
   }
 
   for (std::size_t consumer = 0; consumer < consumers.size(); ++consumer) {
     std::optional<Lane::Turns> turns;
     if (link.in_turns) turns = link.route == Route::by_turn ? Lane::Turns{consumer, consumers.size()} : Lane::Turns{};
-    static_cast<GateSubtask&>(*consumers[consumer]).gate().add({std::move(incoming[consumer]), turns});
+    static_cast<GateSubtask&>(*consumers[consumer])
+        .gate()
+        .add({std::move(incoming[consumer]), turns}, link.timed && timed);
   }
 }
 

@@ -12,8 +12,7 @@ namespace millrace::detail {
 class Deployment {
  public:
   /// Adds to `workers`. `counters` has an entry for each step and subtask. All four must outlive the deployment.
-  Deployment(const Plan& plan, JobControl& job, std::deque<Worker>& workers,
-             std::vector<std::vector<Counters>>& counters);
+  Deployment(const Plan& plan, JobControl& job, std::deque<Worker>& workers, JobCounters& counters);
 
  private:
   Worker& add_worker();
@@ -26,7 +25,7 @@ class Deployment {
   const Plan& plan_;
   JobControl& job_;
   std::deque<Worker>& workers_;
-  std::vector<std::vector<Counters>>& counters_;
+  JobCounters& counters_;
   bool core_for_each_worker_;
   std::vector<Worker*> shared_workers_;
   std::deque<TurnCounter> turn_counters_;

@@ -1,22 +1,31 @@
 #include <millrace/engine/runtime/execution.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/graph/plan_time.hpp>
 
 #include <system_error>
 
 namespace millrace::detail {
 
-Execution::Execution(Plan plan, JobSettings settings) : plan_(std::move(plan)), control_(std::move(settings)) {
+Execution::Execution(Plan plan, JobSettings settings, Threads threads)
+    : plan_(std::move(plan)), control_(std::move(settings)), threads_(threads) {
   prepare_nodes();
+  require_late_policies(plan_);
   for (const Step& step : plan_.steps) counters_.emplace_back(static_cast<std::size_t>(step.parallelism));
   deployment_.emplace(plan_, control_, workers_, counters_);
   control_.logger().debug("job \"{}\" starts on {} workers", control_.settings().name, workers_.size());
-  start_workers();
+  if (threads == Threads::own) start_workers();
 }
 
 Execution::~Execution() {
   control_.cancel();
+  if (threads_ == Threads::callers) run_until_idle();
   join();
+}
+
+void Execution::run_until_idle() {
+  while (deployment_ && std::ranges::count_if(workers_, &Worker::step_each_task) > 0) {
+  }
 }
 
 void Execution::prepare_nodes() const {
@@ -78,9 +87,8 @@ JobResult Execution::metrics() const {
     if (node.is_helper) continue;
     OperatorMetrics& metrics = result.operators.emplace_back(OperatorMetrics{node.name, node.kind, {}});
     for (const Counters& counters : counters_[id]) {
-      metrics.subtasks.push_back({counters.records_in.load(std::memory_order_relaxed),
-                                  node.is_sink ? 0 : counters.records_out.load(std::memory_order_relaxed),
-                                  counters.malformed.load(std::memory_order_relaxed)});
+      metrics.subtasks.push_back({counters.records_in.get(), node.is_sink ? 0 : counters.records_out.get(),
+                                  counters.malformed.get(), counters.late.get(), counters.unmatched.get()});
     }
     if (plan_.steps[id].links.empty()) result.records_read += metrics.records_out();
   }

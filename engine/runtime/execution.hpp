@@ -9,8 +9,11 @@ namespace millrace::detail {
 /// One run of a plan, from starting its threads to joining them. Any thread may call it.
 class Execution {
  public:
+  /// With the caller's, nothing runs outside run_until_idle(), and no subtask may ever have to wait.
+  enum class Threads : std::uint8_t { own, callers };
+
   /// Throws Error, with no thread started, if a node refuses to prepare.
-  Execution(Plan plan, JobSettings settings);
+  Execution(Plan plan, JobSettings settings, Threads threads = Threads::own);
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
 
@@ -19,6 +22,7 @@ class Execution {
 
   JobControl& control() { return control_; }
   JobResult metrics() const;
+  void run_until_idle();
 
   /// Returns once the threads are joined and the job's memory is freed. Throws the job's failure.
   JobResult wait();
@@ -33,7 +37,8 @@ class Execution {
   Plan plan_;
   mutable std::mutex nodes_mutex_;  // Guards the nodes' functions, which go when the job is joined.
   JobControl control_;
-  std::vector<std::vector<Counters>> counters_;
+  Threads threads_;
+  JobCounters counters_;
   std::deque<Worker> workers_;
   std::atomic<bool> awaited_{false};
   std::mutex join_mutex_;

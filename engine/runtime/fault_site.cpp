@@ -54,7 +54,8 @@ std::string FaultSite::describe(Row row) const {
   if (step.parallelism > 1 && !in_key_function)
     place += fmt::format(", subtask {} of {}", subtask.index + 1, step.parallelism);
   const bool counts_records = !step.links.empty() && !node.is_helper && !in_key_function;
-  return row != Cursor::kNoRow && (counts_records || locate(row)) ? fmt::format("{}, {}", place, position(row)) : place;
+  return row < Cursor::kFirstLabel && (counts_records || locate(row)) ? fmt::format("{}, {}", place, position(row))
+                                                                      : place;
 }
 
 std::string FaultSite::position(Row row) const {
@@ -65,7 +66,7 @@ std::optional<std::string> FaultSite::locate(Row row) const {
   if (source != nullptr) return source->locate(row);
   if (upstream == nullptr) return std::nullopt;
   const std::optional<Row> origin = upstream_outlet->origin_of(row);
-  return origin && *origin != Cursor::kNoRow ? upstream->locate(*origin) : std::nullopt;
+  return origin ? upstream->locate(*origin) : std::nullopt;
 }
 
 }  // namespace millrace::detail

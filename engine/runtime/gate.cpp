@@ -41,7 +41,9 @@ void Lane::give_back(Parcel& parcel) {
 
 End Lane::end() const { return joint_end(channels_, &Channel::end); }
 
-void Gate::add(Lane lane) {
+void Gate::add(Lane lane, bool timed) {
+  first_tracks_.push_back(timed ? std::optional(watermarks_.tracks()) : std::nullopt);
+  for (std::size_t track = 0; timed && track < lane.tracks(); ++track) watermarks_.add_track();
   channels_ += lane.channels();
   lanes_.push_back(std::move(lane));
 }
@@ -52,6 +54,25 @@ Parcel* Gate::peek() {
     if (Parcel* parcel = lanes_[current_].peek()) return parcel;
   }
   return nullptr;
+}
+
+void Gate::merge_watermarks(Parcel& parcel) {
+  if (const std::optional<std::size_t> first = first_tracks_[current_]) {
+    watermarks_.merge(parcel.batch, *first + lanes_[current_].track_of_peeked());
+  } else if (lanes_.size() > 1) {
+    parcel.batch.ticks.clear();
+  }
+}
+
+void Gate::note_ended_inputs(std::vector<Tick>& ticks) {
+  if (watermarks_.tracks() < 2) return;
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+    for (std::size_t track = 0; first_tracks_[lane] && track < lanes_[lane].tracks(); ++track) {
+      const std::size_t merged = *first_tracks_[lane] + track;
+      if (!watermarks_.has_ended(merged) && lanes_[lane].end_of(track) == End::complete)
+        watermarks_.end(merged, 0, ticks);
+    }
+  }
 }
 
 void Gate::give_back(Parcel& parcel) { lanes_[current_].give_back(parcel); }

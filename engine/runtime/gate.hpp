@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/runtime/channel.hpp>
+#include <millrace/engine/runtime/watermark_merger.hpp>
 
 #include <optional>
 #include <vector>
@@ -24,6 +25,11 @@ class Lane {
   End end() const;
   std::size_t channels() const { return channels_.size(); }
 
+  /// The orders in which records arrive here: that of the turns, or else each channel's.
+  std::size_t tracks() const { return turns_ ? 1 : channels_.size(); }
+  std::size_t track_of_peeked() const { return turns_ ? 0 : current_; }
+  End end_of(std::size_t track) const { return turns_ ? end() : channels_[track]->end(); }
+
  private:
   void advance() { current_ = current_ + 1 == channels_.size() ? 0 : current_ + 1; }
 
@@ -36,10 +42,17 @@ class Lane {
 /// A subtask's input. It never waits for one lane while another has data, which is why no graph can deadlock.
 class Gate {
  public:
-  void add(Lane lane);
+  /// A lane that is not `timed` does not hold time back.
+  void add(Lane lane, bool timed);
 
   /// The next parcel that may be read, if it has arrived.
   Parcel* peek();
+
+  /// Makes the ticks of the parcel that peek() gave those of the whole input.
+  void merge_watermarks(Parcel& parcel);
+
+  /// Adds the ticks that follow from inputs having ended while others go on.
+  void note_ended_inputs(std::vector<Tick>& ticks);
 
   /// Returns the parcel that peek() gave.
   void give_back(Parcel& parcel);
@@ -51,6 +64,8 @@ class Gate {
 
  private:
   std::vector<Lane> lanes_;
+  std::vector<std::optional<std::size_t>> first_tracks_;  // For each lane that is timed.
+  WatermarkMerger watermarks_;
   std::size_t current_ = 0;
   std::size_t channels_ = 0;
 };

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <millrace/engine/runtime/alignment.hpp>
 #include <millrace/engine/runtime/channel.hpp>
 #include <millrace/engine/runtime/job_result.hpp>
 #include <millrace/engine/runtime/logger.hpp>
 #include <millrace/engine/runtime/settings.hpp>
+#include <millrace/engine/runtime/state_budget.hpp>
 
 #include <atomic>
 #include <condition_variable>
@@ -35,6 +37,9 @@ class JobControl {
 
   const JobSettings& settings() const { return settings_; }
   const Logger& logger() const { return logger_; }
+
+  Alignment& alignment() { return alignment_; }
+  StateBudget& state_budget() { return state_budget_; }
 
   /// Call both before any worker starts.
   void add_worker(Signal& signal) { workers_.push_back(&signal); }
@@ -71,6 +76,8 @@ class JobControl {
   const JobSettings settings_;
   const Logger logger_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Alignment alignment_;
+  StateBudget state_budget_{settings_.state_limit};
   std::vector<Signal*> workers_;
   std::stop_source stop_source_;
   std::stop_source cancel_source_;

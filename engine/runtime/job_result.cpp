@@ -18,6 +18,8 @@ std::uint64_t total(const OperatorMetrics& metrics, std::uint64_t SubtaskMetrics
 std::uint64_t OperatorMetrics::records_in() const { return total(*this, &SubtaskMetrics::records_in); }
 std::uint64_t OperatorMetrics::records_out() const { return total(*this, &SubtaskMetrics::records_out); }
 std::uint64_t OperatorMetrics::malformed() const { return total(*this, &SubtaskMetrics::malformed); }
+std::uint64_t OperatorMetrics::late() const { return total(*this, &SubtaskMetrics::late); }
+std::uint64_t OperatorMetrics::unmatched() const { return total(*this, &SubtaskMetrics::unmatched); }
 
 const OperatorMetrics& JobResult::at(std::string_view operator_name) const {
   std::vector<std::string_view> names;
@@ -33,7 +35,11 @@ std::string JobResult::summary() const {
   std::string text = fmt::format(kRow, "operator", "records in", "records out");
   for (const OperatorMetrics& metrics : operators) {
     text += fmt::format(kRow, metrics.name, metrics.records_in(), metrics.records_out());
-    if (metrics.malformed() > 0) text += fmt::format(kRow, "  malformed", "", metrics.malformed());
+    for (const auto& [label, count] : {std::pair("  malformed", metrics.malformed()),
+                                       {"  late", metrics.late()},
+                                       {"  unmatched", metrics.unmatched()}}) {
+      if (count > 0) text += fmt::format(kRow, label, count, "");
+    }
     if (metrics.subtasks.size() == 1) continue;
     int number = 0;
     for (const SubtaskMetrics& subtask : metrics.subtasks) {

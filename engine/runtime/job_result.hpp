@@ -22,6 +22,8 @@ struct SubtaskMetrics {
   std::uint64_t records_in = 0;
   std::uint64_t records_out = 0;
   std::uint64_t malformed = 0;  ///< Skipped or diverted.
+  std::uint64_t late = 0;       ///< Dropped or diverted.
+  std::uint64_t unmatched = 0;  ///< Records of a join that found no partner.
 };
 
 struct OperatorMetrics {
@@ -32,6 +34,8 @@ struct OperatorMetrics {
   std::uint64_t records_in() const;
   std::uint64_t records_out() const;
   std::uint64_t malformed() const;
+  std::uint64_t late() const;
+  std::uint64_t unmatched() const;
 };
 
 /// What a job has done: in all from execute() and Job::wait(), and so far from Job::metrics().

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/batch.hpp>
 
 namespace millrace::detail {
@@ -33,5 +34,10 @@ class KeyHasherFor final : public KeyHasher {
  private:
   KeyOf key_of_;
 };
+
+template <class T, class KeyOf>
+KeyHasherFactory hasher_for(KeyOf key_of) {
+  return [key_of = std::move(key_of)] { return std::unique_ptr<KeyHasher>(new KeyHasherFor<T, KeyOf>(key_of)); };
+}
 
 }  // namespace millrace::detail

@@ -16,6 +16,9 @@ namespace millrace::detail {
 /// or the job has halted.
 using Receipt = std::shared_ptr<const void>;
 
+/// Stands for the partition, where an input has none.
+inline constexpr Millis kWholeInput = -1;
+
 /// An operator instance's place in the running job. It outlives the operator.
 class OperatorContext : public RuntimeContext {
  public:
@@ -31,6 +34,9 @@ class OperatorContext : public RuntimeContext {
   /// Runs `commit` after all publishing, unless a stop left some operator holding records back.
   virtual void on_delivered(std::function<void()> commit) = 0;
 
+  /// Says that some results were not delivered, so that nothing given to on_delivered() in this job runs.
+  virtual void hold_back() = 0;
+
   /// For a source: sends `receipt` after all that it has emitted.
   virtual void send_receipt(Receipt receipt) = 0;
 
@@ -45,6 +51,30 @@ class OperatorContext : public RuntimeContext {
 
   /// What is thrown next concerns the operator's input record with this number, from 1, and not the cursor's row.
   virtual void blame_input_record(std::uint64_t number) = 0;
+
+  /// Adds a tick to every outlet.
+  virtual void emit_tick(Tick::Kind kind, Millis value) = 0;
+
+  virtual void set_keyed_state(KeyedState& state) = 0;
+  virtual Counters& counters() = 0;
+  virtual bool input_has_event_time() const = 0;
+
+  /// The job's clock, and a call to Operator::on_wake() once that shows `time`.
+  virtual Millis processing_time() const = 0;
+  virtual void wake_at_processing_time(Millis time) = 0;
+
+  /// For a source: whether to say which partition or file each record is from; and for with_event_time(), whether to
+  /// heed that.
+  virtual bool tracks_parts() const = 0;
+
+  /// For with_event_time(): whether its source has nothing to read, and nothing from it is waiting.
+  virtual bool input_is_quiet() const = 0;
+
+  /// For with_event_time(): where a partition's watermark stands, or nothing if it should hold no other back.
+  virtual void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) = 0;
+
+  /// For a source: whether the partition is so far ahead that it should not be read for now.
+  virtual bool is_ahead(Millis partition) = 0;
 
   /// A function that tells whether the thread that calls it is one of this job's.
   virtual std::function<bool()> own_thread_test() const = 0;
@@ -71,11 +101,17 @@ class Operator {
   /// See OperatorContext::waker(). It may also be called unasked.
   virtual void on_wake() {}
 
+  /// For a node that gathers: the turn is over, or the subtask has nothing more to do for now.
+  virtual void end_turn() {}
+
+  /// About how much memory the operator's state takes. It may walk all of it.
+  virtual std::size_t state_bytes() const { return 0; }
+
   /// Emits or makes safe whatever is under way. A sink that cannot do so yet keeps a copy of `receipt` until it has.
   /// Also called, with no receipt, when the input ends or is stopped.
   virtual void flush(const Receipt& /*receipt*/) {}
 
-  /// The input has ended for good. Not called after a stop, a cancel or a failure.
+  /// The input has ended for good, and its time with it. Not called after a stop, a cancel or a failure.
   virtual void finish() {}
 
   /// Called once if open() was, however the job ends.

@@ -3,6 +3,7 @@
 #include <millrace/engine/core/dead_letter.hpp>
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/runtime/manual_clock.hpp>
 
 #include <algorithm>
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Small enough that a batch is still in the first-level cache when the next operator reads it.
 constexpr std::size_t kChainBatchBytes = 16 << 10;
+
+/// A guess at what a record adds to an operator's state beyond its own size.
+constexpr std::size_t kOverheadPerRecord = 64;
 
 Row chain_batch_records(const RecordType& type, const Tuning& tuning) {
   return static_cast<Row>(std::clamp<std::size_t>(kChainBatchBytes / type.size, 1, tuning.batch_records));
@@ -27,18 +31,26 @@ class PassThrough final : public Operator {
 
 }  // namespace
 
-OperatorInstance::OperatorInstance(const Step& step, SubtaskPlace& place, Counters& counters)
-    : step_(step),
+OperatorInstance::OperatorInstance(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters)
+    : step_(plan.steps[id]),
       place_(place),
-      counters_(counters),
-      logger_(place.job.logger().named(fmt::format("{} {}/{}", step.node.name, place.index + 1, step.parallelism))),
-      site_{place, step},
-      cursor_(place.job.halted(), place.stride) {
-  for (const Port& port : step.node.ports) {
-    const bool dead_letters = !outlets_.empty() && outlets_.size() == step.node.dead_letter_port;
-    outlets_.emplace_back(*port.type, chain_batch_records(*port.type, place.job.settings().tuning),
-                          ColumnSet{.hashes = step.keeps_hashes}, cursor_,
-                          dead_letters ? counters.malformed : counters.records_out);
+      counters_(counters[id][static_cast<std::size_t>(place.index)]),
+      input_{step_.origin.value_or(id)},
+      source_counters_(counters[input_.source]),
+      logger_(place.job.logger().named(fmt::format("{} {}/{}", step_.node.name, place.index + 1, step_.parallelism))),
+      site_{place, step_},
+      cursor_(place.job.halted(), place.stride, [this] { flush_outlets(); }) {
+  if (plan.steps[input_.source].order == Order::by_subtask && (step_.origin || step_.links.empty())) {
+    input_.subtask = place.index;
+    source_counters_ = source_counters_.subspan(static_cast<std::size_t>(place.index), 1);
+  }
+  const bool timed = step_.timing != Timing::none && step_.output_needs.time;
+  const ColumnSet columns{step_.keeps_hashes, timed, timed && step_.mixes_inputs && step_.output_needs.own_watermarks};
+  for (const Port& port : step_.node.ports) {
+    const bool dead_letters = !outlets_.empty() && outlets_.size() == step_.node.dead_letter_port;
+    const Outlet::Settings settings{columns, step_.output_needs.time && !step_.node.ends_event_time(),
+                                    dead_letters ? counters_.malformed : counters_.records_out, counters_.busy};
+    outlets_.emplace_back(*port.type, chain_batch_records(*port.type, place.job.settings().tuning), settings, cursor_);
   }
 }
 
@@ -54,15 +66,18 @@ template <class Work>
 void OperatorInstance::call(const Columns* columns, Work&& work) {
   cursor_.row = Cursor::kNoRow;
   site_.guard(cursor_.row, [&] {
-    for (Outlet& outlet : outlets_) outlet.read_columns_from(columns);
+    cursor_.input = columns;
     work();
-    flush_outlets();
+    cursor_.row = Cursor::kNoRow;
+    for (Outlet& outlet : outlets_) outlet.finish_batch();
+    cursor_.labels.clear();
   });
 }
 
 void OperatorInstance::flush_outlets() {
   cursor_.row = Cursor::kNoRow;
   for (Outlet& outlet : outlets_) outlet.flush();
+  cursor_.labels.clear();
 }
 
 template <class Work, class BytesOf>
@@ -73,12 +88,14 @@ void OperatorInstance::tolerate(Work&& work, BytesOf&& bytes_of) {
       return work();
     } catch (const std::exception& error) {
       const Row row = cursor_.row;
-      if (row == Cursor::kNoRow || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;
+      if (row >= Cursor::kFirstLabel || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;
       if (step_.node.on_malformed == OnMalformed::divert) {
         outlets_[step_.node.dead_letter_port].emit<DeadLetter>(
             Bytes(bytes_of(row)), escape_invalid_utf8(site_.position(row)), escape_invalid_utf8(error.what()));
-      } else if (counters_.malformed.fetch_add(1, std::memory_order_relaxed) == 0) {
-        logger_.warning("skipping {}: {}. Further ones are only counted.", site_.position(row), error.what());
+      } else {
+        counters_.malformed.add(1);
+        if (counters_.malformed.get() == 1)
+          logger_.warning("skipping {}: {}. Further ones are only counted.", site_.position(row), error.what());
       }
       flush_outlets();
       cursor_.first = row + 1;
@@ -91,8 +108,9 @@ void OperatorInstance::process_tolerantly(Batch& batch) {
   std::vector<std::string> texts;
   std::optional<Batch> copy;
   if (step_.node.on_malformed == OnMalformed::divert) {
+    Selection all{batch.all().rows};
     if (batch.type().copy != nullptr)
-      copy.emplace(batch.type(), batch.size(), ColumnSet{}).append(batch, batch.rows(), Transfer::copy);
+      copy.emplace(batch.type(), std::max<Row>(batch.size(), 1), ColumnSet{}).append(batch, all, Transfer::copy);
     for (Row row = copy ? copy->size() : 0; row < batch.size(); ++row)
       texts.push_back(batch.type().describe(batch, row));
   }
@@ -112,10 +130,26 @@ void OperatorInstance::open() {
 
 void OperatorInstance::accept(Batch& batch) {
   if (batch.empty()) return;
-  site_.earlier_records = counters_.records_in.load(std::memory_order_relaxed);
-  counters_.records_in.store(site_.earlier_records + batch.size(), std::memory_order_relaxed);
+  site_.earlier_records = counters_.records_in.get();
+  counters_.records_in.add(batch.size());
   if (hasher_) site_.hash_keys(*hasher_, batch);
-  call(&batch.columns, [&] { tolerant() ? process_tolerantly(batch) : operator_->process(batch); });
+  call(&batch.columns, [&] {
+    if (!step_.node.time.handles_ticks) {
+      for (Outlet& outlet : outlets_) outlet.forward_ticks(batch.ticks);
+    }
+    tolerant() ? process_tolerantly(batch) : operator_->process(batch);
+    if (place_.job.state_budget().limited())
+      watch_state(batch.heap_bytes() + batch.size() * (batch.type().size + kOverheadPerRecord));
+  });
+}
+
+void OperatorInstance::watch_state(std::size_t taken_in) {
+  bytes_until_measuring_ -= std::min(taken_in, bytes_until_measuring_);
+  if (bytes_until_measuring_ > 0) return;
+  cursor_.row = Cursor::kNoRow;
+  const std::size_t earlier = std::exchange(state_bytes_, operator_->state_bytes());
+  if (earlier != state_bytes_ || state_bytes_ > 0)
+    bytes_until_measuring_ = place_.job.state_budget().update(step_.node.name, earlier, state_bytes_);
 }
 
 Source::Taken OperatorInstance::take(Row records) {
@@ -147,6 +181,44 @@ std::function<void()> OperatorInstance::waker() {
   };
 }
 
+void OperatorInstance::end_turn() {
+  if (step_.node.gathers) call(nullptr, [this] { operator_->end_turn(); });
+}
+
+void OperatorInstance::emit_tick(Tick::Kind kind, Millis value) {
+  for (Outlet& outlet : outlets_) outlet.emit_tick(kind, value);
+}
+
+Millis OperatorInstance::processing_time() const {
+  const std::shared_ptr<ManualClock>& manual = place_.job.settings().clock;
+  return to_millis(manual ? manual->now() : std::chrono::floor<Duration>(std::chrono::system_clock::now()));
+}
+
+void OperatorInstance::wake_at_processing_time(Millis time) {
+  // Looking again now and then keeps up with a system clock that is set forward.
+  constexpr Millis kLongestWait = 10'000;
+  const std::shared_ptr<ManualClock>& manual = place_.job.settings().clock;
+  if (manual && !std::exchange(follows_clock_, true)) manual->subscribe(this, waker());
+  const Millis left = shifted(time, -processing_time());
+  if (!manual || left <= 0) wake_at(Clock::now() + Duration(std::clamp<Millis>(left, 0, kLongestWait)));
+}
+
+bool OperatorInstance::input_is_quiet() const {
+  return !place_.has_input() && std::ranges::none_of(source_counters_, [](const Counters& source) {
+    return source.busy.load(std::memory_order_relaxed);
+  });
+}
+
+void OperatorInstance::report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) {
+  const Alignment::Input input{input_.source, input_.subtask, partition};
+  watermark ? place_.job.alignment().report(input, *watermark, max_drift) : place_.job.alignment().withdraw(input);
+}
+
+bool OperatorInstance::is_ahead(Millis partition) {
+  return step_.aligned &&
+         place_.job.alignment().is_ahead({input_.source, input_.subtask, partition}, place_.seat.signal());
+}
+
 void OperatorInstance::pause_output() {
   place_.flush_routers();
   before_blocking();
@@ -169,7 +241,7 @@ End OperatorInstance::finish(End stage_end) {
   } else if (step_.node.waits_for_end) {
     end_ = End::cut_short;
   }
-  publications_.held_back = end_ == End::cut_short || (end_ == End::stopped && step_.node.holds_records);
+  if (end_ == End::cut_short || (end_ == End::stopped && step_.node.holds_records)) hold_back();
   return end_;
 }
 
@@ -179,6 +251,7 @@ void OperatorInstance::close(Publications& publications) noexcept {
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the other operators must close
   }
   operator_.reset();
+  if (follows_clock_) place_.job.settings().clock->unsubscribe(this);
   if (end_ == End::cut_short) publications_.outputs.clear();
   publications.absorb(std::move(publications_));
 }

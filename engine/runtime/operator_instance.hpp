@@ -11,19 +11,15 @@
 
 namespace millrace::detail {
 
-/// Written by one subtask, and read by anyone.
-struct alignas(64) Counters {
-  std::atomic<std::uint64_t> records_in{0};
-  std::atomic<std::uint64_t> records_out{0};
-  std::atomic<std::uint64_t> malformed{0};
-};
+/// For each step and subtask.
+using JobCounters = std::vector<std::vector<Counters>>;
 
 /// An operator and all that the engine keeps around it: its outlets, its counts and the context of its errors.
 ///
 /// Apart from close(), a call that fails has failed the job, and throws Halted.
 class OperatorInstance final : public Receiver, private OperatorContext {
  public:
-  OperatorInstance(const Step& step, SubtaskPlace& place, Counters& counters);
+  OperatorInstance(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters);
   ~OperatorInstance() override = default;
 
   Outlet& port(std::size_t index) { return outlets_[index]; }
@@ -35,11 +31,14 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void open();
   void accept(Batch& batch) override;
   void wake();
+  void end_turn();
   void flush(const Receipt& receipt);
 
   /// For a source.
   Source::Taken take(Row records);
   void emit();
+  bool is_ahead(Millis partition) override;
+  Counters& counters() override { return counters_; }
   Source& source() { return static_cast<Source&>(*operator_); }
 
   /// Ends the operator's input, which is `stage_end` at the head of the chain. Call it upstream first.
@@ -65,10 +64,20 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   Outlet& side_outlet(const std::string& tag, const RecordType& type) override;
   void before_blocking() override { place_.seat.step_aside(); }
   void on_success(std::function<void()> publish) override { publications_.outputs.push_back(std::move(publish)); }
+  void hold_back() override { publications_.held_back = true; }
   void on_delivered(std::function<void()> commit) override { publications_.commits.push_back(std::move(commit)); }
   void send_receipt(Receipt receipt) override { place_.receipts.push_back(std::move(receipt)); }
   std::function<void()> waker() override;
   void pause_output() override;
+  void emit_tick(Tick::Kind kind, Millis value) override;
+  KeyedState* keyed_state() const override { return keyed_state_; }
+  void set_keyed_state(KeyedState& state) override { keyed_state_ = &state; }
+  bool input_has_event_time() const override { return step_.has_timed_input(); }
+  Millis processing_time() const override;
+  void wake_at_processing_time(Millis time) override;
+  bool tracks_parts() const override { return step_.announces_parts || step_.by_partition; }
+  bool input_is_quiet() const override;
+  void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) override;
   void blame_input_record(std::uint64_t number) override;
   void wake_at(Clock::time_point time) override { place_.wake_time = std::min(place_.wake_time, time); }
   std::function<bool()> own_thread_test() const override;
@@ -84,10 +93,17 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void process_tolerantly(Batch& batch);
   bool tolerant() const { return step_.node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
+  void watch_state(std::size_t taken_in);
 
   const Step& step_;
   SubtaskPlace& place_;
   Counters& counters_;
+  Alignment::Input input_;               // Of a source, or of with_event_time().
+  std::span<Counters> source_counters_;  // Of the subtasks that read it.
+  KeyedState* keyed_state_ = nullptr;
+  bool follows_clock_ = false;
+  std::size_t state_bytes_ = 0;
+  std::size_t bytes_until_measuring_ = 0;
   Logger logger_;
   FaultSite site_;
   Cursor cursor_;

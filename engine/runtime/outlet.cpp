@@ -7,24 +7,15 @@
 
 namespace millrace::detail {
 
-Outlet::Outlet(const RecordType& type, Row capacity, ColumnSet columns, Cursor& cursor,
-               std::atomic<std::uint64_t>& sent)
-    : batch_(type, capacity, columns), origins_(capacity), cursor_(cursor), columns_(columns), sent_(sent) {}
+Outlet::Outlet(const RecordType& type, Row capacity, Settings settings, Cursor& cursor)
+    : batch_(type, capacity, settings.columns), origins_(capacity), cursor_(cursor), settings_(settings) {}
 
 void Outlet::pass(Batch& input) {
+  unsent_ticks_ = {};
+  if (!settings_.keeps_ticks) input.ticks.clear();
   first_origin_ = 0;
   send(input);
   first_origin_.reset();
-}
-
-void Outlet::label(Label label) {
-  if (input_ != &labels_ || labels_.hashes.size() == batch_.capacity()) {
-    flush();
-    labels_.hashes.clear();
-    input_ = &labels_;
-  }
-  cursor_.row = static_cast<Row>(labels_.hashes.size());
-  labels_.hashes.push_back(label.hash);
 }
 
 void Outlet::flush() {
@@ -34,42 +25,74 @@ void Outlet::flush() {
     batch_.retire();
     first_origin_.reset();
   });
-  derive_columns();
+  if (settings_.columns.any() || !unsent_ticks_.empty()) {
+    if (first_origin_) std::iota(origins_.begin(), origins_.begin() + batch_.size(), *first_origin_);
+    derive_columns();
+    place_ticks();
+  }
   send(batch_);
 }
 
+void Outlet::finish_batch() {
+  if (!unsent_ticks_.empty()) {
+    if (first_origin_) std::iota(origins_.begin(), origins_.begin() + batch_.size(), *first_origin_);
+    place_ticks();
+    for (const Tick& tick : std::exchange(unsent_ticks_, {})) batch_.add_tick({batch_.size(), tick.kind, tick.value});
+  }
+  flush();
+}
+
 std::optional<Row> Outlet::origin_of(Row row) const {
-  if (input_ == &labels_) return std::nullopt;
   row += copy_offset_;
-  return first_origin_ ? *first_origin_ + row : origins_[row];
+  const Row origin = first_origin_ ? *first_origin_ + row : origins_[row];
+  return origin < Cursor::kFirstLabel ? std::optional(origin) : std::nullopt;
 }
 
 void Outlet::derive_columns() {
-  if (!columns_.hashes) return;
-  if (first_origin_) std::iota(origins_.begin(), origins_.begin() + batch_.size(), *first_origin_);
-  batch_.copy_columns(*input_, std::span(origins_).first(batch_.size()), 0);
+  if (!settings_.columns.any()) return;
+  const auto origins = std::span(origins_).first(batch_.size());
+  if (cursor_.input != nullptr && cursor_.labels.empty()) return batch_.copy_columns(*cursor_.input, origins, 0);
+  for (Row row = 0; row < origins.size(); ++row) batch_.set_label(row, cursor_.label_of(origins[row]));
+}
+
+/// Each of the input's ticks goes before the first record that stems from a later row.
+void Outlet::place_ticks() {
+  for (Row row = 0; row < batch_.size() && !unsent_ticks_.empty();) {
+    const Tick& tick = unsent_ticks_.front();
+    if (origins_[row] < tick.before) {
+      ++row;
+    } else {
+      batch_.add_tick({row, tick.kind, tick.value});
+      unsent_ticks_ = unsent_ticks_.subspan(1);
+    }
+  }
 }
 
 void Outlet::send(Batch& batch) {
   cursor_.check_running();
-  sent_.store(sent_.load(std::memory_order_relaxed) + batch.size(), std::memory_order_relaxed);
-  if (receivers_.empty())
-    throw Error("nothing reads its main output, so this record would be lost. Add a sink, or discard().");
+  settings_.sent.add(batch.size());
+  if (receivers_.empty()) {
+    if (batch.size() > 0)
+      throw Error("nothing reads its main output, so this record would be lost. Add a sink, or discard().");
+    return;
+  }
+  if (batch.size() > 0) settings_.busy.store(true, std::memory_order_relaxed);
   for (Receiver* receiver : std::span(receivers_).first(receivers_.size() - 1)) send_copy(batch, *receiver);
   receivers_.back()->accept(batch);
+  settings_.busy.store(false, std::memory_order_relaxed);
 }
 
 void Outlet::send_copy(Batch& batch, Receiver& receiver) {
-  Batch& copy = copy_ ? *copy_ : copy_.emplace(batch_.type(), batch_.capacity(), columns_);
+  Batch& copy = copy_ ? *copy_ : copy_.emplace(batch_.type(), batch_.capacity(), settings_.columns);
   const ScopeExit finally([&] {
     copy.retire();
     copy_offset_ = 0;
   });
-  while (copy_offset_ < batch.size()) {
+  for (Selection rest = batch.all(); !rest.empty();) {
+    copy_offset_ = batch.size() - static_cast<Row>(rest.rows.size());
     copy.retire();
-    const std::size_t copied = copy.append(batch, batch.rows().subspan(copy_offset_), Transfer::copy);
+    copy.append(batch, rest, Transfer::copy);
     receiver.accept(copy);
-    copy_offset_ += static_cast<Row>(copied);
   }
 }
 

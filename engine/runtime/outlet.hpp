@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/runtime/counters.hpp>
 #include <millrace/engine/runtime/cursor.hpp>
 #include <millrace/engine/runtime/record_type.hpp>
 
@@ -11,11 +12,19 @@ namespace millrace::detail {
 
 /// One output of one operator instance. It gathers records into a batch, and hands that to each receiver.
 ///
-/// Operators write only records. The outlet notes which input row each came from, and derives their columns from that
-/// when the batch leaves. So the loops that hold users' functions are the same whatever columns a job needs.
+/// Operators write only records. The outlet notes which input row each came from, and derives their columns and the
+/// places of ticks from that when the batch leaves. So the loops that hold users' functions are the same whatever
+/// columns a job needs.
 class Outlet {
  public:
-  Outlet(const RecordType& type, Row capacity, ColumnSet columns, Cursor& cursor, std::atomic<std::uint64_t>& sent);
+  struct Settings {
+    ColumnSet columns;
+    bool keeps_ticks;
+    Count& sent;
+    std::atomic<bool>& busy;  ///< Set while records are being sent.
+  };
+
+  Outlet(const RecordType& type, Row capacity, Settings settings, Cursor& cursor);
 
   void connect(Receiver& receiver) { receivers_.push_back(&receiver); }
 
@@ -35,7 +44,7 @@ class Outlet {
   [[gnu::always_inline]] void emit_each(Row rows, Make&& make) {
     Cursor& cursor = cursor_;
     for (Row begin = cursor.first; begin < rows;) {
-      if (batch_.empty()) first_origin_ = begin;
+      if (batch_.size() == 0) first_origin_ = begin;
       begin =
           static_cast<Row>(fill<T>(batch_, begin, cursor.stretch(begin, rows), [&](std::size_t row) -> decltype(auto) {
             cursor.row = static_cast<Row>(row);
@@ -48,16 +57,25 @@ class Outlet {
   /// Sends the operator's input on as it now is, without moving a record.
   void pass(Batch& input);
 
-  /// Records emitted from now on stem from no input row, and have these columns.
-  void label(Label label);
+  /// Adds a tick after the records emitted so far.
+  void emit_tick(Tick::Kind kind, Millis value) {
+    if (!settings_.keeps_ticks) return;
+    batch_.add_tick({batch_.size(), kind, value});
+    if (batch_.full()) flush();
+  }
 
-  /// Where the columns of the rows under the cursor are. Null if there are none.
-  void read_columns_from(const Columns* input) { input_ = input; }
+  /// Has each of these ticks, which stand among the cursor's rows, go before whatever later rows emit.
+  void forward_ticks(std::span<const Tick> ticks) {
+    if (settings_.keeps_ticks) unsent_ticks_ = ticks;
+  }
+
+  /// Flushes, and with that sends the rest of those ticks.
+  void finish_batch();
 
   void flush();
 
   /// Grows with each record that the operator emits.
-  std::uint64_t emitted() const { return sent_.load(std::memory_order_relaxed) + batch_.size(); }
+  std::uint64_t emitted() const { return settings_.sent.get() + batch_.size(); }
 
   /// The input row behind `row` of the batch that is being sent, if there is one.
   std::optional<Row> origin_of(Row row) const;
@@ -80,6 +98,7 @@ class Outlet {
   }
 
   void derive_columns();
+  void place_ticks();
   void send(Batch& batch);
   void send_copy(Batch& batch, Receiver& receiver);
 
@@ -87,13 +106,11 @@ class Outlet {
   std::vector<Row> origins_;
   std::optional<Row> first_origin_;  // When set, the origins count up from it.
   Cursor& cursor_;
-  const Columns* input_ = nullptr;
-  Columns labels_;
-  ColumnSet columns_;
+  Settings settings_;
+  std::span<const Tick> unsent_ticks_;
   std::vector<Receiver*> receivers_;
   std::optional<Batch> copy_;
   Row copy_offset_ = 0;
-  std::atomic<std::uint64_t>& sent_;
 };
 
 }  // namespace millrace::detail

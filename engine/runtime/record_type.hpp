@@ -37,7 +37,7 @@ template <class T, class Make>
 [[gnu::always_inline]] inline std::size_t fill(Batch& to, std::size_t begin, std::size_t end, Make&& make) {
   T* const first = to.storage<T>() + to.size();
   const std::size_t count = std::min<std::size_t>(end - begin, to.capacity() - to.size());
-  const std::size_t heap_room = to.heap_limit() - to.heap_bytes();
+  const std::size_t heap_room = to.heap_limit() - std::min(to.heap_bytes(), to.heap_limit() - 1);
   // Counting in locals keeps the loop in registers. The destructor also accounts for a `make` that throws.
   struct Added {
     Batch& batch;

@@ -32,7 +32,8 @@ class KeyRouter final : public Router {
     if (rows_.size() < 2 * hashes.size()) rows_.resize(2 * hashes.size());
     groups_.size() == 2 ? split_in_two(hashes) : split(hashes);
     for (std::size_t consumer = 0; consumer < groups_.size(); ++consumer) {
-      append(batch, {rows_.data() + groups_[consumer].begin, rows_.data() + groups_[consumer].end}, consumer);
+      append(batch, {{rows_.data() + groups_[consumer].begin, rows_.data() + groups_[consumer].end}, batch.ticks},
+             consumer);
     }
   }
 
@@ -76,7 +77,7 @@ class TurnRouter final : public Router {
   using Router::Router;
 
  private:
-  void route(Batch& batch) override { append(batch, batch.rows(), consumer()); }
+  void route(Batch& batch) override { append(batch, batch.all(), consumer()); }
   std::size_t consumers_per_turn() const override { return 1; }
   void mark_end_of_turn() override { send(consumer(), true); }
   std::size_t consumer() const { return turn_ % outbox_->consumers(); }
@@ -91,16 +92,19 @@ class DealingRouter final : public Router {
 
  private:
   void route(Batch& batch) override {
-    for (Row begin = 0; begin < batch.size();) {
+    for (Selection rest = batch.all(); !rest.empty();) {
       const std::size_t consumer = (first_consumer_ + pieces_) % outbox_->consumers();
-      const Row end = std::min(batch.size(), begin + piece_records_);
+      const Selection piece = take_front(rest, piece_records_);
       if (numbers_pieces_) turn_ = pieces_;
-      append(batch, batch.rows().subspan(begin, end - begin), consumer);
+      append(batch, piece, consumer);
       if (numbers_pieces_) send(consumer, true);
+      // Pieces that are turns are put back together downstream. Otherwise every consumer needs every tick.
+      for (std::size_t other = 0; !numbers_pieces_ && !piece.ticks.empty() && other < outbox_->consumers(); ++other) {
+        if (other != consumer) append(batch, {{}, piece.ticks}, other);
+      }
       if (++pieces_ % outbox_->consumers() == 0) {
         piece_records_ = std::min(piece_records_ + 1 + piece_records_ / 4, outbox_->batch_records());
       }
-      begin = end;
     }
   }
 
@@ -117,9 +121,9 @@ class BroadcastRouter final : public Router {
  private:
   void route(Batch& batch) override {
     for (std::size_t consumer = 1; consumer < outbox_->consumers(); ++consumer) {
-      append(batch, batch.rows(), consumer, Transfer::copy);
+      append(batch, batch.all(), consumer, Transfer::copy);
     }
-    append(batch, batch.rows(), 0);
+    append(batch, batch.all(), 0);
   }
 
   std::size_t consumers_per_turn() const override { return 1; }
@@ -164,10 +168,10 @@ void Router::close(End end) {
   outbox_->close(end);
 }
 
-void Router::append(Batch& batch, std::span<const Row> rows, std::size_t consumer, Transfer transfer) {
-  while (!rows.empty()) {
+void Router::append(Batch& batch, Selection selection, std::size_t consumer, Transfer transfer) {
+  while (!selection.empty()) {
     Batch& pending = outbox_->pending(consumer);
-    rows = rows.subspan(pending.append(batch, rows, transfer));
+    pending.append(batch, selection, transfer, coalesces_);
     if (pending.full()) send(consumer);
   }
 }

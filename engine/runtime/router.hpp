@@ -14,6 +14,9 @@ class Router : public Receiver {
   /// `marks_turns` is set when the subtask works in numbered turns, and the consumers read them in order.
   Router(std::unique_ptr<Outbox> outbox, bool marks_turns) : outbox_(std::move(outbox)), marks_turns_(marks_turns) {}
 
+  /// Lets watermarks with no record between them be merged.
+  void allow_coalescing() { coalesces_ = true; }
+
   void accept(Batch& batch) final;
 
   void begin_turn(Turn turn);
@@ -37,8 +40,8 @@ class Router : public Receiver {
   virtual std::size_t consumers_per_turn() const { return outbox_->consumers(); }
   virtual void mark_end_of_turn();
 
-  /// Adds rows to the consumer's batch, and sends that whenever it fills.
-  void append(Batch& batch, std::span<const Row> rows, std::size_t consumer, Transfer transfer = Transfer::move);
+  /// Adds rows and ticks to the consumer's batch, and sends that whenever it fills.
+  void append(Batch& batch, Selection selection, std::size_t consumer, Transfer transfer = Transfer::move);
   void send(std::size_t consumer, bool ends_turn = false) { outbox_->send(consumer, turn_, ends_turn); }
 
   std::unique_ptr<Outbox> outbox_;
@@ -47,6 +50,7 @@ class Router : public Receiver {
 
  private:
   double load_ = 0;
+  bool coalesces_ = false;
 };
 
 /// `key_site` takes the blame if the edge's key function throws.

@@ -7,6 +7,9 @@
 #include <string>
 
 namespace millrace {
+namespace detail {
+class KeyedState;
+}
 
 /// What a rich function learns in open() about the place where it runs. It stays valid until close() returns.
 class RuntimeContext {
@@ -37,6 +40,9 @@ class RuntimeContext {
   void log(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
     logger().info(format, std::forward<Arguments>(arguments)...);
   }
+
+  /// For the state handles. Null unless the function is a keyed process function.
+  virtual detail::KeyedState* keyed_state() const = 0;
 
  protected:
   ~RuntimeContext() = default;

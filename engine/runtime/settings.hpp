@@ -4,9 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 namespace millrace {
+
+class ManualClock;
 
 enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 
@@ -27,6 +30,8 @@ struct JobSettings {
   Tuning tuning;
   LogLevel log_level = LogLevel::info;
   bool stopped_by_signals = false;
+  std::size_t state_limit = 0;
+  std::shared_ptr<ManualClock> clock;  ///< Null for the system's.
 };
 
 /// The cores that this process may use, given its affinity and its cgroup's quota.

@@ -27,8 +27,8 @@ Subtask::Subtask(JobControl& job, Worker::Seat& seat, int index) : place_{job, s
   job.add_subtask();
 }
 
-OperatorInstance& Subtask::add_operator(const Step& step, Counters& counters) {
-  return operators_.emplace_back(step, place_, counters);
+OperatorInstance& Subtask::add_operator(const Plan& plan, NodeId id, JobCounters& counters) {
+  return operators_.emplace_back(plan, id, place_, counters);
 }
 
 void Subtask::add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port) {
@@ -64,7 +64,7 @@ void Subtask::wake_operators() {
   place_.woken.exchange(false, std::memory_order_acquire);
   if (due) place_.wake_time = kNever;
   for (OperatorInstance& instance : operators_) instance.wake();
-  flush();
+  send_everything();
 }
 
 /// Those that arrived together go on as one, or each stage would multiply them by its parallelism.
@@ -84,7 +84,13 @@ void Subtask::begin_turn(Turn turn) {
   for (const Exit& exit : exits_) exit.router->begin_turn(turn);
 }
 
+void Subtask::send_everything() {
+  for (OperatorInstance& instance : operators_) instance.end_turn();
+  flush();
+}
+
 void Subtask::end_turn() {
+  for (OperatorInstance& instance : operators_) instance.end_turn();
   for (const Exit& exit : exits_) exit.router->end_turn();
 }
 
@@ -105,9 +111,25 @@ void Subtask::pace(std::uint64_t records, Clock::duration elapsed) {
 }
 
 Progress Subtask::finish(End end) {
-  for (OperatorInstance& instance : operators_) end_ = std::max(end_, instance.finish(end));
+  for (OperatorInstance& instance : operators_) {
+    instance.end_turn();
+    end_ = std::max(end_, instance.finish(end));
+  }
   for (const Exit& exit : exits_) exit.router->close(exit.from->end());
   return Progress::finished;
+}
+
+GateSubtask::GateSubtask(JobControl& job, Worker::Seat& seat, int index, const RecordType& type)
+    : Subtask(job, seat, index), only_ticks_(type, 1, {}) {
+  place().has_input = [this] { return gate_.peek() != nullptr; };
+}
+
+bool GateSubtask::pass_on_ended_inputs() {
+  only_ticks_.clear();
+  gate_.note_ended_inputs(only_ticks_.ticks);
+  if (only_ticks_.empty()) return false;
+  head().accept(only_ticks_);
+  return true;
 }
 
 void GateSubtask::read(Parcel& parcel) {
@@ -116,6 +138,7 @@ void GateSubtask::read(Parcel& parcel) {
     return gate_.give_back(parcel);
   }
   begin_turn(parcel.turn);
+  gate_.merge_watermarks(parcel);
   head().accept(parcel.batch);
   const bool ends_turn = parcel.ends_turn;
   gate_.give_back(parcel);
@@ -126,7 +149,9 @@ Progress GateSubtask::feed() {
   Parcel* parcel = gate_.peek();
   if (parcel == nullptr) {
     const End end = gate_.end();
-    return end == End::open ? Progress::idle : finish(end);
+    if (end != End::open) return finish(end);
+    if (pass_on_ended_inputs()) send_everything();
+    return Progress::idle;
   }
   if (!has_room()) return Progress::idle;
 
@@ -139,7 +164,8 @@ Progress GateSubtask::feed() {
     read(*parcel);
     parcel = --parcels_left > 0 && has_room() ? gate_.peek() : nullptr;
   } while (parcel != nullptr);
-  flush();
+  pass_on_ended_inputs();
+  send_everything();
   pace(records, Clock::now() - start);
   return Progress::worked;
 }
@@ -157,8 +183,15 @@ void SourceSubtask::await_earlier_turns() {
   }
 }
 
+bool SourceSubtask::may_read() {
+  const bool may =
+      has_room() && (place().job.requested() != JobControl::Request::none || !head().is_ahead(kWholeInput));
+  head().counters().busy.store(!may, std::memory_order_relaxed);
+  return may;
+}
+
 Progress SourceSubtask::feed() {
-  const std::optional<Turn> turn = has_room() ? turns_.claim(member_) : std::nullopt;
+  const std::optional<Turn> turn = may_read() ? turns_.claim(member_) : std::nullopt;
   if (!turn) {
     const End end = turns_.end();
     return end == End::open ? Progress::idle : finish(end);

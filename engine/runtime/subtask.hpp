@@ -22,7 +22,7 @@ class Subtask : public Task {
   SubtaskPlace& place() { return place_; }
 
   /// Add operators upstream first.
-  OperatorInstance& add_operator(const Step& step, Counters& counters);
+  OperatorInstance& add_operator(const Plan& plan, NodeId id, JobCounters& counters);
   void add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port);
 
   Progress step() noexcept final;
@@ -36,6 +36,9 @@ class Subtask : public Task {
   bool has_room();
   void begin_turn(Turn turn);
   void end_turn();
+
+  /// Sends on all that the chain has gathered or partly batched.
+  void send_everything();
   void flush();
   double load() const;
 
@@ -64,15 +67,18 @@ class Subtask : public Task {
 /// A subtask that is fed by channels.
 class GateSubtask final : public Subtask {
  public:
-  using Subtask::Subtask;
+  /// `type` is that of the records that arrive.
+  GateSubtask(JobControl& job, Worker::Seat& seat, int index, const RecordType& type);
 
   Gate& gate() { return gate_; }
 
  private:
   Progress feed() override;
   void read(Parcel& parcel);
+  bool pass_on_ended_inputs();
 
   Gate gate_;
+  Batch only_ticks_;
 };
 
 /// A subtask whose first operator is a source.
@@ -83,6 +89,7 @@ class SourceSubtask final : public Subtask {
  private:
   Progress feed() override;
   void await_earlier_turns();
+  bool may_read();
   End own_end();
   End requested_end();
   void resize_turns(Clock::duration elapsed);

@@ -16,6 +16,7 @@ struct SubtaskPlace {
   Row stride = 1;                          ///< See Cursor.
   std::function<void()> before_failing{};  ///< Gives a fault earlier in the input the chance to be reported instead.
   std::function<void()> flush_routers{};
+  std::function<bool()> has_input{};
   std::atomic<bool> woken{false};
   Clock::time_point wake_time = kNever;
   std::vector<Receipt> receipts{};  ///< Arrived, and not yet sent on.

@@ -49,6 +49,18 @@ void Worker::serve() {
   while (take_lead()) lead();
 }
 
+bool Worker::step_each_task() {
+  const Signal::Ticket ticket = signal_.ticket();
+  bool worked = false;
+  for (Seat& seat : seats_) {
+    if (seat.state_ == Seat::State::finished) continue;
+    const Progress progress = seat.task_->step();
+    if (progress == Progress::finished) seat.state_ = Seat::State::finished;
+    worked = worked || progress != Progress::idle;
+  }
+  return worked || signal_.ticket() != ticket;
+}
+
 void Worker::join() {
   std::unique_lock lock(mutex_);
   std::vector<std::thread> threads = std::exchange(threads_, {});

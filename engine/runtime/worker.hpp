@@ -63,6 +63,9 @@ class Worker {
   /// Stands in for start() on the calling thread, and returns when every task has finished.
   void serve();
 
+  /// For a worker that has no thread. Returns whether any task did something.
+  bool step_each_task();
+
   /// Call only after every task has finished.
   void join();
 

@@ -56,23 +56,61 @@ struct Accumulator {
     }
   }
 
+  void merge(State& state, State& later) {
+    constexpr bool kFits = requires { function.merge(state, later); };
+    static_assert(kFits,
+                  "Sessions merge, so their aggregate function needs a member merge(accumulator&, other_accumulator).");
+    if constexpr (kFits) {
+      if constexpr (std::is_void_v<decltype(function.merge(state, later))>) {
+        function.merge(state, later);
+      } else {
+        state = State(function.merge(state, later));
+      }
+    }
+  }
+
   template <class K, class S>
-  void emit(const K& /*key*/, S&& state, Outlet& out) {
-    out.emit<Result>(function.get_result(std::forward<S>(state)));
+  void emit(const K& /*key*/, S&& state, auto& out) {
+    out.template emit<Result>(function.get_result(std::forward<S>(state)));
   }
 
   F function;
 };
 
-/// Emits `(key, number of records)`.
-template <class K, class T>
+/// Emits `(key, number of records)`, or without `kWithKey` the number alone.
+template <class K, class T, bool kWithKey>
 struct Counter {
   using State = std::int64_t;
-  using Result = std::tuple<K, std::int64_t>;
+  using Result = std::conditional_t<kWithKey, std::tuple<K, std::int64_t>, std::int64_t>;
 
   State start(T& /*first*/) { return 1; }
   void add(State& count, T& /*record*/) { ++count; }
-  void emit(const K& key, State count, Outlet& out) { out.emit<Result>(key, count); }
+  void merge(State& count, State& later) { count += later; }
+
+  void emit(const K& key, State count, auto& out) {
+    if constexpr (kWithKey) {
+      out.template emit<Result>(key, count);
+    } else {
+      out.template emit<Result>(count);
+    }
+  }
+};
+
+/// Keeps the records, and emits a view of them all.
+template <class T>
+struct Gatherer {
+  using State = std::vector<T>;
+  using Result = std::span<const T>;
+
+  State start(T& first) {
+    State records;
+    add(records, first);
+    return records;
+  }
+
+  void add(State& records, T& record) { records.push_back(std::move(record)); }
+  void merge(State& records, State& later) { std::ranges::move(later, std::back_inserter(records)); }
+  void emit(const auto& /*key*/, const State& records, auto& out) { out.template emit<Result>(records); }
 };
 
 /// Keeps the records, and hands them to the user's `function(key, records, out)`.
@@ -87,13 +125,8 @@ struct Lister {
   }
   void close() { close_function(function); }
 
-  State start(T& first) {
-    State records;
-    add(records, first);
-    return records;
-  }
-
-  void add(State& records, T& record) { records.push_back(std::move(record)); }
+  State start(T& first) { return Gatherer<T>().start(first); }
+  void add(State& records, T& record) { Gatherer<T>().add(records, record); }
 
   template <class K>
   void emit(const K& key, const State& records, Outlet& /*out*/) {

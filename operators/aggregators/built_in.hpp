@@ -96,6 +96,7 @@ using Min = Extreme<false>;
 using Max = Extreme<true>;
 
 [[noreturn]] void throw_sum_overflow(const std::string& record);
+[[noreturn]] void throw_window_overflow(const std::string& key);
 
 template <class Rule, class V, class T>
 [[gnu::always_inline]] inline void apply_rule(V& total, const V& next, const T& record) {
@@ -115,6 +116,7 @@ struct FieldAggregator {
 
   State start(T& first) { return std::move(first); }
   void add(State& state, T& record) { apply_rule<Rule>(field(state), field(record), record); }
+  void merge(State& state, State& later) { add(state, later); }
 
   void roll(State& state, T& record) {
     // The record is copied before the total is stored, since reading it back at once would stall.
@@ -126,8 +128,8 @@ struct FieldAggregator {
   }
 
   template <class K, class S>
-  void emit(const K& /*key*/, S&& state, Outlet& out) {
-    out.emit<T>(std::forward<S>(state));
+  void emit(const K& /*key*/, S&& state, auto& out) {
+    out.template emit<T>(std::forward<S>(state));
   }
 
   Field field;
@@ -148,16 +150,18 @@ struct ValueAggregator {
   State start(T& first) { return field(first); }
   void add(State& total, T& record) { apply_rule<Rule>(total, field(record), record); }
 
+  void merge(State& total, State& later) { apply_rule<Rule>(total, later, later); }
+
   void roll(State& total, T& record) {
     add(total, record);
     field(record) = total;
   }
 
-  void emit(const std::string& key, const State& total, Outlet& out) {
+  void emit(const std::string& key, const State& total, auto& out) {
     if constexpr (std::same_as<FieldType<T, 0>, std::string>) {
-      out.emit<T>(key, total);
+      out.template emit<T>(key, total);
     } else {
-      out.emit<T>(total, key);
+      out.template emit<T>(total, key);
     }
   }
 
@@ -181,6 +185,8 @@ struct BestRecord {
     best = std::move(record);
   }
 
+  void merge(State& best, State& later) { add(best, later); }
+
   void roll(State& best, T& record) {
     if (wins(record, best)) {
       best = record;
@@ -190,8 +196,8 @@ struct BestRecord {
   }
 
   template <class K, class S>
-  void emit(const K& /*key*/, S&& best, Outlet& out) {
-    out.emit<T>(std::forward<S>(best));
+  void emit(const K& /*key*/, S&& best, auto& out) {
+    out.template emit<T>(std::forward<S>(best));
   }
 
   bool wins(const T& record, const T& best) {

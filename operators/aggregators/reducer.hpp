@@ -6,9 +6,10 @@
 //   State, Result
 //   State start(T& first)                  may move from the record
 //   void add(State&, T& record)            may move from the record
-//   void emit(key, State, Outlet&)         given a const state if that lives on, else an rvalue
-//   void roll(State&, T& record)           optional, for a trivial state: add(), leaving the new result in the record
-//   open(), close()                        optional
+//   void merge(State&, State& later)       for sessions; may move from the later one
+//   void emit(key, State, out)             calls out.emit<Result>(); given a const state if that lives on, else an
+//   rvalue void roll(State&, T& record)           optional, for a trivial state: add(), leaving the new result in the
+//   record open(), close()                        optional
 
 #include <millrace/operators/function.hpp>
 
@@ -26,6 +27,8 @@ struct Reducer {
   State start(T& first) { return std::move(first); }
   void add(State& state, T& record) { state = reduce(state, record); }
 
+  void merge(State& state, State& later) { add(state, later); }
+
   void roll(State& state, T& record) {
     // Both copies are made from a local. Reading `state` back right after writing its fields would stall.
     T result = reduce(state, record);
@@ -34,8 +37,8 @@ struct Reducer {
   }
 
   template <class K, class S>
-  void emit(const K& /*key*/, S&& state, Outlet& out) {
-    out.emit<T>(std::forward<S>(state));
+  void emit(const K& /*key*/, S&& state, auto& out) {
+    out.template emit<T>(std::forward<S>(state));
   }
 
   T reduce(State& state, T& record) {

@@ -46,7 +46,7 @@ bool BlockReader::next(Block& block, std::size_t bytes, RuntimeContext& context)
 bool BlockReader::begin_part(RuntimeContext& context) {
   std::optional<std::string> name = input_->next_part(context);
   if (!name) return false;
-  part_ = std::make_shared<Part>(Part{std::move(*name), nullptr});
+  part_ = std::make_shared<Part>(Part{std::move(*name), nullptr, parts_++, input_->at_last_part()});
   line_ = 1;
   return true;
 }
@@ -73,22 +73,24 @@ bool BlockReader::fill(Block& block, std::size_t bytes, RuntimeContext& context)
     std::string_view text(&buffer[begin], end - begin);
     if ((has_newline || part_ended) && (part_->layout || skip_header(text, part_ended))) {
       begin = end - text.size();
-      const std::size_t length =
-          part_ended && !input_->broke_off() ? text.size() : part_->layout->end_of_last(text) + 1;
-      if (part_ended && length < text.size()) {
-        context.logger().warning("{} broke off in the middle of a record, which starts {}", part_->name,
-                                 excerpt(text.substr(length)));
-        text = text.substr(0, length);
-      }
-      if (part_ended) part_.reset();
-      if (length > 0 || part_ended) {
-        block.text = text.substr(0, length);
-        carried_ = text.substr(length);
-        return true;
-      }
+      if (cut(block, text, part_ended, context)) return true;
     }
     if (part_->layout || text.size() > 2 * kSampleBytes) check_record_size(text.size());
   }
+}
+
+/// Gives `block` the whole records of `text`, and carries the rest over. Returns false if there is nothing to give yet.
+bool BlockReader::cut(Block& block, std::string_view text, bool part_ended, RuntimeContext& context) {
+  const std::size_t length = part_ended && !input_->broke_off() ? text.size() : part_->layout->end_of_last(text) + 1;
+  if (length == 0 && !part_ended) return false;
+  block.text = text.substr(0, length);
+  carried_ = text.substr(length);
+  if (!part_ended) return true;
+  if (!carried_.empty())
+    context.logger().warning("{} broke off in the middle of a record, which starts {}", part_->name, excerpt(carried_));
+  carried_.clear();
+  part_.reset();
+  return true;
 }
 
 /// A part whose lines end in a bare CR has those turned into newlines.

@@ -13,6 +13,8 @@ namespace millrace::detail {
 struct Part {
   std::string name;
   std::shared_ptr<const Layout> layout;
+  std::int64_t number = 0;
+  bool is_last = false;
   bool old_mac_line_ends = false;
 };
 
@@ -41,6 +43,7 @@ class BlockReader {
  private:
   bool begin_part(RuntimeContext& context);
   bool fill(Block& block, std::size_t bytes, RuntimeContext& context);
+  bool cut(Block& block, std::string_view text, bool part_ended, RuntimeContext& context);
   bool may_have_whole_line(std::span<char> all, std::size_t fresh, bool part_ended);
   bool skip_header(std::string_view& text, bool complete);
   void check_record_size(std::size_t bytes) const;
@@ -51,6 +54,7 @@ class BlockReader {
   std::shared_ptr<Part> part_;
   std::string carried_;  // The start of a record whose end has not been read.
   std::uint64_t line_ = 1;
+  std::int64_t parts_ = 0;
 };
 
 std::uint64_t count_newlines(std::string_view text);

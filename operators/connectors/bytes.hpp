@@ -36,6 +36,9 @@ class ByteInput {
   /// Whether the part that has just ended broke off, so that a last line with no newline is only half a record.
   virtual bool broke_off() const { return false; }
 
+  /// Whether the part that is open is known to be the last.
+  virtual bool at_last_part() const { return false; }
+
   /// Whether a file at this absolute path is, or would become, part of the input.
   virtual bool includes(const std::string& /*path*/) const { return false; }
 

@@ -5,6 +5,7 @@
 #include <millrace/operators/connectors/input_file.hpp>
 #include <millrace/operators/connectors/sleep.hpp>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -79,6 +80,8 @@ class ListedFiles final : public FileInput {
     return count;
   }
 
+  bool at_last_part() const override { return waiting_.empty(); }
+
   InputProgress progress() const override {
     return {done_bytes_.load(std::memory_order_relaxed), endless_ ? 0 : total_bytes_};
   }
@@ -113,7 +116,7 @@ class FollowedFile final : public FileInput {
   }
 
   std::size_t read(std::span<char> buffer, RuntimeContext& context) override {
-    while (!was_emptied()) {
+    while (!(emptied_ = was_emptied())) {
       // Looking first, and reading after, catches what was written to the old file just before the change.
       const bool replaced = has_successor();
       const std::size_t count = file_->read(buffer, context);
@@ -124,6 +127,8 @@ class FollowedFile final : public FileInput {
     }
     return 0;
   }
+
+  bool broke_off() const override { return emptied_; }
 
  private:
   static constexpr std::size_t kTailBytes = 64;
@@ -144,6 +149,7 @@ class FollowedFile final : public FileInput {
 
   milliseconds interval_;
   bool begun_ = false;
+  bool emptied_ = false;
   std::string tail_;  // The last bytes read.
 };
 
@@ -177,33 +183,44 @@ class WatchedFiles final : public FileInput {
   std::size_t read(std::span<char> buffer, RuntimeContext& context) override { return file_->read(buffer, context); }
 
  private:
+  using Time = std::pair<std::int64_t, std::uint32_t>;
+
   struct Sighting {
-    ino_t inode;
-    off_t size;
-    bool taken;
+    std::pair<std::uint64_t, Time> identity;  // An inode's number is soon used again, so its birth counts too.
+    std::pair<std::uint64_t, Time> version;   // Size and last change.
+    bool taken = false;
   };
+
+  static std::optional<Sighting> look_at(const std::string& file) {
+    struct statx status{};
+    if (statx(AT_FDCWD, file.c_str(), 0, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) return std::nullopt;
+    return Sighting{{status.stx_ino, {status.stx_btime.tv_sec, status.stx_btime.tv_nsec}},
+                    {status.stx_size, {status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec}}};
+  }
 
   void scan() {
     std::map<std::string, Sighting> now;
     for (const std::string& path : paths_) {
       for (const std::string& file : list_files(path)) {
-        const std::optional<struct stat> status = status_of(file);
-        if (status && !now.contains(file)) now.emplace(file, sight(file, *status));
+        std::optional<Sighting> sighting = look_at(file);
+        if (!sighting || now.contains(file)) continue;
+        sighting->taken = take_if_settled(file, *sighting);
+        now.emplace(file, *sighting);
       }
     }
     seen_ = std::move(now);
   }
 
-  Sighting sight(const std::string& file, const struct stat& status) {
+  bool take_if_settled(const std::string& file, const Sighting& now) {
     const auto earlier = seen_.find(file);
-    const bool same_file = earlier != seen_.end() && earlier->second.inode == status.st_ino;
-    const bool settled = same_file && earlier->second.size == status.st_size && status.st_size > 0;
-    if (same_file && earlier->second.taken && !settled) {
+    if (earlier == seen_.end() || earlier->second.identity != now.identity) return false;
+    const bool settled = earlier->second.version == now.version && now.version.first > 0;
+    if (earlier->second.taken && !settled) {
       throw Error("{} changed after it was read. Move files in when they are complete, or watch at a longer interval.",
                   file);
     }
     if (settled && !earlier->second.taken) ready_.push_back(file);
-    return {status.st_ino, status.st_size, settled};
+    return settled;
   }
 
   milliseconds interval_;

@@ -2,6 +2,7 @@
 
 #include <millrace/operators/collector.hpp>
 #include <millrace/operators/function.hpp>
+#include <millrace/operators/time/time_bound.hpp>
 
 #include <chrono>
 
@@ -12,6 +13,35 @@ enum class InputStatus : std::uint8_t {
   more_available,     ///< The next call will not wait, so its records may travel in one batch with these.
   nothing_available,  ///< Send on what was emitted. The next call may wait.
   end_of_input,
+};
+
+/// The collector of a user's source, which can also say what time it is.
+template <class T>
+class SourceContext : public Collector<T> {
+ public:
+  SourceContext(detail::OperatorContext& context, detail::Millis max_ahead)
+      : Collector<T>(context.outlet()), context_(context), bound_(max_ahead) {}
+
+  /// For from_timed_source(): emits a record with its event time. Throws MalformedRecord if that is too far ahead.
+  template <class... Arguments>
+  void emit_at(Timestamp time, Arguments&&... arguments) {
+    bound_.check(detail::to_millis(time), context_);
+    context_.cursor().label({.timestamp = detail::to_millis(time)});
+    this->emit(std::forward<Arguments>(arguments)...);
+    context_.cursor().row = detail::Cursor::kNoRow;
+  }
+
+  /// Promises that no later record has this time or an earlier one.
+  void emit_watermark(Timestamp watermark) {
+    context_.emit_tick(detail::Tick::Kind::watermark, detail::to_millis(watermark));
+  }
+
+  /// Stops this input from holding time back, until its next record or watermark.
+  void mark_idle() { context_.emit_tick(detail::Tick::Kind::idle, 0); }
+
+ private:
+  detail::OperatorContext& context_;
+  detail::TimeBound bound_;
 };
 
 namespace detail {
@@ -26,11 +56,23 @@ class Backoff {
   std::chrono::microseconds delay_{};
 };
 
+/// What a source that is yet to be made will say is not known, so it has the benefit of the doubt.
+template <class Given>
+bool is_endless(Given& source) {
+  if constexpr (requires { source.bounded(); }) {
+    return !source.bounded();
+  } else {
+    return !requires(FunctionOf<Given>& made) { made.bounded(); };
+  }
+}
+
 /// Calls the user's `function(out)` again and again, on a thread of its own.
 template <class T, class F>
 class FunctionSource final : public FunctionOperator<F, Source> {
  public:
-  using FunctionOperator<F, Source>::FunctionOperator;
+  template <class Make>
+  FunctionSource(OperatorContext& context, const Make& make, Millis max_ahead)
+      : FunctionOperator<F, Source>(context, make), out_(context, max_ahead) {}
 
   Source::Taken take(Row records) override {
     calls_ = records;
@@ -39,11 +81,10 @@ class FunctionSource final : public FunctionOperator<F, Source> {
 
   void emit() override {
     Outlet& outlet = this->context_.outlet();
-    Collector<T> out(outlet);
     const std::uint64_t before = outlet.emitted();
     for (Row left = calls_; left > 0; --left) {
       this->context_.cursor().check_running();
-      status_ = to_status(this->function_(out));
+      status_ = to_status(this->function_(out_));
       if (status_ != InputStatus::more_available) break;
     }
     if (status_ == InputStatus::nothing_available && outlet.emitted() == before) {
@@ -53,10 +94,7 @@ class FunctionSource final : public FunctionOperator<F, Source> {
     }
   }
 
-  bool endless() override {
-    if constexpr (requires { this->function_.bounded(); }) return !this->function_.bounded();
-    return true;
-  }
+  bool endless() override { return is_endless(this->function_); }
 
  private:
   static InputStatus to_status(InputStatus status) { return status; }
@@ -64,6 +102,7 @@ class FunctionSource final : public FunctionOperator<F, Source> {
     return go_on ? InputStatus::nothing_available : InputStatus::end_of_input;
   }
 
+  SourceContext<T> out_;
   Row calls_ = 0;
   InputStatus status_ = InputStatus::more_available;
   Backoff backoff_;

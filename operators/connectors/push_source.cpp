@@ -19,7 +19,7 @@ struct Intake {
   Intake& operator=(const Intake&) = delete;
   ~Intake() { queue->close(kJobEnded); }  // Also if the job never starts.
 
-  bool used_up() const { return !batch || taken == batch->size(); }
+  bool used_up() const { return rest.empty(); }
 
   /// Each batch costs the pushing thread a few cache misses. When records pour in, the next one is given time to fill.
   void note_batch() {
@@ -32,7 +32,7 @@ struct Intake {
   Clock::time_point gather_until;
   std::shared_ptr<HandOff> queue;
   std::unique_ptr<Batch> batch;
-  Row taken = 0;
+  Selection rest;
 };
 
 class PushedRecords final : public Source {
@@ -46,18 +46,23 @@ class PushedRecords final : public Source {
     Intake& intake = *intake_;
     if (intake.used_up()) {
       if (should_let_gather()) return Taken::nothing;
-      intake.taken = 0;
       if (!queue_.take(intake.batch, wake_)) return queue_.ended() ? Taken::end : Taken::nothing;
       intake.note_batch();
+      intake.rest = intake.batch->all();
     }
     Batch& batch = *intake.batch;
     if (!turn_) turn_ = std::make_unique<Batch>(batch.type(), batch.capacity(), ColumnSet{});
-    if (intake.taken == 0 && batch.size() <= records) {
+    if (intake.rest.rows.size() == batch.size() && batch.size() <= records) {
       std::swap(turn_, intake.batch);
-    } else {
-      const auto rows = batch.rows().subspan(intake.taken, std::min(records, batch.size() - intake.taken));
-      intake.taken += static_cast<Row>(turn_->append(batch, rows, Transfer::move));
+      intake.rest = {};
+      return Taken::some;
     }
+    Selection rest = intake.rest;
+    Selection piece = take_front(rest, records);
+    turn_->append(batch, piece, Transfer::move);
+    // What did not fit lies just before the rest.
+    intake.rest = {intake.rest.rows.last(piece.rows.size() + rest.rows.size()),
+                   intake.rest.ticks.last(piece.ticks.size() + rest.ticks.size())};
     return Taken::some;
   }
 
@@ -95,9 +100,10 @@ class PushedRecords final : public Source {
 }  // namespace
 
 Node push_source_node(std::shared_ptr<HandOff> queue) {
-  return {"from_source", [intake = std::make_shared<Intake>(std::move(queue))](OperatorContext& context) {
-            return std::make_unique<PushedRecords>(context, intake);
-          }};
+  return {.kind = "from_source",
+          .make_operator = [intake = std::make_shared<Intake>(std::move(queue))](
+                               OperatorContext& context) { return std::make_unique<PushedRecords>(context, intake); },
+          .endless = [] { return true; }};
 }
 
 }  // namespace millrace::detail

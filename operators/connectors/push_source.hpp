@@ -42,6 +42,14 @@ class PushSource {
     return put_all(detail::HandOff::Wait::no, records);
   }
 
+  /// Promises that no later record has this time or an earlier one. It counts if the stream has
+  /// `with_event_time(field, source_watermarks())`. Waits as push() does.
+  void push_watermark(Timestamp watermark) const {
+    queue_->put(detail::HandOff::Wait::yes, [&](detail::Batch& batch) {
+      batch.add_tick({batch.size(), detail::Tick::Kind::watermark, detail::to_millis(watermark)});
+    });
+  }
+
   /// Ends the input, after the records that were pushed.
   void close() const { queue_->close("the source has been closed"); }
 

@@ -18,9 +18,9 @@ class ResultQueue::Sink final : public Operator {
   }
 
   void process(Batch& batch) override {
-    for (std::span<const Row> rows = batch.rows(); !rows.empty();) {
-      auto piece = std::make_unique<Batch>(batch.type(), static_cast<Row>(rows.size()), ColumnSet{});
-      rows = rows.subspan(piece->append(batch, rows, Transfer::move));
+    for (Selection rest{batch.all().rows}; !rest.empty();) {
+      auto piece = std::make_unique<Batch>(batch.type(), static_cast<Row>(rest.rows.size()), ColumnSet{});
+      piece->append(batch, rest, Transfer::move);
       queue_->put({std::move(piece), nullptr}, context_);
     }
   }
@@ -29,7 +29,10 @@ class ResultQueue::Sink final : public Operator {
     if (receipt) queue_->put({nullptr, receipt}, context_);
   }
 
-  void close() override { queue_->end(context_.cancel_token().stop_requested() ? State::broken : State::complete); }
+  void close() override {
+    queue_->end(context_.cursor().halted() ? State::broken : State::complete);
+    if (!queue_->ended()) context_.hold_back();
+  }
 
  private:
   OperatorContext& context_;
@@ -57,24 +60,25 @@ void ResultQueue::put(Entry entry, OperatorContext& context) {
   changed_.notify_all();
 }
 
-bool ResultQueue::next_batch(bool wait) {
-  current_.reset();
-  next_row_ = 0;
-  std::unique_lock lock(mutex_);
-  if (wait && own_thread_ && own_thread_()) {
-    throw Error("next() was called from one of the job's own functions, and could wait for ever. Use try_next().");
-  }
-  while (!current_) {
-    if (wait) changed_.wait(lock, [this] { return !queue_.empty() || state_ != State::open; });
-    if (queue_.empty() && state_ == State::broken)
-      throw Error("the job failed, was cancelled or never ran. Its wait() says which.");
+bool ResultQueue::has_record() {
+  while (!current_ || next_row_ == current_->size()) {
     if (queue_.empty()) return false;
     current_ = std::move(queue_.front().batch);
+    next_row_ = 0;
     queued_bytes_ -= queue_.front().bytes;
     queue_.pop_front();
     if (queued_bytes_ <= kMostQueuedBytes / 2) changed_.notify_all();
   }
   return true;
+}
+
+bool ResultQueue::await_record(std::unique_lock<std::mutex>& lock, bool wait) {
+  if (wait && own_thread_ && own_thread_())
+    throw Error("next() was called from one of the job's own functions, and could wait for ever. Use try_next().");
+  if (wait) changed_.wait(lock, [this] { return has_record() || state_ != State::open; });
+  if (has_record()) return true;
+  if (state_ == State::broken) throw Error("the job failed, was cancelled or never ran. Its wait() says which.");
+  return false;
 }
 
 void ResultQueue::end(State state) {
@@ -84,10 +88,8 @@ void ResultQueue::end(State state) {
 }
 
 bool ResultQueue::ended() {
-  const std::lock_guard readers(readers_);
-  if ((current_ && next_row_ < current_->size()) || next_batch(false)) return false;
   const std::lock_guard lock(mutex_);
-  return state_ != State::open && queue_.empty();
+  return !has_record() && state_ != State::open;
 }
 
 }  // namespace millrace::detail

@@ -20,8 +20,8 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   /// one. Throws Error if the job failed or was cancelled.
   template <class Use>
   bool take(bool wait, Use&& use) {
-    const std::lock_guard lock(readers_);
-    if ((!current_ || next_row_ == current_->size()) && !next_batch(wait)) return false;
+    std::unique_lock lock(mutex_);
+    if (!await_record(lock, wait)) return false;
     use(*current_, next_row_++);
     return true;
   }
@@ -39,16 +39,15 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
     std::size_t bytes = 0;
   };
 
-  bool next_batch(bool wait);
+  bool has_record();
+  bool await_record(std::unique_lock<std::mutex>& lock, bool wait);
   void put(Entry entry, OperatorContext& context);
   void end(State state);
 
-  std::mutex readers_;
-  std::unique_ptr<Batch> current_;
-  Row next_row_ = 0;
-
   std::mutex mutex_;
   std::condition_variable_any changed_;
+  std::unique_ptr<Batch> current_;
+  Row next_row_ = 0;
   std::deque<Entry> queue_;
   std::size_t queued_bytes_ = 0;
   State state_ = State::open;

@@ -75,7 +75,7 @@ class RollingWriter final : public Operator {
   }
 
   void close() override {
-    if (!file_ || context_.cancel_token().stop_requested()) return;
+    if (!file_ || context_.cursor().halted()) return;
     file_->finish(context_);
     context_.on_success([file = file_] { file->publish(PendingFile::Existing::refuse); });
   }

@@ -23,7 +23,7 @@ class Writer final : public Operator {
   }
 
   void close() override {
-    if (!context_.cancel_token().stop_requested()) output_->finish(context_);
+    if (!context_.cursor().halted()) output_->finish(context_);
   }
 
  private:

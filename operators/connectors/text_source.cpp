@@ -8,6 +8,11 @@ constexpr std::size_t kBytesPerRecord = 8;
 
 }  // namespace
 
+void TextSourceBase::open() {
+  if (context_.tracks_parts() && endless())
+    throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");
+}
+
 Source::Taken TextSourceBase::take(Row records) {
   return reader_->next(block_, records * kBytesPerRecord, context_) ? Taken::some : Taken::end;
 }
@@ -16,6 +21,8 @@ std::span<const std::string_view> TextSourceBase::split(bool skip_blank_lines) {
   if (context_.cursor().first > 0) return records_;
   records_.clear();
   counted_to_ = nullptr;
+  if (context_.tracks_parts())
+    context_.outlet().emit_tick(block_.part->is_last ? Tick::Kind::last_file : Tick::Kind::file, block_.part->number);
   const Layout& layout = *block_.part->layout;
   for (std::string_view rest = block_.text; !rest.empty();) {
     std::string_view record = rest.substr(0, layout.end_of_first(rest));
@@ -47,7 +54,9 @@ Node text_source_node(const char* kind, OperatorFactory make, const std::shared_
           .prepare = [reader] { reader->input().prepare(); },
           .on_malformed = OnMalformed::fail,
           .reads_file = [reader](const std::string& path) { return reader->input().includes(path); },
-          .progress = [reader] { return reader->input().progress(); }};
+          .progress = [reader] { return reader->input().progress(); },
+          .endless = [reader] { return reader->input().endless(); },
+          .parts = Parts::files};
 }
 
 }  // namespace millrace::detail

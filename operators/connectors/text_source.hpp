@@ -24,6 +24,7 @@ class TextSourceBase : public Source {
   TextSourceBase(OperatorContext& context, std::shared_ptr<BlockReader> reader)
       : context_(context), reader_(std::move(reader)) {}
 
+  void open() final;
   Taken take(Row records) final;
   bool endless() final { return reader_->input().endless(); }
   std::string_view bytes(Row row) const final { return records_[row]; }

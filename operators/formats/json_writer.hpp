@@ -78,6 +78,7 @@ void append_json_fields(std::string& out, const T& record) {
     }
     append_json(out, field<index>(record));
   });
+  if (field_count<T>() == 0) out += '[';
   out += Record<T> ? '}' : ']';
 }
 

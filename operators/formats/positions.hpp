@@ -15,7 +15,7 @@ struct Positioned {
   T value;
 
   BOOST_DESCRIBE_CLASS(Positioned, (), (path, line, value), (), ())
-  friend constexpr std::string_view millrace_record_name(const Positioned*) { return "Positioned"; }
+  friend constexpr std::string_view millrace_record_name(const Positioned* /*record*/) { return "Positioned"; }
 };
 
 template <class Format>

@@ -69,13 +69,17 @@ Moment from_epoch_milliseconds(std::int64_t milliseconds) {
           std::chrono::milliseconds(milliseconds % 1000 + 1000 * behind)};
 }
 
+absl::TimeZone load_zone(const std::string& name) {
+  absl::TimeZone zone;
+  if (name != "localtime" && absl::LoadTimeZone(name, &zone)) return zone;
+  throw Error("there is no time zone {}. Use a name such as Europe/Paris, and check that tzdata is installed.",
+              excerpt(name));
+}
+
 TimeParser::TimeParser(const TimeOptions& options)
     // Abseil's %Y takes any number of digits, so `20` would be a year and `%Y%m` could not work.
     : format_(absl::StrReplaceAll(options.format, {{"%%", "%%"}, {"%Y", "%E4Y"}, {"%S.%f", "%E*S"}})) {
-  if (!options.zone.empty() && (options.zone == "localtime" || !absl::LoadTimeZone(options.zone, &zone_.emplace()))) {
-    throw Error("there is no time zone {}. Use a name such as Europe/Paris, and check that tzdata is installed.",
-                excerpt(options.zone));
-  }
+  if (!options.zone.empty()) zone_ = load_zone(options.zone);
 }
 
 Moment TimeParser::parse_stated(std::string_view text) const {

@@ -12,6 +12,9 @@ namespace millrace::detail {
 
 Moment from_epoch_milliseconds(std::int64_t milliseconds);
 
+/// Throws Error if there is no such zone.
+absl::TimeZone load_zone(const std::string& name);
+
 /// Reads times as a reader's options say. Each call throws MalformedRecord. Threads: one at a time.
 class TimeParser {
  public:

@@ -34,8 +34,35 @@ std::uint32_t HashIndex::Array::put(Slot slot) const {
 HashIndex::HashIndex() : current_(kFirstCapacity), grow_at_(most_entries(kFirstCapacity)) {}
 
 void HashIndex::insert(KeyHash hash, Position position) {
-  if (++size_ > grow_at_) grow_a_little();
+  if (++size_ > grow_at_ || copied_ > 0) grow_a_little();
   if (current_.put({hash, position}) < copied_) next_.put({hash, position});
+}
+
+template <class OnMove>
+std::uint32_t HashIndex::Array::remove(Slot slot, OnMove on_move) const {
+  std::uint32_t gap = slot.hash & mask;
+  while (slots[gap].position != slot.position) gap = (gap + 1) & mask;
+  const std::uint32_t found = gap;
+  for (std::uint32_t at = (gap + 1) & mask; slots[at].position != 0; at = (at + 1) & mask) {
+    if (((at - slots[at].hash) & mask) < ((at - gap) & mask)) continue;  // Its home is after the gap.
+    slots[gap] = slots[at];
+    on_move(slots[at], at, gap);
+    gap = at;
+  }
+  slots[gap] = {};
+  return found;
+}
+
+void HashIndex::erase(KeyHash hash, Position position) {
+  --size_;
+  const auto remove_from_next = [this](Slot slot) {
+    next_.remove(slot, [](Slot /*moved*/, std::uint32_t /*from*/, std::uint32_t /*to*/) {});
+  };
+  const std::uint32_t found = current_.remove({hash, position}, [&](Slot moved, std::uint32_t from, std::uint32_t to) {
+    if (from >= copied_ && to < copied_) next_.put(moved);
+    if (from < copied_ && to >= copied_) remove_from_next(moved);
+  });
+  if (found < copied_) remove_from_next({hash, position});
 }
 
 void HashIndex::grow_a_little() {

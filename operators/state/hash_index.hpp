@@ -61,6 +61,8 @@ class HashIndex {
   View view() const { return {current_.slots, current_.mask}; }
 
   void insert(KeyHash hash, Position position);
+  void erase(KeyHash hash, Position position);
+  std::size_t bytes() const { return (current_.capacity() + (copied_ > 0 ? next_.capacity() : 0)) * sizeof(Slot); }
 
  private:
   struct Array {
@@ -69,6 +71,11 @@ class HashIndex {
 
     /// Returns where the slot went.
     std::uint32_t put(Slot slot) const;
+
+    /// Closes the gap by moving later slots back, and calls `on_move(slot, from, to)` for each. Returns where it was.
+    template <class OnMove>
+    std::uint32_t remove(Slot slot, OnMove on_move) const;
+
     std::size_t capacity() const { return std::size_t{mask} + 1; }
 
     Pages pages;

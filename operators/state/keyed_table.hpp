@@ -17,6 +17,8 @@ namespace millrace::detail {
 template <class K, class V>
 class KeyedTable {
  public:
+  using Position = HashIndex::Position;
+
   struct Entry {
     K key;
     V value;
@@ -39,19 +41,43 @@ class KeyedTable {
   /// Adds a key that is not yet there, with the value `make()`. The key is copied first, so `make` may move from it.
   template <class Probe, class Make>
   [[gnu::noinline]] Entry& insert(KeyHash hash, const Probe& key, Make&& make) {
-    const Position position = size_ + 1;
+    const Position position = next_position();
     if (position / kChunkEntries == chunks_.size()) chunks_.emplace_back(kChunkBytes, true);
     Entry& entry = *new (at(position)) Entry{K(key), make()};
-    size_ = position;
+    free_.empty() ? void(size_ = position) : free_.pop_back();
     index_.insert(hash, position);
     return entry;
   }
 
-  /// Looks up each row of a keyed batch by `key_of(row)`, and calls `on_known(entry, row)` or `on_new(key, hash, row)`.
-  /// Only the second may insert.
+  /// Its place goes to the next key that is inserted.
+  void erase(Entry& entry) {
+    const KeyHash hash = hash_key(entry.key);
+    index_.view().find(hash, [&](Position position) {
+      if (at(position) == &entry) free_.push_back(position);
+      return at(position) == &entry ? &entry : nullptr;
+    });
+    index_.erase(hash, free_.back());
+    entry.~Entry();
+  }
+
+  Position next_position() const { return free_.empty() ? size_ + 1 : free_.back(); }
+  Entry* at(Position position) const {
+    return chunks_[position / kChunkEntries].template as<Entry>() + position % kChunkEntries;
+  }
+  std::size_t size() const { return size_ - free_.size(); }
+
+  std::size_t bytes() const {
+    std::size_t total = index_.bytes() + size_ * sizeof(Entry);
+    if constexpr (OwnsMemory<Entry>)
+      for_each([&](const Entry& entry) { total += heap_bytes(entry.key) + heap_bytes(entry.value); });
+    return total;
+  }
+
+  /// Looks up rows [begin, end) of a keyed batch by `key_of(row)`, and calls `on_known(entry, row)` or `on_new(key,
+  /// hash, row)`. Both may erase, and the second may insert.
   template <class KeyOf, class OnKnown, class OnNew>
-  [[gnu::always_inline]] void for_each_row(const Batch& batch, Cursor& cursor, KeyOf key_of, OnKnown on_known,
-                                           OnNew on_new) {
+  [[gnu::always_inline]] void for_each_row(const Batch& batch, Row begin, Row end, Cursor& cursor, KeyOf key_of,
+                                           OnKnown on_known, OnNew on_new) {
     const KeyHash* const hashes = batch.columns.hashes.data();
     const std::size_t rows = batch.size();
     HashIndex::View index = index_.view();
@@ -64,12 +90,12 @@ class KeyedTable {
     };
     if (size_ < kFitsInCache && size_ + rows < kChunkEntries) {
       Entry* const entries = at(0);
-      return cursor.for_each(batch.size(), [&](std::size_t row) {
+      return cursor.for_each(begin, end, [&](std::size_t row) {
         visit(row, [entries](Position position) { return entries + position; });
       });
     }
-    for (std::size_t row = 0; row < std::min(rows, 2 * kLead); ++row) index.prefetch(hashes[row]);
-    cursor.for_each(batch.size(), [&](std::size_t row) {
+    for (std::size_t row = 0; begin == 0 && row < std::min(rows, 2 * kLead); ++row) index.prefetch(hashes[row]);
+    cursor.for_each(begin, end, [&](std::size_t row) {
       index.prefetch(hashes[std::min(row + 2 * kLead, rows - 1)]);
       const Entry* const likely = at(index.guess(hashes[std::min(row + kLead, rows - 1)]));
       __builtin_prefetch(likely);
@@ -78,15 +104,17 @@ class KeyedTable {
     });
   }
 
-  /// In order of arrival.
+  /// In order of arrival, if nothing has been erased.
   template <class Visit>
-  void for_each(Visit&& visit) {
-    for (Position position = 1; position <= size_; ++position) visit(*at(position));
+  void for_each(Visit&& visit) const {
+    std::vector<bool> vacant(free_.empty() ? 0 : size_ + 1);
+    for (const Position position : free_) vacant[position] = true;
+    for (Position position = 1; position <= size_; ++position) {
+      if (vacant.empty() || !vacant[position]) visit(*at(position));
+    }
   }
 
  private:
-  using Position = HashIndex::Position;
-
   static constexpr std::size_t kChunkEntries = std::bit_ceil(Pages::kHugePage / sizeof(Entry) + 1);
   static constexpr std::size_t kFitsInCache = (128 << 10) / sizeof(Entry);
   static constexpr std::size_t kChunkBytes = kChunkEntries * sizeof(Entry);
@@ -100,13 +128,10 @@ class KeyedTable {
     });
   }
 
-  Entry* at(Position position) const {
-    return chunks_[position / kChunkEntries].template as<Entry>() + position % kChunkEntries;
-  }
-
   HashIndex index_;
   std::vector<Pages> chunks_;
-  Position size_ = 0;
+  Position size_ = 0;  // The highest position in use.
+  std::vector<Position> free_;
 };
 
 }  // namespace millrace::detail

@@ -74,6 +74,10 @@ void describe(millrace::Environment& env) {
   sales.flat_map<int>([](const Sale& sale, auto& out) { out.emit(sale); });
 #elif MISTAKE == 21  // top_n(count, rank) needs
   sales.top_n(1, [](int n) { return n; });
+#elif MISTAKE == 22  // with_event_time(time_of, watermarks) needs
+  sales.with_event_time(&Sale::price, millrace::ascending());
+#elif MISTAKE == 23  // A record that is kept in state cannot hold a string_view
+  const millrace::ValueState<std::string_view> view;
 #endif
 }
 

@@ -83,12 +83,12 @@ void composite_key(Run& run) {
 }
 
 DataStream<std::string> count_and_sum(const DataStream<Rec>& records) {
-  struct CountAndSum {
+  struct KeyedTotals {
     static Rec create_accumulator() { return {}; }
     static void add(const Rec& r, Rec& total) { total = {r.key, total.ts + 1, total.value + r.value}; }
     static std::string get_result(const Rec& total) { return line(total.key, total.ts, total.value); }
   };
-  return records.key_by(&Rec::key).aggregate(CountAndSum{});
+  return records.key_by(&Rec::key).aggregate(KeyedTotals{});
 }
 
 void rekey(Run& run) {

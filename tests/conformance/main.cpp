@@ -66,7 +66,9 @@ std::vector<fs::path> find_cases(std::span<char*> roots) {
 
 int main(int argc, char** argv) try {
   const auto paths = conformance::find_cases({argv + 1, argv + argc});
-  const conformance::Jobs jobs = conformance::core_jobs();
+  conformance::Jobs jobs = conformance::core_jobs();
+  jobs.merge(conformance::time_jobs());
+  jobs.merge(conformance::state_jobs());
   const auto passed = std::ranges::count_if(paths, [&](const auto& path) { return conformance::passes(path, jobs); });
   fmt::print("{} passed, {} failed\n", passed, std::ssize(paths) - passed);
   return passed == std::ssize(paths) ? 0 : 1;

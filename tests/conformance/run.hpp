@@ -27,10 +27,31 @@ MILLRACE_RECORD(Rec, key, ts, value)
 inline Rec add(const Rec& a, const Rec& b) { return {a.key, b.ts, a.value + b.value}; }
 inline std::int64_t mix(std::int64_t a, std::int64_t b) { return (a * 31 + b) % 1'000'003; }
 
+struct CountAndSum {
+  using Totals = std::pair<std::int64_t, std::int64_t>;
+  static Totals create_accumulator() { return {}; }
+  static void add(const Rec& r, Totals& totals) { totals = {totals.first + 1, totals.second + r.value}; }
+  static Totals merge(const Totals& a, const Totals& b) { return {a.first + b.first, a.second + b.second}; }
+  static std::string get_result(const Totals& totals) { return fmt::format("{} {}", totals.first, totals.second); }
+};
+
+inline millrace::Timestamp at(std::int64_t millis) { return millrace::Timestamp(millrace::Duration(millis)); }
+inline std::int64_t millis_of(millrace::Timestamp time) { return time.time_since_epoch().count(); }
+
+template <class Value>
+std::string word(const Value& value) {
+  return millrace::to_text(value);
+}
+
+template <class Value>
+std::string word(const std::optional<Value>& value) {
+  return value ? word(*value) : "-";
+}
+
 template <class... Words>
 std::string line(const Words&... words) {
   std::string text;
-  ((text += millrace::to_text(words) + ' '), ...);
+  ((text += word(words) + ' '), ...);
   text.pop_back();
   return text;
 }
@@ -51,12 +72,15 @@ class Run {
   const std::string& text(const std::string& name) const { return case_.parameters.at(name); }
   std::int64_t number(const std::string& name) const { return std::stoll(text(name)); }
   bool flag(const std::string& name) const { return text(name) == "true"; }
+  millrace::Duration millis(const std::string& name) const { return millrace::Duration(number(name)); }
 
   template <class Record = Rec>
   millrace::DataStream<Record> input() {
-    return play<Record>(case_.input);
+    return play<Record>(case_.input, case_.event_time);
   }
-  millrace::DataStream<Rec> input2() { return play<Rec>(case_.input2); }
+  millrace::DataStream<Rec> input2() { return play<Rec>(case_.input2, case_.event_time); }
+  millrace::DataStream<Rec> untimed_input() { return play<Rec>(case_.input, false); }
+  auto keyed2() { return input2().key_by(&Rec::key); }
   auto keyed() { return input().key_by(&Rec::key); }
 
   void out(const millrace::DataStream<std::string>& lines) { record(lines, output); }
@@ -71,8 +95,8 @@ class Run {
 
  private:
   template <class Record>
-  millrace::DataStream<Record> play(const Lines& lines) {
-    return env.from_collection(lines).map([](const std::string& text) {
+  millrace::DataStream<Record> play(const Lines& lines, bool timed) {
+    return (timed ? play_with_time(lines) : env.from_collection(lines)).map([](const std::string& text) {
       Record record;
       std::istringstream(text) >> record.key >> record.ts >> record.value;
       return record;
@@ -83,9 +107,8 @@ class Run {
     return records.map([](const Rec& r) { return line(r.key, r.ts, r.value); });
   }
 
-  static void record(const millrace::DataStream<std::string>& lines, Lines& into) {
-    lines.for_each([&into](std::string text) { into.push_back(std::move(text)); });
-  }
+  millrace::DataStream<std::string> play_with_time(const Lines& lines);
+  void record(const millrace::DataStream<std::string>& lines, Lines& into) const;
 
   const Case& case_;
 };
@@ -93,6 +116,8 @@ class Run {
 using Jobs = std::map<std::string, void (*)(Run&)>;
 
 Jobs core_jobs();
+Jobs time_jobs();
+Jobs state_jobs();
 
 /// Applies the built-in aggregation that the case's `op` names.
 template <class Stream, class Field>

@@ -34,6 +34,24 @@ std::string written(std::vector<T> records, const CsvOptions& options = {}) {
   return folder.read("out.csv");
 }
 
+TEST_P(CsvFile, OnlyNumericColumnsTellHowNumbersAreWritten) {
+  EXPECT_THAT(read<Order>(env, "name;price;count\n192.168.100.200;1.250;2\nb;0.5;1\n"),
+              ElementsAre(HasSubstr("price=1.25,"), HasSubstr("price=0.5,")));
+}
+
+TEST_P(CsvFile, AMapOfOneColumnIsNotMistakenForATitle) {
+  EXPECT_THAT(read<Row>(env, "note\nfirst\nred; green\nlast\n"), testing::SizeIs(3));
+  EXPECT_THAT(read<Row>(env, "Sales\nshop,2023\na,1\n"), ElementsAre(HasSubstr("skip_lines")));
+  EXPECT_THAT(read<Row>(env, "Sales\nshop,2023\na,1\n", {.skip_lines = 1}), ElementsAre(HasSubstr("2023")));
+}
+
+TEST_P(CsvFile, AFloatThatRoundsTwiceComesBackTheSame) {
+  using Single = std::tuple<float>;
+  const std::vector<Single> records{{7.038531e-26F}, {-7.038531e-26F}, {0.1F}};
+  const Folder folder;
+  EXPECT_EQ(results(env, env.read_csv<Single>(folder.write("in.csv", written(records)))), records);
+}
+
 TEST_P(CsvFile, GivesTheSameRecordsHoweverItWasSaved) {
   for (const char* content : {
            "name,price,count\ntea,1234.5,2\n\"jam, red\",-0.25,\n",

@@ -223,6 +223,69 @@ TEST_F(KafkaSourceFaults, ABrokerThatIsDownIsReportedAndDoesNotHoldUpAStop) {
   EXPECT_THAT(error_of(env), HasSubstr("cannot reach Kafka at " + servers));
 }
 
+TEST_F(KafkaSourceFaults, ABrokerThatDiesAmidABacklogDoesNotHoldUpACancel) {
+  for (int part = 0; part < 10; ++part) produce(0, numbered_lines(100, std::string(1000, 'x')));
+  kafka::SourceOptions options = source();
+  options.properties = {{"queued.min.messages", "1"}, {"fetch.message.max.bytes", "1000"}};
+  std::atomic<bool> down = false;
+  env.set_parallelism(1).read(Source(options)).for_each([&](const std::string& /*line*/) {
+    if (!down.exchange(true)) mock->set_up(false);
+  });
+  const Job job = env.execute_async();
+  EXPECT_TRUE(eventually([&] { return down.load(); }));
+  wait_until_stalled([&] { return job.metrics().records_read; });
+  job.cancel();
+  EXPECT_EQ(job.wait().status, JobStatus::cancelled);
+}
+
+TEST_F(KafkaSource, ResultsThatWereNeverPulledAreReadAgain) {
+  produce(0, "a\nb\n");
+  const Pulled<std::string> untaken = env.read(Source(bounded_source())).pull();
+  env.execute_async().wait();
+  EXPECT_THAT(results(env, env.read(Source(bounded_source()))), ElementsAre("a", "b"));
+}
+
+Timestamp time_of(std::int64_t millis) { return Timestamp(Duration(millis)); }
+
+std::int64_t parse_number(const std::string& line) { return std::stoll(line); }
+
+TEST_F(KafkaSource, EachPartitionHasItsOwnWatermarkAndEmptyOnesGoIdle) {
+  produce(0, "100\n110\n900\n");
+  produce(1, "1\n2\n105\n900\n");
+  for (const int parallelism : {1, 6}) {
+    kafka::SourceOptions options = source();
+    options.group.clear();
+    const auto sums = env.set_parallelism(parallelism)
+                          .read(Source(options))
+                          .map(parse_number)
+                          .with_event_time(time_of, ascending().idle_after(300ms))
+                          .window_all(tumbling(100ms))
+                          .drop_late()
+                          .reduce(std::plus<std::int64_t>{})
+                          .pull();
+    const Job job = env.execute_async();
+    EXPECT_EQ(sums.next(), 3);
+    EXPECT_EQ(sums.next(), 315);
+    job.cancel();
+    job.wait();
+  }
+}
+
+TEST_F(KafkaSource, HoldingBackAPartitionThatIsAheadLosesNothing) {
+  produce(0, numbered_lines(3000));
+  produce(1, numbered_lines(3000, "1"));
+  auto counts = env.set_parallelism(1)
+                    .set_tuning({64, 64})
+                    .read(Source(bounded_source()))
+                    .map(parse_number)
+                    .with_event_time(time_of, ascending().max_drift(50ms))
+                    .window_all(tumbling(1h))
+                    .count()
+                    .collect();
+  env.execute();
+  EXPECT_THAT(counts.take(), ElementsAre(6000));
+}
+
 // The mock cannot add partitions. So the client is given two clusters, and the one with the wider topic takes over.
 TEST_F(KafkaSourceFaults, PartitionsAddedWhileTheJobRunsAreReadFromTheirStart) {
   kafka::MockCluster narrow;

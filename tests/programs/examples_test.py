@@ -12,7 +12,8 @@ from pathlib import Path
 from subprocess import PIPE
 
 EXAMPLES = Path(os.environ["EXAMPLES"])
-VIEWS = Path(__file__).resolve().parents[2] / "docs/examples/page_views.jsonl"
+SAMPLES = Path(__file__).resolve().parents[2] / "docs/examples"
+VIEWS = SAMPLES / "page_views.jsonl"
 
 
 def run(example, *arguments, stdin=""):
@@ -46,6 +47,29 @@ class Tutorials(unittest.TestCase):
             done = run("latest_page_view", VIEWS, "--parallelism", parallelism)
             self.assertEqual(re.findall(r"/(\w+)\.html", done.stdout), ["dior", "lv", "lv"])
 
+    def test_road_sensors(self):
+        self.assertEqual(run("road_sensors", SAMPLES / "speeds.csv", "--parallelism", 1).stdout.splitlines(), [
+            "2015-09-01T11:00:00Z mean 80.0", "2015-09-01T12:00:00Z mean 60.0",
+            "2015-09-01T11:25:00Z session of 3 readings", "2015-09-01T15:00:00Z mean 40.0",
+            "2015-09-01T15:00:00Z session of 1 readings"])
+
+    def test_price_bars_open_and_close_by_time(self):
+        for parallelism in 1, 3:
+            done = run("price_bars", SAMPLES / "trades.csv", "--parallelism", parallelism)
+            self.assertEqual(done.stdout.splitlines(), [
+                "key,start,end,is_update,value.open,value.high,value.low,value.close",
+                "ACME,2024-05-02T09:30:00Z,2024-05-02T09:31:00Z,false,10,12,9,11",
+                "ACME,2024-05-02T09:31:00Z,2024-05-02T09:32:00Z,false,13,13,13,13"])
+
+    def test_fraud_alerts(self):
+        self.assertEqual(re.findall(r"account (\d+)", run("fraud_alerts", SAMPLES / "payments.jsonl").stdout), ["1"])
+
+    def test_word_count(self):
+        done = run("word_count", "-", "--top", 2, "--parallelism", 4, stdin="“Été, the ÉTÉ’s\nThe THE")
+        self.assertEqual(done.stdout, "(the,3)\n(été,2)\n")
+
+
+class Kafka(unittest.TestCase):
     def test_latest_page_view_on_kafka(self):
         with start("mock_kafka") as cluster:
             servers = cluster.stdout.readline().strip()
@@ -60,10 +84,6 @@ class Tutorials(unittest.TestCase):
                 job.send_signal(signal.SIGINT)
                 code = job.wait()
         self.assertEqual((pages, code), (["dior", "lv", "lv"], 0))
-
-    def test_word_count(self):
-        done = run("word_count", "-", "--top", 2, "--parallelism", 4, stdin="“Été, the ÉTÉ’s\nThe THE")
-        self.assertEqual(done.stdout, "(the,3)\n(été,2)\n")
 
 
 class Run(unittest.TestCase):

@@ -97,6 +97,13 @@ std::map<std::string, int> KafkaClient::partition_counts(const char* topic, std:
   return counts;
 }
 
+std::int64_t KafkaClient::resolve(const kafka::Offset& logical, std::chrono::milliseconds timeout) const {
+  const PartitionList list = to_list({logical});
+  require(rd_kafka_offsets_for_times(handle_, list.get(), milliseconds_of(timeout)), "read a partition's offsets from");
+  require(list->elems->err, "read a partition's offsets from");
+  return list->elems->offset;
+}
+
 void KafkaClient::check() const {
   if (Complaint fault{}; rd_kafka_fatal_error(handle_, fault.data(), fault.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw Error("the client of Kafka at {} has given up: {}. Check the broker, and run the job again.", servers_,

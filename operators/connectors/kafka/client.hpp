@@ -53,6 +53,10 @@ class KafkaClient {
   /// The number of partitions of one topic, or of each if it is null. Throws Error if no broker answers in time.
   std::map<std::string, int> partition_counts(const char* topic, std::chrono::milliseconds timeout) const;
 
+  /// The offset that RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END stands for. Throws Error if no broker answers in
+  /// time, a limit that rd_kafka_query_watermark_offsets() does not keep.
+  std::int64_t resolve(const kafka::Offset& logical, std::chrono::milliseconds timeout) const;
+
   /// Throws Error if a message could not be delivered, or the client has met a fault that it cannot get over.
   void check() const;
 
@@ -69,7 +73,7 @@ class KafkaClient {
   };
 
   static void on_log(const rd_kafka_t* handle, int level, const char* facility, const char* text);
-  static void on_delivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* reports);
+  static void on_delivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* erased);
 
   std::string servers_;
   std::shared_ptr<Reports> reports_ = std::make_shared<Reports>();

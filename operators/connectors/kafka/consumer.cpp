@@ -11,14 +11,16 @@ using std::chrono::milliseconds;
 
 constexpr milliseconds kIdleWait{100};
 constexpr milliseconds kBusyWait{2};
+constexpr milliseconds kReportInterval{50};
 constexpr milliseconds kMetadataWait{500};
 constexpr std::size_t kMostTurnBytes = 1 << 20;
 
 }  // namespace
 
-Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context)
+Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones)
     : subscription_(std::move(subscription)),
       context_(context),
+      skips_tombstones_(skips_tombstones),
       client_(subscription_->connect(context.parallelism())),
       queue_(rd_kafka_queue_get_consumer(client_->get())),
       on_stop_(context.stop_token(), [this] { rd_kafka_queue_yield(queue_.get()); }),
@@ -35,17 +37,49 @@ bool Consumer::owns(const kafka::Offset& partition) const {
 }
 
 void Consumer::assign(const kafka::Offset& start, std::int64_t end) {
-  partitions_.insert_or_assign({start.topic, start.partition}, Partition{start, end});
-  if (start.offset >= end) return;
-  ++unfinished_;
-  const Held<rd_kafka_error_t, rd_kafka_error_destroy> error(
-      rd_kafka_incremental_assign(client_->get(), to_list({start}).get()));
-  client_->require(rd_kafka_error_code(error.get()), "read from");
+  const auto number = static_cast<Millis>(partitions_.size());
+  partitions_.emplace(std::pair(start.topic, start.partition), Partition{start, end, number});
+  if (start.offset < end) ++unfinished_;
 }
 
-void Consumer::poll(std::vector<Received>& messages, std::size_t limit) {
+/// Assigning afresh drops what was prefetched, and goes on from the next offset that the job needs.
+void Consumer::set_fetching(Partition& partition, bool fetching) {
+  if (std::exchange(partition.fetching, fetching) == fetching) return;
+  const auto change = fetching ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign;
+  const Held<rd_kafka_error_t, rd_kafka_error_destroy> error(change(client_->get(), to_list({partition.next}).get()));
+  client_->require(rd_kafka_error_code(error.get()), "read from");
+  partition.caught_up = false;
+}
+
+void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
   commit_what_is_safe();
   discover_partitions();
+  for (auto& [name, partition] : partitions_) {
+    set_fetching(partition, partition.next.offset < partition.end && !context_.is_ahead(partition.number));
+    if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
+  }
+  fetch(messages, ticks, limit);
+  if (context_.tracks_parts()) report_quiet_and_ended(static_cast<Row>(messages.size()), ticks);
+}
+
+void Consumer::report_quiet_and_ended(Row before, std::vector<Tick>& ticks) {
+  if (Clock::now() < next_report_) return;
+  next_report_ = Clock::now() + kReportInterval;
+  if (partitions_.empty()) ticks.push_back({before, Tick::Kind::idle});
+  for (const auto& [name, partition] : partitions_) {
+    if (partition.next.offset >= partition.end)
+      ticks.push_back({before, Tick::Kind::partition_ended, partition.number});
+    if (partition.next.offset >= partition.end || !partition.caught_up) continue;
+    // The client's latest news of the partition's end tells whether messages are waiting behind other partitions'.
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    rd_kafka_get_watermark_offsets(client_->get(), name.first.c_str(), name.second, &low, &high);
+    if (high <= partition.next.offset) ticks.push_back({before, Tick::Kind::partition_quiet, partition.number});
+  }
+}
+
+void Consumer::fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
+  const Partition* current = nullptr;
   const bool behind = std::ranges::any_of(partitions_, [](const auto& entry) {
     return !entry.second.caught_up && entry.second.next.offset < entry.second.end;
   });
@@ -62,7 +96,10 @@ void Consumer::poll(std::vector<Received>& messages, std::size_t limit) {
     partition.caught_up = false;
     advance(partition, message->offset + 1);
     bytes += message->len;
-    if (message->offset < partition.end) messages.push_back(std::move(message));
+    if (message->offset >= partition.end || (skips_tombstones_ && message->payload == nullptr)) continue;
+    if (std::exchange(current, &partition) != &partition)
+      ticks.push_back({static_cast<Row>(messages.size()), Tick::Kind::partition, partition.number});
+    messages.push_back(std::move(message));
   }
 }
 
@@ -70,10 +107,12 @@ void Consumer::poll(std::vector<Received>& messages, std::size_t limit) {
 /// partition's broker wakes it.
 void Consumer::nudge_fetching() {
   for (const auto& [name, partition] : partitions_) {
-    if (partition.caught_up || context_.stop_token().stop_requested()) continue;
-    std::int64_t ignored = 0;
-    rd_kafka_query_watermark_offsets(client_->get(), name.first.c_str(), name.second, &ignored, &ignored,
-                                     milliseconds_of(kIdleWait));
+    if (partition.caught_up || !partition.fetching || context_.stop_token().stop_requested()) continue;
+    try {
+      client_->resolve({name.first, name.second, RD_KAFKA_OFFSET_END}, kIdleWait);
+    } catch (const Error&) {
+      return;  // A broker that does not answer has nothing to fetch, and librdkafka logs why.
+    }
     if (rd_kafka_queue_length(queue_.get()) > 0) return;
   }
 }
@@ -106,12 +145,8 @@ void Consumer::on_event(const rd_kafka_message_t& event) {
     const std::int64_t oldest = subscription_->recover_from_bad_offset(*client_, partition.next);
     context_.logger().warning("topic {} partition {}: skipping {} deleted offsets", partition.next.topic,
                               event.partition, oldest - partition.next.offset);
-    const Held<rd_kafka_error_t, rd_kafka_error_destroy> error(
-        rd_kafka_incremental_unassign(client_->get(), to_list({partition.next}).get()));
-    client_->require(rd_kafka_error_code(error.get()), "read from");
-    --unfinished_;
-    assign({partition.next.topic, event.partition, std::min(oldest, partition.end)}, partition.end);
-    moved_ = true;
+    set_fetching(partition, false);
+    advance(partition, oldest);
   } else if (event.err == RD_KAFKA_RESP_ERR__TRANSPORT || event.err == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ||
              event.err == RD_KAFKA_RESP_ERR__TIMED_OUT) {
     context_.logger().warning("{}", rd_kafka_message_errstr(&event));
@@ -145,7 +180,7 @@ void Consumer::discover_partitions() {
 void Consumer::commit_what_is_safe() {
   const kafka::SourceOptions& options = subscription_->options();
   if (options.group.empty() || receipt_.lock()) return;
-  if (!unconfirmed_.empty() && !context_.cancel_token().stop_requested()) {
+  if (!unconfirmed_.empty() && !context_.cursor().halted()) {
     // A commit that fails is logged by librdkafka, and only means that more is read again after a restart.
     rd_kafka_commit(client_->get(), to_list(std::exchange(unconfirmed_, {})).get(), 1);
   }

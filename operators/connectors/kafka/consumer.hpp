@@ -12,10 +12,11 @@ class Consumer {
  public:
   using Received = Held<rd_kafka_message_t, rd_kafka_message_destroy>;
 
-  Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context);
+  Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones);
 
-  /// Adds up to `limit` messages, waiting a little if there are none. All earlier ones must have been emitted.
-  void poll(std::vector<Received>& messages, std::size_t limit);
+  /// Adds up to `limit` messages, waiting a little if there are none, and the ticks that say whose they are. All
+  /// earlier ones must have been emitted.
+  void poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
 
   /// Only with stop_at_end.
   bool ended() const { return subscription_->options().stop_at_end && unfinished_ == 0; }
@@ -29,11 +30,17 @@ class Consumer {
   struct Partition {
     kafka::Offset next;
     std::int64_t end;
+    Millis number;  // For ticks.
     bool caught_up = false;
+    bool fetching = false;
+    bool announced = false;
   };
 
   bool owns(const kafka::Offset& partition) const;
   void assign(const kafka::Offset& start, std::int64_t end);
+  void set_fetching(Partition& partition, bool fetching);
+  void fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
+  void report_quiet_and_ended(Row before, std::vector<Tick>& ticks);
   void discover_partitions();
   void commit_what_is_safe();
   std::vector<kafka::Offset> positions() const;
@@ -44,6 +51,7 @@ class Consumer {
 
   std::shared_ptr<const Subscription> subscription_;
   OperatorContext& context_;
+  bool skips_tombstones_;
   std::shared_ptr<KafkaClient> client_;
   EventQueue queue_;
   std::stop_callback<std::function<void()>> on_stop_;
@@ -52,6 +60,7 @@ class Consumer {
   const rd_kafka_topic_t* latest_topic_ = nullptr;
   std::size_t unfinished_ = 0;
   Clock::time_point next_discovery_;
+  Clock::time_point next_report_;
 
   bool moved_ = false;                      // Since the last receipt was sent.
   std::vector<kafka::Offset> unconfirmed_;  // The positions that it stands for.

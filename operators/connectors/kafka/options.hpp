@@ -68,7 +68,7 @@ struct Message {
   std::optional<T> value{};  ///< Nothing in a tombstone.
 
   BOOST_DESCRIBE_CLASS(Message, (), (topic, partition, offset, timestamp, key, headers, value), (), ())
-  friend constexpr std::string_view millrace_record_name(const Message*) { return "Message"; }
+  friend constexpr std::string_view millrace_record_name(const Message* /*record*/) { return "Message"; }
 };
 
 template <class Format>

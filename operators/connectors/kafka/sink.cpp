@@ -87,7 +87,8 @@ std::shared_ptr<KafkaClient> connect(const kafka::SinkOptions& options) {
                                    {"message.timeout.ms", "30000"},
                                    {"queue.buffering.max.kbytes", "32768"}};
   auto client = std::make_shared<KafkaClient>(RD_KAFKA_PRODUCER, options.servers, defaults, options.properties);
-  if (!client->partition_counts(options.topic.c_str(), options.timeout).contains(options.topic)) {
+  // Asking for all topics cannot make a broker create a mistyped one.
+  if (!client->partition_counts(nullptr, options.timeout).contains(options.topic)) {
     throw Error("Kafka at {} has no topic {} that this client may write. Check its name, or create it.",
                 options.servers, excerpt(options.topic));
   }

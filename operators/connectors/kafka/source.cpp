@@ -13,8 +13,8 @@ std::optional<Bytes> bytes_at(const void* data, std::size_t size) {
 }  // namespace
 
 struct KafkaSourceBase::Polling {
-  Polling(std::shared_ptr<const Subscription> subscription, OperatorContext& context)
-      : consumer(std::move(subscription), context) {}
+  Polling(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones)
+      : consumer(std::move(subscription), context, skips_tombstones) {}
 
   Consumer consumer;
   std::vector<Consumer::Received> messages;
@@ -28,16 +28,15 @@ KafkaSourceBase::KafkaSourceBase(OperatorContext& context, std::shared_ptr<Subsc
 
 KafkaSourceBase::~KafkaSourceBase() = default;
 
-void KafkaSourceBase::open() { polling_ = std::make_unique<Polling>(subscription_, context_); }
+void KafkaSourceBase::open() { polling_ = std::make_unique<Polling>(subscription_, context_, skips_tombstones_); }
 
 Source::Taken KafkaSourceBase::take(Row records) {
   auto& [consumer, messages] = *polling_;
   messages.clear();
   values_.clear();
   if (consumer.ended()) return Taken::end;
-  consumer.poll(messages, records);
-  if (skips_tombstones_)
-    std::erase_if(messages, [](const Consumer::Received& message) { return message->payload == nullptr; });
+  ticks_.clear();
+  consumer.poll(messages, ticks_, records);
   for (const Consumer::Received& message : messages)
     values_.emplace_back(static_cast<const char*>(message->payload), message->len);
   return Taken::some;
@@ -87,7 +86,9 @@ Node kafka_source_node(kafka::SourceOptions options,
           .order = Order::by_subtask,
           .own_thread = true,
           .prepare = [subscription] { subscription->prepare(); },
-          .on_malformed = OnMalformed::fail};
+          .on_malformed = OnMalformed::fail,
+          .endless = [subscription] { return !subscription->options().stop_at_end; },
+          .parts = Parts::partitions};
 }
 
 }  // namespace millrace::detail

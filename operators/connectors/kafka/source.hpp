@@ -29,6 +29,7 @@ class KafkaSourceBase : public Source {
 
   OperatorContext& context_;
   std::vector<std::string_view> values_;  ///< Of the turn's messages. A tombstone's has no data.
+  std::vector<Tick> ticks_;
 
  private:
   struct Polling;
@@ -51,6 +52,7 @@ class KafkaSource final : public KafkaSourceBase {
       : KafkaSourceBase(context, std::move(subscription), kWithMetadata), format_(make()) {}
 
   void emit() override {
+    if (context_.tracks_parts() && context_.cursor().first == 0) context_.outlet().forward_ticks(ticks_);
     context_.outlet().template emit_each<Record>(static_cast<Row>(values_.size()),
                                                  [this](std::size_t row) { return parse(static_cast<Row>(row)); });
   }

@@ -116,11 +116,8 @@ StartFrom Subscription::start_without_offsets(const std::string& topic) const {
 
 std::pair<std::int64_t, std::int64_t> Subscription::range_of(const KafkaClient& client, const std::string& topic,
                                                              std::int32_t partition) const {
-  std::pair<std::int64_t, std::int64_t> range;
-  client.require(rd_kafka_query_watermark_offsets(client.get(), topic.c_str(), partition, &range.first, &range.second,
-                                                  milliseconds_of(options_.timeout)),
-                 "read a partition's offsets from");
-  return range;
+  return {client.resolve({topic, partition, RD_KAFKA_OFFSET_BEGINNING}, options_.timeout),
+          client.resolve({topic, partition, RD_KAFKA_OFFSET_END}, options_.timeout)};
 }
 
 std::int64_t Subscription::recover_from_bad_offset(const KafkaClient& client, const kafka::Offset& wanted) const {

@@ -31,6 +31,11 @@ bool starts_with_digit(std::string_view cell) {
   return cell.find_first_of("0123456789") < 2 && cell.find_first_not_of("+-.0123456789") > 0;
 }
 
+bool is_number(const Shape& shape) {
+  return shape.kind == Kind::optional ? is_number(*shape.element())
+                                      : shape.kind == Kind::integer || shape.kind == Kind::floating;
+}
+
 class HeaderSearch {
  public:
   HeaderSearch(const Shape& record, const CsvOptions& options, std::string_view start, bool complete)
@@ -76,9 +81,17 @@ class HeaderSearch {
       if (!row && !complete_) return std::nullopt;
       if (!row) break;
       if (!first) first = row;
+      if (options_.skip_lines > 0) break;
       if (row->filled() < 2 || row->cells.front().starts_with("sep=")) continue;
-      if (rows == 0 || std::ranges::none_of(row->cells, starts_with_digit)) return map_layout(*row);
-      break;
+      if (rows == 0) return map_layout(*row);
+      // It may be a value in a file of one column, unless the rows below are as wide.
+      const std::optional<Reading> below = read_row(row->end, row->separator);
+      if (!below) return std::nullopt;
+      if (below->cells.size() < row->cells.size()) break;
+      if (std::ranges::none_of(row->cells, starts_with_digit)) return map_layout(*row);
+      throw Error(
+          "its first row has one cell, and {} may be the header below a title, or not. Set the option skip_lines.",
+          excerpt(row->cells.front()));
     }
     return first ? map_layout(*first) : plain_layout({.end = text_.size()}, false);
   }
@@ -174,6 +187,7 @@ class HeaderSearch {
       const std::size_t cell = layout->cell_for[index] = find_cell(header, columns_[index].name);
       if (cell != CsvLayout::kAbsent) require_unique(header, header.cells[cell]);
     }
+    sample_numbers(*layout, header.end);
     return {layout, header.end};
   }
 
@@ -184,6 +198,7 @@ class HeaderSearch {
       if (!is_utf8(name)) throw Error("its header is not UTF-8. Save it as UTF-8.");
       if (!seen.insert(name).second) require_unique(header, name);
     }
+    sample_numbers(*layout, header.end);
     return {layout, header.end};
   }
 
@@ -199,15 +214,24 @@ class HeaderSearch {
     layout->names = header.cells;
     while (!layout->names.empty() && layout->names.back().empty()) layout->names.pop_back();
     layout->padded = header.padded;
-    sample_numbers(*layout, header.end);
     return layout;
   }
 
   void sample_numbers(CsvLayout& layout, std::size_t begin) {
-    while (begin < text_.size()) {
+    // Only numbers tell how numbers are written. An address such as 192.168.100.200 would mislead.
+    std::vector<std::size_t> numeric;
+    for (std::size_t index = 0;
+         record_.kind == Kind::map && is_number(*record_.element()) && index < layout.names.size(); ++index)
+      numeric.push_back(index);
+    for (std::size_t index = 0; index < columns_.size(); ++index) {
+      if (is_number(*columns_[index].shape)) numeric.push_back(layout.cell_for[index]);
+    }
+    while (!numeric.empty() && begin < text_.size()) {
       const std::optional<Reading> row = read_row(begin, layout.separator);
       if (!row || row->end > kSampleBytes) break;
-      for (const std::string& cell : row->cells) layout.numbers.observe(cell);
+      for (const std::size_t cell : numeric) {
+        if (cell < row->cells.size()) layout.numbers.observe(row->cells[cell]);
+      }
       begin = row->end;
     }
   }

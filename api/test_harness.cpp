@@ -1,0 +1,47 @@
+#include <millrace/api/test_harness.hpp>
+
+#include <millrace/engine/runtime/execution.hpp>
+
+namespace millrace {
+
+TestHarness::TestHarness(Timestamp now) : clock_(std::make_shared<ManualClock>(now)) {
+  // With one thread nothing can wait for room, so there is as much as any test could need.
+  environment_.set_parallelism(1).set_clock(clock_).set_tuning(
+      {.queue_batches = 1 << 14, .exchange_bytes = std::size_t{1} << 40});
+}
+
+TestHarness::~TestHarness() = default;
+
+detail::Node TestHarness::source_node(const std::shared_ptr<detail::Script>& script, bool timed) {
+  return {.kind = "input",
+          .make_operator =
+              [script](detail::OperatorContext& context) {
+                return std::make_unique<detail::ScriptedSource>(context, script);
+              },
+          .width = detail::Width::exactly_one,
+          .time = {.assigns = timed}};
+}
+
+void TestHarness::settle() {
+  if (!execution_) {
+    detail::Plan plan = environment_.take_plan();
+    execution_ = std::make_unique<detail::Execution>(std::move(plan), environment_.settings_,
+                                                     detail::Execution::Threads::callers);
+  }
+  execution_->run_until_idle();
+  if (execution_->control().status() != JobStatus::running) execution_->wait();
+}
+
+void TestHarness::advance_clock(Duration span) {
+  settle();
+  clock_->advance(span);
+  settle();
+}
+
+JobResult TestHarness::finish() {
+  for (const auto& script : scripts_) script->closed = true;
+  settle();
+  return execution_->metrics();
+}
+
+}  // namespace millrace

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <millrace/api/aggregations.hpp>
+#include <millrace/api/late_options.hpp>
+#include <millrace/operators/windows/combiner.hpp>
+#include <millrace/operators/windows/pane_windows.hpp>
+#include <millrace/operators/windows/window_operator.hpp>
+
+namespace millrace {
+namespace detail {
+
+struct WindowTraits {
+  TimeDomain domain;
+  bool is_global;
+  bool is_whole_stream;
+  bool has_trigger;
+  bool fails_on_late;
+};
+
+Node window_node(const char* kind, OperatorFactory make, const WindowTraits& traits);
+
+}  // namespace detail
+
+/// A keyed stream cut into windows of time. Each aggregation emits a result for each key and window that has records,
+/// when the watermark reaches the window's last millisecond, and gives it that time.
+///
+/// Aggregations keep one value for each open window. process() keeps every record.
+template <class K, class T, class KeyOf, class Windows, class Trigger, class Finisher>
+class WindowedStream
+    : public detail::Aggregations<WindowedStream<K, T, KeyOf, Windows, Trigger, Finisher>, K, T, KeyOf>,
+      public detail::LateOptions<WindowedStream<K, T, KeyOf, Windows, Trigger, Finisher>, T> {
+  using Aggregations = detail::Aggregations<WindowedStream, K, T, KeyOf>;
+
+ public:
+  WindowedStream(detail::Stream stream, KeyOf key_of, Windows windows, Trigger trigger = {}, Finisher finisher = {},
+                 detail::LateSettings<T> late = {})
+      : stream_(std::move(stream)),
+        key_of_(std::move(key_of)),
+        windows_(std::move(windows)),
+        trigger_(std::move(trigger)),
+        finisher_(std::move(finisher)),
+        late_(std::move(late)) {}
+
+  /// Fires the windows when the trigger says so, in place of at their end.
+  template <class Other>
+  auto trigger(Other trigger) const {
+    constexpr bool kFits = std::copy_constructible<Other> && requires(const T& record, TriggerContext& context) {
+      { trigger.on_element(record, context) } -> std::same_as<TriggerResult>;
+      requires !detail::kIsInstance<Windows, SessionWindows> || std::is_empty_v<Other> ||
+                   requires { trigger.merge(trigger); };
+    };
+    static_assert(kFits,
+                  "trigger(trigger) needs an object that can be copied and has TriggerResult on_element(record, "
+                  "millrace::TriggerContext&), and for sessions merge(other).");
+    return WindowedStream<K, T, KeyOf, Windows, Other, Finisher>(stream_, key_of_, windows_, std::move(trigger),
+                                                                 finisher_, late_);
+  }
+
+  /// Makes each result a Windowed, with the key, the start and the end.
+  auto with_bounds() const { return finished_by(detail::ResultsWithBounds{}); }
+
+  /// Hands each result to `function(key, result, context)`, which emits what it likes. On window_all() there is no key.
+  template <class Out, class Given>
+  auto with_function(Given function) const {
+    detail::check_function<Given>();
+    return finished_by(detail::ResultsToFunction<Out, Given>{std::move(function)});
+  }
+
+  /// Calls `function(key, records, context)` with a std::span of the window's records, in arrival order.
+  template <class Out, class Given>
+  auto process(Given function) const {
+    return with_function<Out>(std::move(function)).template aggregate_with<detail::Gatherer<T>>("process");
+  }
+
+  using Aggregations::aggregate;
+  using Aggregations::reduce;
+
+  /// Short for with_function<Out>(then).aggregate(function).
+  template <class Out, class Given, class Then>
+  auto aggregate(Given function, Then then) const {
+    return with_function<Out>(std::move(then)).aggregate(std::move(function));
+  }
+
+  template <class Out, class Given, class Then>
+  auto reduce(Given function, Then then) const {
+    return with_function<Out>(std::move(then)).reduce(std::move(function));
+  }
+
+  /// Emits each window's `count` records with the largest field, largest first, as DataStream::top_n does.
+  template <std::size_t kField>
+  auto top_n(std::size_t count) const {
+    return top_n(count, detail::FieldAt<kField>{});
+  }
+
+  /// `rank` is a member pointer or a function of the record.
+  template <class Rank>
+  auto top_n(std::size_t count, Rank rank) const {
+    constexpr bool kFits = std::invocable<Rank&, const T&> && detail::Copyable<T>;
+    static_assert(kFits,
+                  "top_n(count, rank) on windows needs records that can be copied, and a member pointer or a function "
+                  "of the record.");
+    detail::check_top_n(count);
+    using Aggregator = detail::BestRecords<T, decltype(detail::selector_for<T>(rank))>;
+    return this->template apply<Aggregator>("top_n", Aggregator{detail::selector_for<T>(std::move(rank)), count});
+  }
+
+  /// For Millrace's own headers.
+  template <class Aggregator>
+  auto aggregate_with(const char* kind) const {
+    return this->template apply<Aggregator>(kind, Aggregator{});
+  }
+
+ private:
+  friend Aggregations;
+  friend detail::LateOptions<WindowedStream, T>;
+
+  static constexpr bool kWholeStream = std::same_as<K, detail::WholeStream>;
+  static constexpr bool kCountsWithKey = !kWholeStream && std::same_as<Finisher, detail::PlainResults>;
+  static constexpr bool kFixed = std::same_as<Windows, FixedWindows>;
+  static constexpr bool kFiresAtEnd = std::same_as<Trigger, detail::AtEnd>;
+
+  template <class Result>
+  using StreamOf = DataStream<typename Finisher::template Output<K, Result>>;
+
+  template <class Other>
+  auto finished_by(Other finisher) const {
+    static_assert(std::same_as<Finisher, detail::PlainResults>,
+                  "Windows take either with_bounds() or a function, whose context has the bounds.");
+    return WindowedStream<K, T, KeyOf, Windows, Trigger, Other>(stream_, key_of_, windows_, trigger_,
+                                                                std::move(finisher), late_);
+  }
+
+  template <class Aggregator, class Given>
+  auto run(const char* kind, Given given) const {
+    using Out = typename StreamOf<typename Aggregator::Result>::Record;
+    detail::check_output<T, Out>();
+    if constexpr (detail::Summarisable<Aggregator> && kFixed && kFiresAtEnd && detail::Copyable<T>) {
+      const detail::Grid grid = windows_.grid;
+      if (windows_.kind == FixedWindows::Kind::grid && windows_.domain == TimeDomain::event &&
+          grid.slide <= grid.size && late_.policy.allowance == 0) {
+        return add_operator<Out>(
+            combined<Aggregator>(given), kind,
+            detail::factory_for<detail::PaneWindows<K, T, Aggregator, Finisher>>(given, grid, finisher_, late_.policy));
+      }
+    }
+    if constexpr (!detail::Copyable<T> || !detail::Copyable<typename Aggregator::State>) require_one_use();
+    using Operator = detail::WindowOperator<K, T, KeyOf, Aggregator, Windows, Trigger, Finisher>;
+    const detail::WindowSettings<T, Windows, Trigger, Finisher> settings{windows_, trigger_, finisher_, late_.policy};
+    return add_operator<Out>(stream_, kind, detail::factory_for<Operator>(std::move(given), key_of_, settings));
+  }
+
+  template <class Aggregator>
+  detail::Stream combined(const Aggregator& aggregator) const {
+    using Partial = detail::PartialOf<K, T, Aggregator>;
+    const auto make = detail::factory_for<detail::Combiner<K, T, KeyOf, Aggregator>>(
+        aggregator, key_of_, windows_.grid, static_cast<bool>(late_.policy.divert));
+    return stream_.combined(make, detail::kRecordType<Partial>)
+        .partitioned(detail::Partitioning::keyed,
+                     detail::hasher_for<Partial>(detail::KeyOfPartial<K, T, Aggregator>{&Partial::key}));
+  }
+
+  void require_one_use() const {
+    bool overlaps = false;
+    if constexpr (kFixed)
+      overlaps =
+          !detail::Copyable<T> && windows_.kind == FixedWindows::Kind::grid && windows_.grid.slide < windows_.grid.size;
+    if (overlaps || !kFiresAtEnd || late_.policy.allowance > 0) {
+      throw Error(
+          "sliding windows, triggers and allowed lateness need records and results that can be copied. Use a "
+          "shared_ptr.");
+    }
+  }
+
+  template <class Out>
+  DataStream<Out> add_operator(const detail::Stream& input, const char* kind, detail::OperatorFactory make) const {
+    detail::WindowTraits traits{windows_.domain, false, kWholeStream, !kFiresAtEnd, late_.policy.fails()};
+    if constexpr (kFixed) traits.is_global = windows_.kind == FixedWindows::Kind::global;
+    const detail::Stream results =
+        input.then(detail::window_node(kind, std::move(make), traits), detail::kRecordType<Out>);
+    results.adopt_helpers();
+    late_.add_ports(results);
+    return DataStream<Out>(results);
+  }
+
+  detail::Stream stream_;
+  KeyOf key_of_;
+  Windows windows_;
+  Trigger trigger_;
+  Finisher finisher_;
+  detail::LateSettings<T> late_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,71 @@
+#include <millrace/engine/runtime/watermark_merger.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+std::size_t WatermarkMerger::add_track() {
+  tracks_.emplace_back();
+  return tracks_.size() - 1;
+}
+
+void WatermarkMerger::raise(std::size_t track, Millis watermark, Row before, std::vector<Tick>& out) {
+  Track& own = tracks_[track];
+  // A turn's watermarks know nothing of earlier turns, so many of them are old news.
+  const bool matters = own.state == State::idle || idle_ || (watermark > own.watermark && own.watermark <= merged_);
+  own = {std::max(own.watermark, watermark), State::active};
+  if (matters) update(before, out);
+}
+
+void WatermarkMerger::make_idle(std::size_t track, Row before, std::vector<Tick>& out) {
+  tracks_[track].state = State::idle;
+  // Said again each time: a subtask that sees only some of the turns may have missed the input's waking.
+  idle_ = false;
+  update(before, out);
+}
+
+void WatermarkMerger::end(std::size_t track, Row before, std::vector<Tick>& out) {
+  tracks_[track].state = State::ended;
+  update(before, out);
+}
+
+void WatermarkMerger::update(Row before, std::vector<Tick>& out) {
+  Millis least_active = kEndOfTime;
+  Millis greatest_idle = kStartOfTime;
+  bool any_active = false;
+  for (const Track& track : tracks_) {
+    if (track.state == State::active) least_active = std::min(least_active, track.watermark);
+    if (track.state == State::idle) greatest_idle = std::max(greatest_idle, track.watermark);
+    any_active = any_active || track.state == State::active;
+  }
+  // What operators emit at the end of their input is still to come, so downstream must not go ahead without them.
+  if (std::ranges::all_of(tracks_, [](const Track& track) { return track.state == State::ended; })) return;
+  const Millis watermark = std::max(merged_, any_active ? least_active : greatest_idle);
+  const bool announced = watermark > merged_ || (idle_ && any_active);
+  if (announced) out.push_back({before, Tick::Kind::watermark, watermark});
+  if (!any_active && (announced || !idle_)) out.push_back({before, Tick::Kind::idle});
+  merged_ = watermark;
+  idle_ = !any_active;
+}
+
+void WatermarkMerger::merge(Batch& batch, std::size_t track) {
+  scratch_.clear();
+  const auto on_rows = [&](Row begin, Row end) {
+    if (is_idle(track)) raise(track, kStartOfTime, begin, scratch_);
+    if (batch.columns.own_watermarks.empty()) return;
+    for (Millis& own : std::span(batch.columns.own_watermarks).subspan(begin, end - begin))
+      own = std::max(own, watermark_of(track));
+  };
+  for_each_stretch(batch, on_rows, [&](const Tick& tick) {
+    if (tick.kind == Tick::Kind::watermark) {
+      raise(track, tick.value, tick.before, scratch_);
+    } else if (tick.kind == Tick::Kind::idle) {
+      make_idle(track, tick.before, scratch_);
+    } else {
+      scratch_.push_back(tick);
+    }
+  });
+  batch.ticks.swap(scratch_);
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+// What the interval join and the as-of join have in common: each side's records by time, and how pairs are emitted.
+
+#include <millrace/operators/function.hpp>
+#include <millrace/operators/state/fifo.hpp>
+#include <millrace/operators/time/agenda.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+/// Which records are emitted though they have no partner.
+enum class Outer : std::uint8_t { none, left, full };
+
+/// Records in the order of their times, and of their arrival where those are equal.
+template <class T>
+class Timeline {
+ public:
+  struct Item {
+    Millis time;
+    T record;
+    bool matched;
+
+    friend std::size_t owned_bytes(const Item& item) { return heap_bytes(item.record); }
+  };
+
+  bool empty() const { return items_.empty(); }
+  std::span<Item> items() { return items_.items(); }
+  void drop_front(std::size_t count) { items_.drop_front(count); }
+
+  void add(Item item) {
+    const bool in_order = empty() || items().back().time <= item.time;
+    const std::size_t at = in_order ? items_.size() : up_to(item.time).size();
+    items_.insert(at, std::move(item));
+  }
+
+  /// Both ends count.
+  std::span<Item> between(Millis first, Millis last) {
+    const std::span<Item> earlier = up_to(last);
+    if (earlier.empty() || earlier.front().time >= first) return earlier;
+    return {std::ranges::lower_bound(earlier, first, {}, &Item::time), earlier.end()};
+  }
+
+  std::span<Item> up_to(Millis last) {
+    if (empty() || items().back().time <= last) return items();
+    return {items().begin(), std::ranges::upper_bound(items(), last, {}, &Item::time)};
+  }
+
+  friend std::size_t owned_bytes(const Timeline& timeline) { return heap_bytes(timeline.items_); }
+
+ private:
+  Fifo<Item> items_;
+};
+
+template <class Left, class Right>
+struct Sides {
+  bool unused() const { return left.empty() && right.empty(); }
+  friend std::size_t owned_bytes(const Sides& sides) { return heap_bytes(sides.left) + heap_bytes(sides.right); }
+
+  Timeline<Left> left;
+  Timeline<Right> right;
+  Booking booking;
+};
+
+/// A side that may be missing reaches the join function as a std::optional.
+template <bool kMayBeMissing, class T>
+using JoinArgument = std::conditional_t<kMayBeMissing, std::optional<T>, T>;
+
+template <class F, Outer kOuter, class Left, class Right>
+using JoinResult = std::invoke_result_t<F&, const JoinArgument<kOuter == Outer::full, Left>&,
+                                        const JoinArgument<kOuter != Outer::none, Right>&>;
+
+template <bool kMayBeMissing, class T>
+decltype(auto) join_argument(const T* record) {
+  if constexpr (kMayBeMissing) {
+    return record != nullptr ? std::optional<T>(*record) : std::nullopt;
+  } else {
+    return *record;
+  }
+}
+
+/// One of the two may be null, if the join is outer on the other's side.
+template <Outer kOuter, class F, class Left, class Right>
+void emit_pair(F& function, const Left* left, const Right* right, Outlet& out) {
+  out.emit<Owned<JoinResult<F, kOuter, Left, Right>>>(
+      function(join_argument < kOuter == Outer::full > (left), join_argument < kOuter != Outer::none > (right)));
+}
+
+}  // namespace millrace::detail

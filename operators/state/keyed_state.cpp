@@ -1,0 +1,125 @@
+#include <millrace/operators/state/keyed_state.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <algorithm>
+
+namespace millrace::detail {
+
+KeyedState::KeyedState(OperatorContext& context, bool has_on_timer)
+    : context_(context), has_on_timer_(has_on_timer), has_event_time_(context.input_has_event_time()) {
+  context.set_keyed_state(*this);
+  values_.reach(0);
+}
+
+StateColumn* KeyedState::find_column(std::string_view name, const std::type_info& type) const {
+  for (const std::unique_ptr<StateColumn>& each : columns_) {
+    StateColumn& column = *each;
+    if (column.name != name) continue;
+    if (typeid(column) != type) throw Error("two states of different types are named {}. Rename one.", excerpt(name));
+    return &column;
+  }
+  return nullptr;
+}
+
+StateColumn& KeyedState::add_column(std::unique_ptr<StateColumn> column) {
+  if (column->ttl) checked_span(column->ttl->lifetime, 1, "the lifetime of state");
+  if (column->ttl && column->ttl->domain == TimeDomain::event && !has_event_time_) {
+    throw Error("state {} expires in event time, but the input has none. Call with_event_time() before key_by().",
+                excerpt(column->name));
+  }
+  column->reach(static_cast<KeyPlace>(values_.capacity() - 1));
+  return *columns_.emplace_back(std::move(column));
+}
+
+KeyPlace KeyedState::make_place() {
+  if (scope_ != Scope::key)
+    throw Error(
+        "keyed state and timers need a key, and open(), close() and broadcast records have none. Use them for a keyed "
+        "record.");
+  place_ = add_key();
+  if (place_ >= values_.capacity()) {
+    values_.reach(place_);
+    for (const auto& column : columns_) column->reach(static_cast<KeyPlace>(values_.capacity() - 1));
+  }
+  may_be_unused_ = true;
+  return place_;
+}
+
+void KeyedState::release_if_unused() {
+  may_be_unused_ = false;
+  const auto booked = [this](const Domain& domain) {
+    return place_ < domain.keys.capacity() && domain.keys[place_].booking.tickets > 0;
+  };
+  if (place_ != 0 && values_[place_] == 0 && std::ranges::none_of(domains_, booked))
+    remove_key(std::exchange(place_, 0));
+}
+
+Millis KeyedState::book_expiry(const Ttl& ttl) {
+  Millis now = 0;
+  if (ttl.domain == TimeDomain::event) {
+    now = std::max(context_.cursor().label_of(context_.cursor().row).timestamp, watermark_);
+  } else {
+    now = clock_ ? *clock_ : clock_.emplace(context_.processing_time());
+  }
+  const Millis expiry = shifted(now, ttl.lifetime.count());
+  book(ttl.domain, expiry);
+  return expiry;
+}
+
+void KeyedState::advance_watermark(Millis watermark) {
+  if (watermark <= watermark_) return;
+  watermark_ = watermark;
+  run_agenda(TimeDomain::event, watermark);
+}
+
+void KeyedState::follow_clock() {
+  const Agenda& agenda = of(TimeDomain::processing).agenda;
+  clock_.reset();
+  if (agenda.next_time()) run_agenda(TimeDomain::processing, clock_.emplace(context_.processing_time()));
+  if (const std::optional<Millis> next = agenda.next_time()) context_.wake_at_processing_time(*next);
+}
+
+void KeyedState::run_agenda(TimeDomain domain, Millis now) {
+  for (Agenda& agenda = of(domain).agenda; agenda.has_call_by(now);) {
+    const Agenda::Call call = agenda.pop();
+    Timers& own = *static_cast<Timers*>(call.owner);
+    select_key(own.place);
+    if (call.due) call_key(domain, own, call.time);
+    release_if_unused();
+  }
+  scope_ = Scope::none;
+  place_ = 0;
+}
+
+void KeyedState::call_key(TimeDomain domain, Timers& own, Millis time) {
+  if (own.timers.first() == time) {
+    own.timers.erase(time);
+    on_timer(domain, time);
+  }
+  if (own.timers.first()) book(domain, *own.timers.first());
+  for (const auto& column : columns_) {
+    if (!column->ttl || column->ttl->domain != domain) continue;
+    if (const std::optional<Millis> next = column->expire(time)) book(domain, *next);
+  }
+}
+
+std::size_t KeyedState::bytes() const {
+  std::size_t total = values_.bytes();
+  for (const auto& column : columns_) total += column->bytes();
+  for (const Domain& domain : domains_) total += domain.keys.bytes() + domain.agenda.bytes();
+  return total;
+}
+
+void KeyedState::require_broadcast_side() const {
+  if (scope_ == Scope::key)
+    throw Error("broadcast state must be the same in every subtask. Change it only for a broadcast record.");
+}
+
+void KeyedState::throw_no_timers() const {
+  if (!has_on_timer_)
+    throw Error("a timer is set, but the function has no member on_timer(timestamp, context). Add one.");
+  throw Error("an event-time timer is set, but the input has no event time. Call with_event_time() before key_by().");
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <millrace/engine/runtime/operator.hpp>
+#include <millrace/operators/time/agenda.hpp>
+#include <millrace/operators/time/timer_set.hpp>
+
+#include <array>
+#include <memory>
+#include <typeinfo>
+
+namespace millrace {
+
+/// How long a value lives after it was last written. Each element of a list and entry of a map lives by itself.
+struct Ttl {
+  Duration lifetime;
+  TimeDomain domain = TimeDomain::processing;
+};
+
+namespace detail {
+
+/// A key's place in its subtask's table, from 1. Place 0 stands for any key that has no state, and is always empty.
+using KeyPlace = std::uint32_t;
+
+/// An array by KeyPlace that grows without moving.
+template <class T>
+class Places {
+ public:
+  T& operator[](KeyPlace place) const { return (*chunks_[place / kChunk])[place % kChunk]; }
+  std::size_t capacity() const { return chunks_.size() * kChunk; }
+
+  void reach(KeyPlace place) {
+    while (place >= capacity()) chunks_.push_back(std::make_unique<std::array<T, kChunk>>());
+  }
+
+  std::size_t bytes() const {
+    std::size_t total = capacity() * sizeof(T);
+    for (KeyPlace place = 0; OwnsMemory<T> && place < capacity(); ++place) total += heap_bytes((*this)[place]);
+    return total;
+  }
+
+ private:
+  static constexpr KeyPlace kChunk = sizeof(T) > 1024 ? 16 : 1024;
+
+  std::vector<std::unique_ptr<std::array<T, kChunk>>> chunks_;
+};
+
+/// One named state, for all keys.
+class StateColumn {
+ public:
+  StateColumn(std::string_view name, std::optional<Ttl> ttl) : name(name), ttl(ttl) {}
+  virtual ~StateColumn() = default;
+
+  virtual void reach(KeyPlace /*place*/) {}
+
+  /// Drops what has expired of the current key's value, and returns when more of it will.
+  virtual std::optional<Millis> expire(Millis /*now*/) { return std::nullopt; }
+
+  virtual std::size_t bytes() const = 0;
+
+  const std::string name;
+  const std::optional<Ttl> ttl;
+};
+
+/// The states and timers of one instance of a keyed process function. Its operator owns the keys, and says which is
+/// current. A key gets a place only when something is written for it, and loses it when nothing is left.
+class KeyedState {
+ public:
+  KeyedState(OperatorContext& context, bool has_on_timer);
+  virtual ~KeyedState() = default;
+
+  /// The state of that name, which is made on first use. Throws Error if it is of another type.
+  template <class Column>
+  Column& column(std::string_view name, const std::optional<Ttl>& ttl) {
+    StateColumn* const found = find_column(name, typeid(Column));
+    return static_cast<Column&>(found != nullptr ? *found : add_column(std::make_unique<Column>(*this, name, ttl)));
+  }
+
+  KeyPlace place() const { return place_; }
+  KeyPlace place_to_write() { return place_ != 0 ? place_ : make_place(); }
+
+  /// Call it whenever one of the current key's values has become empty, or has stopped being so.
+  void count_value(bool filled) {
+    filled ? ++values_[place_] : --values_[place_];
+    may_be_unused_ = true;
+  }
+
+  /// When a value that is written now expires. The key is called then.
+  Millis book_expiry(const Ttl& ttl);
+
+  void set_timer(TimeDomain domain, Millis time) {
+    if (!has_on_timer_ || (domain == TimeDomain::event && !has_event_time_)) [[unlikely]]
+      throw_no_timers();
+    timers_of(place_to_write(), domain).timers.insert(time);
+    book(domain, time);
+  }
+
+  void delete_timer(TimeDomain domain, Millis time) {
+    if (place_ != 0) timers_of(place_, domain).timers.erase(time);
+  }
+
+  Millis watermark() const { return watermark_; }
+
+  /// Throws Error unless the function is handling a broadcast record, or none.
+  void require_broadcast_side() const;
+
+ protected:
+  enum class Scope : std::uint8_t { none, key, broadcast };
+
+  /// Puts the current key in the table.
+  virtual KeyPlace add_key() = 0;
+  virtual void remove_key(KeyPlace place) = 0;
+
+  /// Makes the key at `place` the current one.
+  virtual void select_key(KeyPlace place) = 0;
+  virtual void on_timer(TimeDomain domain, Millis time) = 0;
+
+  /// Call it after the function has handled the current key.
+  void release_key() {
+    if (may_be_unused_) [[unlikely]]
+      release_if_unused();
+  }
+
+  void advance_watermark(Millis watermark);
+
+  /// Fires the processing-time timers that are due, and asks to be woken for the next.
+  void follow_clock();
+
+  std::size_t bytes() const;
+
+  OperatorContext& context_;
+  Scope scope_ = Scope::none;
+  KeyPlace place_ = 0;
+
+ private:
+  struct Timers {
+    TimerSet timers;
+    Booking booking;
+    KeyPlace place = 0;
+
+    friend std::size_t owned_bytes(const Timers& own) { return owned_bytes(own.timers); }
+  };
+
+  struct Domain {
+    Places<Timers> keys;
+    Agenda agenda;
+  };
+
+  Domain& of(TimeDomain domain) { return domains_[static_cast<std::size_t>(domain)]; }
+
+  Timers& timers_of(KeyPlace place, TimeDomain domain) {
+    of(domain).keys.reach(place);
+    return of(domain).keys[place];
+  }
+
+  void book(TimeDomain domain, Millis time) {
+    Timers& own = timers_of(place_, domain);
+    own.place = place_;
+    of(domain).agenda.book(own.booking, time, &own);
+  }
+
+  StateColumn* find_column(std::string_view name, const std::type_info& type) const;
+  StateColumn& add_column(std::unique_ptr<StateColumn> column);
+  KeyPlace make_place();
+  void release_if_unused();
+  void run_agenda(TimeDomain domain, Millis now);
+  void call_key(TimeDomain domain, Timers& own, Millis time);
+  [[noreturn]] void throw_no_timers() const;
+
+  bool has_on_timer_;
+  bool has_event_time_;
+  bool may_be_unused_ = false;
+  Millis watermark_ = kStartOfTime;
+  std::optional<Millis> clock_;  // Read once for each batch.
+  std::vector<std::unique_ptr<StateColumn>> columns_;
+  Places<std::uint32_t> values_;  // How many of its values are not empty.
+  std::array<Domain, 2> domains_;
+};
+
+}  // namespace detail
+}  // namespace millrace

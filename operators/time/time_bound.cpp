@@ -1,0 +1,15 @@
+#include <millrace/operators/time/time_bound.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+namespace millrace::detail {
+
+void TimeBound::check_afresh(Millis time, const OperatorContext& context) {
+  latest_ = std::min(shifted(context.processing_time(), max_ahead_), kTimeLimit);
+  if (time < -kTimeLimit) throw MalformedRecord("its time, {} ms, is out of range", time);
+  if (time <= latest_) return;
+  throw MalformedRecord("its time, {}, is further ahead of the clock than max_ahead allows ({} ms)",
+                        to_text(to_timestamp(time)), max_ahead_);
+}
+
+}  // namespace millrace::detail

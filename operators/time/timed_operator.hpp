@@ -1,0 +1,93 @@
+#pragma once
+
+#include <millrace/operators/field.hpp>
+#include <millrace/operators/function.hpp>
+#include <millrace/operators/state/keyed_table.hpp>
+#include <millrace/operators/time/agenda.hpp>
+
+namespace millrace::detail {
+
+/// The base of windows and joins: a `Value` for each key, which is called at the times that it books, and goes when it
+/// is `unused()`. `Value` has a `booking`. `Derived` has:
+///
+///   add(entry, record, time, watermark)   the watermark is the one by which that record is late or not
+///   on_due(entry, time)
+template <class Derived, class K, class T, class KeyOf, class Value>
+class TimedOperator : public Operator {
+ public:
+  TimedOperator(OperatorContext& context, KeyOf key_of) : context_(context), key_of_(std::move(key_of)) {}
+
+  void process(Batch& batch) override {
+    for_each_stretch(
+        batch, [&](Row begin, Row end) { add_rows(batch, begin, end); },
+        [this](const Tick& tick) {
+          const bool is_watermark = tick.kind == Tick::Kind::watermark;
+          if (is_watermark) advance(tick.value);
+          context_.emit_tick(tick.kind, is_watermark ? shifted(watermark_, -output_lag_) : tick.value);
+        });
+  }
+
+  void finish() override { advance(kEndOfTime); }
+  std::size_t state_bytes() const final { return table_.bytes() + agenda_.bytes(); }
+
+ protected:
+  using Entry = typename KeyedTable<K, Value>::Entry;
+
+  void add_rows(Batch& batch, Row begin, Row end) {
+    const Millis* const times = batch.columns.timestamps.data();
+    const Millis watermark = watermark_;
+    if (batch.columns.own_watermarks.empty())
+      return add_rows(batch, begin, end, [=](std::size_t row) { return std::pair(times[row], watermark); });
+    const Millis* const own = batch.columns.own_watermarks.data();
+    add_rows(batch, begin, end, [=](std::size_t row) { return std::pair(times[row], std::max(own[row], watermark)); });
+  }
+
+  /// `times_of(row)` gives a record's time and watermark.
+  template <class TimesOf>
+  void add_rows(Batch& batch, Row begin, Row end, TimesOf times_of) {
+    T* const records = batch.storage<T>();
+    std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
+    const auto add = [&](Entry& entry, std::size_t row) {
+      const auto [time, watermark] = times_of(row);
+      static_cast<Derived&>(*this).add(entry, records[row], time, watermark);
+    };
+    table_.for_each_row(
+        batch, begin, end, context_.cursor(),
+        [&](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); }, add,
+        [&](const auto& key, KeyHash hash, std::size_t row) {
+          Entry& entry = table_.insert(hash, key, [] { return Value{}; });
+          add(entry, row);
+          release(entry);
+        });
+  }
+
+  void advance(Millis watermark) {
+    watermark_ = std::max(watermark_, watermark);
+    while (agenda_.has_call_by(watermark_)) {
+      const Agenda::Call call = agenda_.pop();
+      Entry& entry = *static_cast<Entry*>(call.owner);
+      if (call.due) static_cast<Derived&>(*this).on_due(entry, call.time);
+      release(entry);
+    }
+  }
+
+  void book(Entry& entry, Millis time) { agenda_.book(entry.value.booking, time, &entry); }
+
+  void release(Entry& entry) {
+    if (entry.value.booking.tickets == 0 && entry.value.unused()) table_.erase(entry);
+  }
+
+  /// What is emitted next belongs to this key, and has this time.
+  void label(const Entry& entry, Millis time) { context_.cursor().label({hash_key(entry.key), time}); }
+
+  OperatorContext& context_;
+  Millis watermark_ = kStartOfTime;
+  Millis output_lag_ = 0;  ///< How far behind the watermark a result may be.
+  Agenda agenda_;
+
+ private:
+  KeyOf key_of_;
+  KeyedTable<K, Value> table_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <millrace/engine/graph/graph.hpp>
+#include <millrace/engine/runtime/watermark_merger.hpp>
+#include <millrace/operators/time/watermarks.hpp>
+
+namespace millrace::detail {
+
+Node event_time_node(const WatermarkRules& rules, bool has_own_generator);
+
+/// The part of with_event_time() that does not depend on the record type: a watermark for each partition, idleness, and
+/// alignment. An input with no partitions is treated as one partition.
+class WatermarkKeeper {
+ public:
+  WatermarkKeeper(OperatorContext& context, const WatermarkRules& rules);
+
+  /// Replaces the batch's ticks with watermarks. After each row, its partition's is at least `proposals[row] - lag`.
+  void stamp(Batch& batch, const Millis* proposals, Millis lag);
+
+  void on_wake();
+  void close();
+
+ private:
+  struct Silence {
+    Millis since = 0;
+    std::optional<Millis> watermark_then{};
+  };
+
+  void raise_over(Batch& batch, Row begin, Row end, const Millis* proposals, Millis lag);
+  void on_tick(const Tick& tick);
+  std::size_t track_for(Millis partition);
+  void note_quiet(std::size_t track, Row before);
+  void report_alignment(bool closing);
+
+  OperatorContext& context_;
+  WatermarkRules rules_;
+  bool by_partition_;
+  WatermarkMerger merger_;
+  std::vector<Silence> silences_;
+  std::size_t track_ = 0;
+  std::vector<Tick> ticks_;
+
+  Millis file_ = -1;
+  Millis file_watermark_ = kStartOfTime;
+  bool more_files_ = false;  // They could have any times, so the watermark waits.
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,59 @@
+#include <millrace/operators/windows/assigners.hpp>
+
+#include <millrace/operators/formats/time_parser.hpp>
+
+namespace millrace {
+
+FixedWindows sliding(Duration size, Duration slide, Duration offset) {
+  using detail::checked_span;
+  return {FixedWindows::Kind::grid,
+          {checked_span(size, 1, "a window's size"), checked_span(slide, 1, "a window's slide"),
+           checked_span(offset, -detail::kTimeLimit, "a window's offset")}};
+}
+
+FixedWindows tumbling(Duration size, Duration offset) { return sliding(size, size, offset); }
+
+FixedWindows daily(const std::string& zone) {
+  detail::load_zone(zone);
+  return {.kind = FixedWindows::Kind::daily, .zone = zone};
+}
+
+FixedWindows global_window() { return {FixedWindows::Kind::global}; }
+
+namespace detail {
+
+struct WindowFinder::Zone {
+  Millis midnight(absl::CivilDay day) const { return absl::ToUnixMillis(absl::FromCivil(day, rules)); }
+
+  Bounds day_around(Millis time) const {
+    absl::CivilDay day = absl::ToCivilDay(absl::FromUnixMillis(time), rules);
+    if (time >= midnight(day + 1)) ++day;  // Clocks that go back over midnight show the old day once more.
+    return {midnight(day), midnight(day + 1)};
+  }
+
+  absl::TimeZone rules;
+};
+
+WindowFinder::WindowFinder(FixedWindows windows) : windows_(std::move(windows)) {
+  if (windows_.kind == FixedWindows::Kind::daily) zone_ = std::make_unique<Zone>(load_zone(windows_.zone));
+  if (windows_.kind == FixedWindows::Kind::global) found_ = {{kStartOfTime, kEndOfTime}};
+}
+
+WindowFinder::WindowFinder(WindowFinder&&) noexcept = default;
+WindowFinder::~WindowFinder() = default;
+
+std::span<const Bounds> WindowFinder::around(Millis time) {
+  time = std::clamp(time, -kTimeLimit, kTimeLimit);
+  if (windows_.kind == FixedWindows::Kind::grid) {
+    const Grid& grid = windows_.grid;
+    found_.clear();
+    for (Millis end = grid.last_end_around(time); end > time; end -= grid.slide)
+      found_.push_back({end - grid.size, end});
+  } else if (zone_ && (found_.empty() || time < found_.front().start || time >= found_.front().end)) {
+    found_ = {zone_->day_around(time)};
+  }
+  return found_;
+}
+
+}  // namespace detail
+}  // namespace millrace

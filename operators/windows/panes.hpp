@@ -1,0 +1,105 @@
+#pragma once
+
+#include <millrace/operators/state/fifo.hpp>
+#include <millrace/operators/time/agenda.hpp>
+
+#include <algorithm>
+#include <optional>
+
+namespace millrace::detail {
+
+/// The ends of the first and the last window that some records belong to.
+struct PaneSpan {
+  Millis first_end;
+  Millis last_end;
+
+  auto operator<=>(const PaneSpan&) const = default;
+};
+
+/// One key's summaries, shared among its overlapping windows. A firing takes a few merges, however many panes it spans.
+///
+/// The panes of the current window are two stacks. In the older, each holds itself and all that follow it there, so the
+/// oldest can leave at no cost. The newer has a running total. When the older runs out, the newer is turned into it.
+template <class Summary>
+class Panes {
+ public:
+  bool unused() const { return panes_.empty() && stragglers_.empty(); }
+
+  /// `merge(into, other)` must not care in which order it is given summaries.
+  void add(PaneSpan span, Summary summary, auto merge) {
+    std::size_t at = panes_.size();
+    if (at > 0 && panes_[at - 1].span >= span) {
+      at = static_cast<std::size_t>(std::ranges::lower_bound(panes_.items(), span, {}, &Pane::span) -
+                                    panes_.items().begin());
+    }
+    const bool in_older = at < older_;
+    const bool in_window = at < older_ + newer_;
+    for (std::size_t earlier = 0; in_older && earlier < at; ++earlier) merge(panes_[earlier].summary, summary);
+    if (in_window && !in_older) absorb(newer_total_, summary, merge);
+    if (at < panes_.size() && panes_[at].span == span) return merge(panes_[at].summary, summary);
+    if (in_older) merge(summary, panes_[at].summary);
+    if (in_window) ++(in_older ? older_ : newer_);
+    panes_.insert(at, {span, std::move(summary)});
+  }
+
+  /// For records that count in only the later of their windows, though the earlier ones have not fired.
+  void add_straggler(PaneSpan span, Summary summary, auto merge) {
+    const auto same = std::ranges::find(stragglers_, span, &Pane::span);
+    same != stragglers_.end() ? merge(same->summary, summary) : stragglers_.push_back({span, std::move(summary)});
+  }
+
+  /// The summary of the window with this end, if it has records. Call it for ends in rising order.
+  std::optional<Summary> fire(Millis end, auto merge) {
+    for (; older_ + newer_ < panes_.size() && panes_[older_ + newer_].span.first_end <= end; ++newer_) {
+      absorb(newer_total_, panes_[older_ + newer_].summary, merge);
+    }
+    std::optional<Summary> total = newer_total_;
+    if (older_ > 0) absorb(total, panes_[0].summary, merge);
+    for (const Pane& straggler : stragglers_) {
+      if (straggler.span.first_end <= end) absorb(total, straggler.summary, merge);
+    }
+    std::erase_if(stragglers_, [end](const Pane& straggler) { return straggler.span.last_end <= end; });
+    for (; !panes_.empty() && panes_[0].span.last_end <= end; --older_) {
+      if (older_ == 0) turn_over(merge);
+      panes_.drop_front(1);
+    }
+    return total;
+  }
+
+  /// The earliest end of any window that a pane is in. There must be one.
+  Millis first_end() {
+    Millis end = panes_.empty() ? kEndOfTime : panes_[0].span.first_end;
+    for (const Pane& straggler : stragglers_) end = std::min(end, straggler.span.first_end);
+    return end;
+  }
+
+  friend std::size_t owned_bytes(const Panes& panes) {
+    return heap_bytes(panes.panes_) + heap_bytes(panes.stragglers_) + heap_bytes(panes.newer_total_);
+  }
+
+  Booking booking;
+
+ private:
+  struct Pane {
+    PaneSpan span;
+    Summary summary;
+  };
+
+  static void absorb(std::optional<Summary>& total, const Summary& summary, auto merge) {
+    total ? merge(*total, summary) : void(total.emplace(summary));
+  }
+
+  void turn_over(auto merge) {
+    for (std::size_t at = newer_ - 1; at > 0; --at) merge(panes_[at - 1].summary, panes_[at].summary);
+    older_ = std::exchange(newer_, 0);
+    newer_total_.reset();
+  }
+
+  Fifo<Pane> panes_;  // The older stack, the newer, and those that no window has reached.
+  std::size_t older_ = 0;
+  std::size_t newer_ = 0;
+  std::optional<Summary> newer_total_;
+  std::vector<Pane> stragglers_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,142 @@
+#pragma once
+
+// The built-in aggregations whose answer does not depend on how the records are grouped on the way. A `Summary` stands
+// for some of a window's records. Its `arrival` settles which record came first, for ties and for the fields that are
+// not aggregated.
+
+#include <millrace/operators/aggregators/accumulator.hpp>
+#include <millrace/operators/aggregators/built_in.hpp>
+
+namespace millrace::detail {
+
+template <class Aggregator>
+struct Summariser;
+
+template <class Aggregator>
+concept Summarisable = requires { typename Summariser<Aggregator>::Summary; };
+
+/// The order of a floating-point sum changes its result.
+template <class Rule, class V>
+concept IgnoresOrder = !std::same_as<Rule, Sum> || std::integral<V>;
+
+/// An integer sum is kept wide, and checked when the window fires. So a partial sum cannot overflow where the whole
+/// would not.
+template <class Rule, class V>
+struct Running {
+  using Wide = std::conditional_t<std::same_as<Rule, Sum>, __int128_t, V>;
+
+  template <class Next>
+  void add(const Next& next) {
+    if constexpr (std::same_as<Rule, Sum>) {
+      value += next;
+    } else {
+      Rule::apply(value, next);
+    }
+  }
+
+  V result(const auto& key) const {
+    if constexpr (std::same_as<Rule, Sum>) {
+      if (value != static_cast<V>(value)) throw_window_overflow(to_text(key));
+    }
+    return static_cast<V>(value);
+  }
+
+  Wide value;
+};
+
+template <class K, class T, bool kWithKey>
+struct Summariser<Counter<K, T, kWithKey>> {
+  struct Summary {
+    std::int64_t count;
+    std::uint64_t arrival = 0;
+  };
+
+  Summary start(T& /*first*/) { return {1}; }
+  void add(Summary& summary, T& /*record*/) { ++summary.count; }
+  void merge(Summary& summary, const Summary& other) { summary.count += other.count; }
+  void emit(const K& key, Summary&& summary, auto& out) { aggregator.emit(key, summary.count, out); }
+
+  Counter<K, T, kWithKey> aggregator;
+};
+
+template <class T, class Field, class Rule>
+  requires IgnoresOrder<Rule, Selected<Field, T>> && Copyable<T>
+struct Summariser<FieldAggregator<T, Field, Rule>> {
+  struct Summary {
+    Running<Rule, Selected<Field, T>> total;
+    T first;
+    std::uint64_t arrival = 0;
+  };
+
+  Summary start(T& first) { return {{aggregator.field(first)}, std::move(first)}; }
+  void add(Summary& summary, T& record) { summary.total.add(aggregator.field(record)); }
+
+  void merge(Summary& summary, const Summary& other) {
+    summary.total.add(other.total.value);
+    if (summary.arrival < other.arrival) return;
+    summary.first = other.first;
+    summary.arrival = other.arrival;
+  }
+
+  void emit(const auto& key, Summary&& summary, auto& out) {
+    aggregator.field(summary.first) = summary.total.result(key);
+    aggregator.emit(key, std::move(summary.first), out);
+  }
+
+  FieldAggregator<T, Field, Rule> aggregator;
+};
+
+template <class T, class Field, class Rule>
+  requires IgnoresOrder<Rule, Selected<Field, T>> && Copyable<T>
+struct Summariser<ValueAggregator<T, Field, Rule>> {
+  struct Summary {
+    Running<Rule, Selected<Field, T>> total;
+    std::uint64_t arrival = 0;
+  };
+
+  Summary start(T& first) { return {{aggregator.field(first)}}; }
+  void add(Summary& summary, T& record) { summary.total.add(aggregator.field(record)); }
+  void merge(Summary& summary, const Summary& other) { summary.total.add(other.total.value); }
+  void emit(const std::string& key, Summary&& summary, auto& out) {
+    aggregator.emit(key, summary.total.result(key), out);
+  }
+
+  ValueAggregator<T, Field, Rule> aggregator;
+};
+
+template <class T, class Field, class Rule>
+  requires Copyable<T>
+struct Summariser<BestRecord<T, Field, Rule>> {
+  struct Summary {
+    T best;
+    std::uint64_t arrival = 0;
+  };
+
+  Summary start(T& first) { return {std::move(first)}; }
+  void add(Summary& summary, T& record) { aggregator.add(summary.best, record); }
+
+  void merge(Summary& summary, const Summary& other) {
+    const bool other_wins = other.arrival > summary.arrival ? aggregator.wins(other.best, summary.best)
+                                                            : !aggregator.wins(summary.best, other.best);
+    if (other_wins) summary = other;
+  }
+
+  void emit(const auto& key, Summary&& summary, auto& out) { aggregator.emit(key, std::move(summary.best), out); }
+
+  BestRecord<T, Field, Rule> aggregator;
+};
+
+/// A run of one key's records that all belong to the same windows. It has the timestamp of the first.
+template <class K, class T, class Summary>
+struct Partial {
+  K key;
+  Summary summary;
+  std::uint64_t records;
+  std::optional<T> original;  ///< If late records are diverted, each partial is one record, and this is it.
+
+  friend std::size_t owned_bytes(const Partial& partial) {
+    return heap_bytes(partial.key) + heap_bytes(partial.summary) + heap_bytes(partial.original);
+  }
+};
+
+}  // namespace millrace::detail

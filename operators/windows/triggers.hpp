@@ -1,0 +1,133 @@
+#pragma once
+
+// A trigger decides when a window fires, in place of the window's end. Each window has its own copy, so its members are
+// that window's state. It has:
+//
+//   TriggerResult on_element(record, context)
+//   TriggerResult on_event_time(timestamp, context)        if it sets such timers
+//   TriggerResult on_processing_time(timestamp, context)   likewise
+//   void merge(other)                                      if it has state, and the windows are sessions
+
+#include <millrace/operators/time/timer_set.hpp>
+#include <millrace/operators/windows/assigners.hpp>
+
+#include <array>
+
+namespace millrace {
+
+/// To purge is to empty the window. It stays open either way, until its end and any allowed lateness have passed.
+enum class TriggerResult : std::uint8_t { proceed, fire, purge, fire_and_purge };
+
+namespace detail {
+
+struct WindowTimers {
+  TimerSet event;
+  TimerSet processing;
+};
+
+/// Fires at the window's end, and again for each record that comes within the allowed lateness.
+struct AtEnd {};
+
+}  // namespace detail
+
+/// For processing-time windows, the watermark follows the clock.
+class TriggerContext {
+ public:
+  TriggerContext(detail::Bounds window, detail::Millis time, detail::Millis watermark, detail::Millis now,
+                 detail::WindowTimers& timers)
+      : window_(window), time_(time), watermark_(watermark), now_(now), timers_(timers) {}
+
+  Timestamp window_start() const { return detail::to_timestamp(window_.start); }
+  Timestamp window_end() const { return detail::to_timestamp(window_.end); }
+
+  /// The watermark at which the window is complete.
+  Timestamp max_timestamp() const { return window_end() - Duration(1); }
+
+  /// Of the record or the timer in hand.
+  Timestamp timestamp() const { return detail::to_timestamp(time_); }
+  Timestamp current_watermark() const { return detail::to_timestamp(watermark_); }
+  Timestamp current_processing_time() const { return detail::to_timestamp(now_); }
+
+  void register_event_time_timer(Timestamp time) { timers_.event.insert(detail::to_millis(time)); }
+  void delete_event_time_timer(Timestamp time) { timers_.event.erase(detail::to_millis(time)); }
+  void register_processing_time_timer(Timestamp time) { timers_.processing.insert(detail::to_millis(time)); }
+  void delete_processing_time_timer(Timestamp time) { timers_.processing.erase(detail::to_millis(time)); }
+
+ private:
+  detail::Bounds window_;
+  detail::Millis time_;
+  detail::Millis watermark_;
+  detail::Millis now_;
+  detail::WindowTimers& timers_;
+};
+
+/// Fires on every `count`-th record of a window, and not at its end.
+class CountTrigger {
+ public:
+  explicit CountTrigger(std::int64_t count);
+
+  TriggerResult on_element(const auto& /*record*/, TriggerContext& /*context*/) {
+    if (++seen_ < count_) return TriggerResult::proceed;
+    seen_ = 0;
+    return TriggerResult::fire;
+  }
+
+  void merge(const CountTrigger& other) { seen_ += other.seen_; }
+
+ private:
+  std::int64_t count_;
+  std::int64_t seen_ = 0;
+};
+
+/// Fires as a window does by default, and before that at each multiple of `interval` by which it has had new records.
+class EarlyTrigger {
+ public:
+  explicit EarlyTrigger(Duration interval, TimeDomain domain = TimeDomain::event);
+
+  TriggerResult on_element(const auto& /*record*/, TriggerContext& context) { return note_record(context); }
+  TriggerResult on_event_time(Timestamp time, TriggerContext& context) const;
+  static TriggerResult on_processing_time(Timestamp time, TriggerContext& context);
+  void merge(const EarlyTrigger& other);
+
+ private:
+  TriggerResult note_record(TriggerContext& context);
+
+  detail::Millis interval_;
+  TimeDomain domain_;
+  std::vector<Timestamp> ends_;  // Those that it has timers for. A session's end moves.
+};
+
+/// Empties the window each time that `Inner` fires it.
+template <class Inner>
+class PurgingTrigger {
+ public:
+  explicit PurgingTrigger(Inner inner) : inner_(std::move(inner)) {}
+
+  TriggerResult on_element(const auto& record, TriggerContext& context) {
+    return purged(inner_.on_element(record, context));
+  }
+
+  TriggerResult on_event_time(Timestamp time, TriggerContext& context) {
+    if constexpr (requires { inner_.on_event_time(time, context); }) return purged(inner_.on_event_time(time, context));
+    return TriggerResult::proceed;
+  }
+
+  TriggerResult on_processing_time(Timestamp time, TriggerContext& context) {
+    if constexpr (requires { inner_.on_processing_time(time, context); })
+      return purged(inner_.on_processing_time(time, context));
+    return TriggerResult::proceed;
+  }
+
+  void merge(const PurgingTrigger& other) {
+    if constexpr (!std::is_empty_v<Inner>) inner_.merge(other.inner_);
+  }
+
+ private:
+  static TriggerResult purged(TriggerResult result) {
+    return result == TriggerResult::fire ? TriggerResult::fire_and_purge : result;
+  }
+
+  Inner inner_;
+};
+
+}  // namespace millrace
