@@ -20,6 +20,8 @@ class TestHarness {
 
     /// For an input that is made by timed_input(), give the record's event time.
     void push(T record, Timestamp time = Timestamp::min()) const {
+      if (script_->timed && time == Timestamp::min())
+        throw Error("a timed_input() needs a time for each record. Call push(record, time).");
       play([held = std::make_shared<T>(std::move(record)), time](detail::OperatorContext& context) {
         context.cursor().label({.timestamp = detail::to_millis(time)});
         context.outlet().emit<T>(std::move(*held));
@@ -76,7 +78,7 @@ class TestHarness {
     std::shared_ptr<Seen> seen_ = std::make_shared<Seen>();
   };
 
-  /// The clock starts at `now`. Event times more than a day after that are malformed, as in any job.
+  /// The clock starts at `now`. As in any job, with_event_time() refuses times more than a day after that.
   explicit TestHarness(Timestamp now = std::chrono::sys_days(std::chrono::year(2100) / 1 / 1));
   TestHarness(const TestHarness&) = delete;
   TestHarness& operator=(const TestHarness&) = delete;
@@ -114,6 +116,7 @@ class TestHarness {
   template <class T>
   Input<T> add_input(bool timed) {
     const auto& script = scripts_.emplace_back(std::make_shared<detail::Script>());
+    script->timed = timed;
     return {environment_.add_source<T>(source_node(script, timed)).untyped(), *this, script};
   }
 

@@ -83,6 +83,7 @@ struct TimeRole {
   bool follows_one_input = false;
   bool needs_whole_input = false;  ///< Its watermark is no running maximum, and cannot be worked out in parallel.
   bool wants_files = false;
+  bool wants_source_watermarks = false;
   bool times_silences = false;
   bool aligns = false;
 };
@@ -114,7 +115,7 @@ struct Node {
   std::function<bool()> endless{};            ///< For a source, once it is prepared.
   Parts parts = Parts::none;
   TimeRole time{};
-  bool gathers = false;  ///< Holds output until the end of each turn.
+  bool gathers = false;  ///< Holds output until the end of each turn, and emits less if turns are long.
 
   bool ends_event_time() const { return waits_for_end || time.drops; }
 

@@ -92,6 +92,11 @@ void find_time_origins(Plan& plan) {
     Step& source = plan.steps[*step.origin];
     if (role.wants_files && source.node.parts != Parts::files)
       throw Error("operator \"{}\" has per_file(), but does not read files. Remove that.", step.node.name);
+    if (role.wants_source_watermarks && source.node.parts != Parts::none) {
+      throw Error(
+          "operator \"{}\" has source_watermarks(), but \"{}\" emits none. Use out_of_order_by() or ascending().",
+          step.node.name, source.node.name);
+    }
     step.by_partition = role.wants_files || source.node.parts == Parts::partitions;
     source.announces_parts = source.announces_parts || step.by_partition;
     source.aligned = source.aligned || role.aligns;

@@ -93,6 +93,7 @@ void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link
                                            place.seat, job_.halted());
     std::unique_ptr<Router> router = make_router(link, from.parallelism, std::move(outbox), key_site);
     if (!to.input_needs.every_watermark) router->allow_coalescing();
+    if (from.node.gathers) router->allow_long_turns();
     producers[producer]->add_router(std::move(router), sender, link.edge.port);
   }
 

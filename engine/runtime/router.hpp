@@ -17,6 +17,9 @@ class Router : public Receiver {
   /// Lets watermarks with no record between them be merged.
   void allow_coalescing() { coalesces_ = true; }
 
+  /// Lets a turn fill several batches for each consumer.
+  void allow_long_turns() { batches_per_turn_ = 4; }
+
   void accept(Batch& batch) final;
 
   void begin_turn(Turn turn);
@@ -31,7 +34,7 @@ class Router : public Receiver {
   bool has_room() { return outbox_->has_room(); }
 
   /// The current turn's output, as a share of what would fill each consumer's batch.
-  double load() const { return load_ / static_cast<double>(consumers_per_turn()); }
+  double load() const { return load_ / static_cast<double>(consumers_per_turn() * batches_per_turn_); }
 
   void close(End end);
 
@@ -49,6 +52,7 @@ class Router : public Receiver {
   Turn turn_ = 0;
 
  private:
+  std::size_t batches_per_turn_ = 1;
   double load_ = 0;
   bool coalesces_ = false;
 };

@@ -17,7 +17,7 @@ enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 /// small values make a small test input spread over all subtasks.
 struct Tuning {
   std::uint32_t batch_records = 2048;     ///< The most records in a batch.
-  std::uint32_t turn_records = 32768;     ///< The most records that a source's subtask takes at once.
+  std::uint32_t turn_records = 65536;     ///< The most records that a source's subtask takes at once.
   std::uint32_t queue_batches = 16;       ///< The most batches between two subtasks.
   std::size_t exchange_bytes = 32 << 20;  ///< The most memory in flight on one edge, give or take a record a subtask.
 };

@@ -11,6 +11,7 @@ namespace millrace::detail {
 /// What a test has told one input to do, and it has not done yet.
 struct Script {
   std::deque<std::function<void(OperatorContext&)>> actions;
+  bool timed = false;
   bool closed = false;
 };
 

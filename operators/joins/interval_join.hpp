@@ -50,14 +50,14 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
       for (auto& partner : partners)
         pair_up(entry, own, &partner.record, std::max(time, partner.time), partner.matched);
       left.add({time, std::move(*own), !partners.empty()});
-      this->book(entry, left_expiry(time));
+      book_expiry(entry, left_expiry(time));
     } else {
       Right* const other = std::get_if<1>(&record);
       const auto partners = left.between(shifted(time, -interval_.upper), shifted(time, -interval_.lower));
       for (auto& partner : partners)
         pair_up(entry, &partner.record, other, std::max(time, partner.time), partner.matched);
       right.add({time, std::move(*other), !partners.empty()});
-      this->book(entry, right_expiry(time));
+      book_expiry(entry, right_expiry(time));
     }
   }
 
@@ -69,6 +69,12 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
 
   Millis left_expiry(Millis time) const { return shifted(time, interval_.upper + late_.allowance + 1); }
   Millis right_expiry(Millis time) const { return shifted(time, -interval_.lower + late_.allowance + 1); }
+
+  /// An inner join emits nothing when a record expires, so a busy key's records can wait a little, and go together.
+  void book_expiry(Entry& entry, Millis expiry) {
+    constexpr Millis kGrainMask = kOuter == Outer::none ? 15 : 0;
+    this->book(entry, expiry | kGrainMask);
+  }
 
   void on_due(Entry& entry, Millis time) {
     expire<kOuter != Outer::none>(entry, entry.value.left, time, &IntervalJoin::left_expiry, [this](const Left& lone) {
@@ -86,7 +92,7 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
     for (const auto& item : side.items()) {
       const Millis expiry = (this->*expiry_of)(item.time);
       if (expiry > time) {
-        this->book(entry, expiry);
+        book_expiry(entry, expiry);
         break;
       }
       ++count;

@@ -37,19 +37,26 @@ class Timeline {
 
   /// Both ends count.
   std::span<Item> between(Millis first, Millis last) {
-    const std::span<Item> earlier = up_to(last);
-    if (earlier.empty() || earlier.front().time >= first) return earlier;
-    return {std::ranges::lower_bound(earlier, first, {}, &Item::time), earlier.end()};
+    const auto end = up_to(last).end();
+    return {std::min(first_not([first](Millis time) { return time < first; }), end), end};
   }
 
   std::span<Item> up_to(Millis last) {
-    if (empty() || items().back().time <= last) return items();
-    return {items().begin(), std::ranges::upper_bound(items(), last, {}, &Item::time)};
+    return {items().begin(), first_not([last](Millis time) { return time <= last; })};
   }
 
   friend std::size_t owned_bytes(const Timeline& timeline) { return heap_bytes(timeline.items_); }
 
  private:
+  /// std::partition_point, but with no branch on the times, which a processor would guess wrong half the time.
+  typename std::span<Item>::iterator first_not(auto early) {
+    auto begin = items().begin();
+    std::ptrdiff_t count = std::ssize(items());
+    if (count == 0) return begin;
+    for (; count > 1; count -= count / 2) begin += early(begin[count / 2].time) ? count / 2 : 0;
+    return begin + (early(begin->time) ? 1 : 0);
+  }
+
   Fifo<Item> items_;
 };
 

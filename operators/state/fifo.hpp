@@ -18,7 +18,12 @@ class Fifo {
   std::span<const T> items() const { return std::span(items_).subspan(dropped_); }
   T& operator[](std::size_t index) { return items_[dropped_ + index]; }
 
-  void push_back(T item) { items_.push_back(std::move(item)); }
+  /// With many keys, each visit finds a key's queue cold. So both ends are fetched for the next.
+  void push_back(T item) {
+    items_.push_back(std::move(item));
+    if (items_.size() + 1 < items_.capacity()) __builtin_prefetch(items_.data() + items_.size() + 1);
+  }
+
   void insert(std::size_t index, T item) {
     if (index == size()) return push_back(std::move(item));
     items_.insert(items_.begin() + static_cast<std::ptrdiff_t>(dropped_ + index), std::move(item));
@@ -31,6 +36,7 @@ class Fifo {
 
   void drop_front(std::size_t count) {
     dropped_ += count;
+    if (dropped_ + 2 < items_.size()) __builtin_prefetch(&items_[dropped_ + 2]);
     if (dropped_ <= items_.size() / 2) return;
     items_.erase(items_.begin(), items_.begin() + static_cast<std::ptrdiff_t>(std::exchange(dropped_, 0)));
     if (items_.capacity() > 64 + 8 * items_.size()) items_.shrink_to_fit();

@@ -116,7 +116,7 @@ class KeyedTable {
 
  private:
   static constexpr std::size_t kChunkEntries = std::bit_ceil(Pages::kHugePage / sizeof(Entry) + 1);
-  static constexpr std::size_t kFitsInCache = (128 << 10) / sizeof(Entry);
+  static constexpr std::size_t kFitsInCache = (256 << 10) / sizeof(Entry);
   static constexpr std::size_t kChunkBytes = kChunkEntries * sizeof(Entry);
   static constexpr std::size_t kLead = 16;
 

@@ -153,6 +153,7 @@ class ReducingState {
       : value_(context, name, ttl), reduce_(std::move(reduce)) {}
 
   const std::optional<T>& get() const { return value_.value(); }
+  bool empty() const { return value_.empty(); }
   void clear() const { value_.clear(); }
 
   void add(T next) const {
@@ -184,6 +185,7 @@ class AggregatingState {
     return typename Aggregator::Result(aggregator_.function.get_result(*accumulator_.value()));
   }
 
+  bool empty() const { return accumulator_.empty(); }
   void clear() const { accumulator_.clear(); }
 
   void add(T next) {

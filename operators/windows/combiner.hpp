@@ -75,29 +75,30 @@ class Combiner final : public Operator {
   static constexpr std::uint64_t kSample = 1 << 16;
 
   template <class OpenEndOf>
-  void combine_rows(Batch& batch, Row begin, Row end, OpenEndOf open_end_of) {
+  [[gnu::noinline]] void combine_rows(Batch& batch, Row begin, Row end, OpenEndOf open_end_of) {
     T* const records = batch.storage<T>();
     const Millis* const times = batch.columns.timestamps.data();
     std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
     Function summariser = summariser_;
     records_in_ += end - begin;
     if (begin == 0) open_bytes_ += batch.heap_bytes();
-    const auto add = [&](Entry& entry, std::size_t row) {
+    const auto add = [&, records, times](Entry& entry, std::size_t row) {
       Run& run = entry.value;
       if (!run.takes(times[row], open_end_of(row))) [[unlikely]]
-        return open_run(entry, records[row], batch.columns.label_of(row), open_end_of(row));
+        return open_run(entry, batch, row, open_end_of(row));
       ++run.records;
       summariser.add(*run.summary, records[row]);
     };
     table_->for_each_row(
         batch, begin, end, context_.cursor(),
-        [&](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); }, add,
+        [&, records](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); }, add,
         [&](const auto& key, KeyHash hash, std::size_t row) {
           add(table_->insert(hash, key, [] { return Run{}; }), row);
         });
   }
 
-  [[gnu::noinline]] void open_run(Entry& entry, T& record, const Label& label, Millis open_end) {
+  [[gnu::noinline]] void open_run(Entry& entry, Batch& batch, std::size_t row, Millis open_end) {
+    const Label label = batch.columns.label_of(row);
     Run& run = entry.value;
     run.summary ? emit(entry) : open_.push_back(&entry);
     if (label.timestamp < pane_.start || label.timestamp >= pane_.end) {
@@ -109,7 +110,7 @@ class Combiner final : public Operator {
     run.length = static_cast<std::uint64_t>(pane_.end - pane_.start);
     run.first_open_end = open_end;
     run.records = 1;
-    run.summary.emplace(summariser_.start(record));
+    run.summary.emplace(summariser_.start(batch.storage<T>()[row]));
     run.label = label;
   }
 

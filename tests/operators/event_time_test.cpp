@@ -21,6 +21,19 @@ TEST_F(Watermark, TrailsTheLatestTime) {
   EXPECT_EQ(out.watermark(), at(89));
 }
 
+TEST_F(Watermark, IsNotAwaitedFromASourceThatHasNone) {
+  const Folder folder;
+  Environment env;
+  env.read_lines(folder.write("in.txt", "a\n"))
+      .with_event_time([](const std::string& /*line*/) { return at(0); }, source_watermarks())
+      .discard();
+  EXPECT_THAT(error_of(env), HasSubstr("emits none"));
+}
+
+TEST_F(Watermark, ATimedInputOfTheHarnessNeedsTimes) {
+  EXPECT_THAT(error_of([&] { harness.timed_input<int>().push(1); }), HasSubstr("needs a time"));
+}
+
 TEST_F(Watermark, MayComeFromTheUsersGenerator) {
   const auto on_even = [](const Event& /*event*/, Timestamp time) {
     return millis_of(time) % 2 == 0 ? std::optional(time) : std::nullopt;
