@@ -370,7 +370,7 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
   }
 
   template <class KeyOf>
-  auto keyed(KeyOf key_of) const {
+  auto keyed(KeyOf key_of) const {  // NOLINT(*-value-param): a user's function is taken by value
     using K = detail::Owned<detail::Selected<KeyOf, T>>;
     constexpr bool kIsKey = detail::is_key<K>();
     static_assert(kIsKey,

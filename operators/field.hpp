@@ -35,7 +35,7 @@ struct MemberField {
 struct WholeRecord {
   template <class T>
   T& operator()(T& record) const {
-    return record;
+    return record;  // NOLINT(bugprone-return-const-ref-from-parameter): a field lives as long as its record
   }
 };
 

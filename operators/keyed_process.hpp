@@ -113,7 +113,7 @@ class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
             release_key();
           },
           [&](const auto& key, KeyHash /*hash*/, std::size_t row) {
-            const K owned(key);  // The function may move from the record.
+            const K owned(key);  // NOLINT(*-copy-initialization): the function may move from the record
             place_ = 0;
             out_.key_ = &owned;
             call(row);

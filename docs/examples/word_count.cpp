@@ -22,15 +22,15 @@ void emit_words(std::string_view line, millrace::Collector<Count>& out) {
     const bool is_letter = std::iswalpha(static_cast<std::wint_t>(letter)) != 0;
     if (is_letter) {
       char bytes[MB_LEN_MAX];
-      word.append(bytes,
-                  std::wcrtomb(bytes, static_cast<wchar_t>(std::towlower(static_cast<std::wint_t>(letter))), &state));
+      letter = static_cast<wchar_t>(std::towlower(static_cast<std::wint_t>(letter)));
+      word.append(bytes, std::wcrtomb(bytes, letter, &state));  // NOLINT(concurrency-mt-unsafe): so is this
     }
     if (!word.empty() && (!is_letter || line.empty())) out.emit(std::exchange(word, {}), 1);
   }
 }
 
 int main(int argc, char** argv) {
-  std::setlocale(LC_CTYPE, "C.UTF-8");
+  std::setlocale(LC_CTYPE, "C.UTF-8");  // NOLINT(concurrency-mt-unsafe,cert-err33-c): no thread has started
   return millrace::run(argc, argv, [](millrace::Environment& env, millrace::Arguments& arguments) {
     std::string file;
     std::size_t top = 20;

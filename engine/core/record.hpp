@@ -43,7 +43,9 @@ struct AnyBaseOf {
 template <std::size_t>
 struct AnyValue {
   template <class T>
-  operator T() const;  // NOLINT(google-explicit-constructor)
+  operator T() const {  // NOLINT(google-explicit-constructor)
+    std::terminate();   // Never called, but Clang wants a body for types in an unnamed namespace.
+  }
 };
 
 inline constexpr std::size_t kMostPlainFields = 64;

@@ -89,7 +89,8 @@ class Batch {
   const RecordType& type() const { return *type_; }
   Row size() const { return size_; }
   Row capacity() const { return capacity_; }
-  bool empty() const { return size_ == 0 && ticks.empty(); }
+  bool has_records() const { return size_ > 0; }
+  bool empty() const { return !has_records() && ticks.empty(); }
 
   template <class T>
   std::span<T> records() {

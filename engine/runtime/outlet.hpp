@@ -44,7 +44,7 @@ class Outlet {
   [[gnu::always_inline]] void emit_each(Row rows, Make&& make) {
     Cursor& cursor = cursor_;
     for (Row begin = cursor.first; begin < rows;) {
-      if (batch_.size() == 0) first_origin_ = begin;
+      if (!batch_.has_records()) first_origin_ = begin;
       begin =
           static_cast<Row>(fill<T>(batch_, begin, cursor.stretch(begin, rows), [&](std::size_t row) -> decltype(auto) {
             cursor.row = static_cast<Row>(row);

@@ -60,6 +60,7 @@ struct Accumulator {
     constexpr bool kFits = requires { function.merge(state, later); };
     static_assert(kFits,
                   "Sessions merge, so their aggregate function needs a member merge(accumulator&, other_accumulator).");
+    // NOLINTBEGIN(readability-static-accessed-through-instance): the user's member may be static
     if constexpr (kFits) {
       if constexpr (std::is_void_v<decltype(function.merge(state, later))>) {
         function.merge(state, later);
@@ -67,6 +68,7 @@ struct Accumulator {
         state = State(function.merge(state, later));
       }
     }
+    // NOLINTEND(readability-static-accessed-through-instance)
   }
 
   template <class K, class S>

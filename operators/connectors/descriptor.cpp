@@ -43,7 +43,7 @@ void throw_io_error(std::string_view action, std::string_view name) {
   throw Error("cannot {} {}: {}. {}", action, name, std::generic_category().message(error), remedy_for(error));
 }
 
-Descriptor::Descriptor(int number, std::string name) : number_(number), name_(std::move(name)), regular_(false) {
+Descriptor::Descriptor(int number, std::string name) : number_(number), name_(std::move(name)) {
   if (number_ < 0) throw_io_error("open", name_);
   regular_ = S_ISREG(status().st_mode);
 }

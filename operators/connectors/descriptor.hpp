@@ -42,7 +42,7 @@ class Descriptor {
 
   int number_;
   std::string name_;
-  bool regular_;
+  bool regular_ = false;
 };
 
 /// Throws an Error that says what could not be done, why according to errno, and what to do about it.

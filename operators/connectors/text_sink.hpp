@@ -56,7 +56,7 @@ concept OutputConnector =
     std::derived_from<Connector, ByteOutput> || requires(const Connector& connector) { connector.make_output(); };
 
 template <OutputConnector Connector>
-Node writer_for(Connector connector, std::string header) {
+Node writer_for(Connector connector, std::string header) {  // NOLINT(*-value-param): one branch moves it
   if constexpr (std::convertible_to<Connector, Path>) {
     return writer_node(file_output(connector), std::move(header));
   } else if constexpr (std::same_as<Connector, RollingFiles>) {

@@ -87,7 +87,8 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     if constexpr (kSessions) {
       time = std::clamp(time, -kTimeLimit, kTimeLimit);
       const Window* const window = merge_sessions(entry.value, {time, time + gap_after(record)}, watermark);
-      if ((accepted = window != nullptr)) add_to(entry, *window, record, time);
+      accepted = window != nullptr;
+      if (accepted) add_to(entry, *window, record, time);
     } else {
       const std::span<const Bounds> all = assigner_.around(time);
       for (std::size_t index = 0; index < all.size() && expiry(all[index]) > watermark; ++index, accepted = true) {

@@ -11,7 +11,7 @@ using Number = std::int64_t;
 
 std::vector<Rec> copy_of(const ListState<Rec>& state) { return {state.get().begin(), state.get().end()}; }
 
-void process_keyed(Run& run, auto function) { run.out(run.keyed().process<std::string>(function)); }
+void process_keyed(Run& run, const auto& function) { run.out(run.keyed().process<std::string>(function)); }
 
 void value_state(Run& run) {
   process_keyed(run, [](const Rec& r, Context& context) {
