@@ -10,6 +10,7 @@
 #include <boost/pfr/core.hpp>
 
 #include <cstddef>
+#include <exception>
 
 /// Names a struct's fields, for printing, JSON, CSV and choosing a field by name. Put it after the struct, in the
 /// same namespace, and list every field.
