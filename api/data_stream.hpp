@@ -4,7 +4,7 @@
 #include <millrace/api/pulled.hpp>
 #include <millrace/api/stream.hpp>
 #include <millrace/engine/core/dead_letter.hpp>
-#include <millrace/engine/runtime/key_hasher.hpp>
+#include <millrace/engine/exchange/key_hasher.hpp>
 #include <millrace/operators/connectors/function_sink.hpp>
 #include <millrace/operators/connectors/text_sink.hpp>
 #include <millrace/operators/field.hpp>

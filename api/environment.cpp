@@ -1,7 +1,7 @@
 #include <millrace/api/environment.hpp>
 
 #include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/runtime/execution.hpp>
+#include <millrace/engine/job/execution.hpp>
 
 namespace millrace {
 

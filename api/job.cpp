@@ -1,6 +1,6 @@
 #include <millrace/api/job.hpp>
 
-#include <millrace/engine/runtime/execution.hpp>
+#include <millrace/engine/job/execution.hpp>
 
 namespace millrace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/job_result.hpp>
+#include <millrace/engine/metrics/job_result.hpp>
 
 #include <string>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/api/program/progress_line.hpp>
-#include <millrace/engine/runtime/execution.hpp>
+#include <millrace/engine/job/execution.hpp>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/gate.hpp>
+#include <millrace/engine/exchange/gate.hpp>
 #include <millrace/engine/runtime/subtask.hpp>
 
 namespace millrace::detail {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <millrace/engine/exchange/channel.hpp>
+#include <millrace/engine/metrics/job_result.hpp>
 #include <millrace/engine/runtime/alignment.hpp>
-#include <millrace/engine/runtime/channel.hpp>
 #include <millrace/engine/runtime/cues.hpp>
-#include <millrace/engine/runtime/job_result.hpp>
 #include <millrace/engine/runtime/logger.hpp>
 #include <millrace/engine/runtime/settings.hpp>
 #include <millrace/engine/runtime/state_budget.hpp>

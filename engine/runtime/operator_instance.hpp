@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/exchange/key_hasher.hpp>
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/runtime/fault_site.hpp>
-#include <millrace/engine/runtime/key_hasher.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/engine/runtime/state_keeper.hpp>
 #include <millrace/engine/runtime/worker.hpp>

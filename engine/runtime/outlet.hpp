@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/counters.hpp>
+#include <millrace/engine/metrics/counters.hpp>
 #include <millrace/engine/runtime/cursor.hpp>
 #include <millrace/engine/runtime/record_type.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/engine/exchange/router.hpp>
 #include <millrace/engine/runtime/operator_instance.hpp>
-#include <millrace/engine/runtime/router.hpp>
 
 #include <chrono>
 #include <memory>

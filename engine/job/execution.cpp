@@ -1,11 +1,11 @@
-#include <millrace/engine/runtime/execution.hpp>
+#include <millrace/engine/job/execution.hpp>
 
 #include <millrace/engine/core/pages.hpp>
 #include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
-#include <millrace/engine/runtime/checkpointer.hpp>
-#include <millrace/engine/runtime/deployment.hpp>
-#include <millrace/engine/runtime/restart_budget.hpp>
+#include <millrace/engine/job/checkpointer.hpp>
+#include <millrace/engine/job/deployment.hpp>
+#include <millrace/engine/job/restart_budget.hpp>
 
 #include <algorithm>
 

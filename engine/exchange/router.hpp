@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/exchange/outbox.hpp>
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/runtime/fault_site.hpp>
-#include <millrace/engine/runtime/outbox.hpp>
 
 #include <memory>
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/restart_budget.hpp>
+#include <millrace/engine/job/restart_budget.hpp>
 
 #include <millrace/engine/core/error.hpp>
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/counted_plan.hpp>
+#include <millrace/engine/metrics/counted_plan.hpp>
 
 #include <algorithm>
 

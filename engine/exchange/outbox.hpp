@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/channel.hpp>
+#include <millrace/engine/exchange/channel.hpp>
 #include <millrace/engine/runtime/worker.hpp>
 
 #include <deque>

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/checkpointer.hpp>
+#include <millrace/engine/job/checkpointer.hpp>
 
 #include <millrace/engine/core/text.hpp>
 #include <millrace/engine/runtime/worker.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/runtime/counted_plan.hpp>
-#include <millrace/engine/runtime/outbox.hpp>
+#include <millrace/engine/exchange/outbox.hpp>
+#include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/subtask.hpp>
 #include <millrace/engine/runtime/turn_counter.hpp>
 

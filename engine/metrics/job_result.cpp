@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/job_result.hpp>
+#include <millrace/engine/metrics/job_result.hpp>
 
 #include <millrace/engine/core/error.hpp>
 

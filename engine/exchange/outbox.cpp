@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/outbox.hpp>
+#include <millrace/engine/exchange/outbox.hpp>
 
 #include <millrace/engine/runtime/cursor.hpp>
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/deployment.hpp>
+#include <millrace/engine/job/deployment.hpp>
 
 #include <millrace/engine/checkpoint/recovery.hpp>
 #include <millrace/engine/core/cores.hpp>

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/gate.hpp>
+#include <millrace/engine/exchange/gate.hpp>
 
 #include <algorithm>
 #include <functional>
