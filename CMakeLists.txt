@@ -26,6 +26,9 @@ find_package(PkgConfig REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
+# Not its CMake package, which also asks for libcurl and a second HTTP server.
+find_path(PROMETHEUS_INCLUDE_DIR prometheus/text_serializer.h REQUIRED)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 pkg_check_modules(RDKAFKA QUIET IMPORTED_TARGET rdkafka)
 option(MILLRACE_WITH_KAFKA "Build millrace::kafka, which needs librdkafka" ${RDKAFKA_FOUND})
 
@@ -50,7 +53,8 @@ endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp)
 file(GLOB kafka_sources CONFIGURE_DEPENDS operators/connectors/kafka/*.cpp)
 list(REMOVE_ITEM sources ${kafka_sources})
-add_library(millrace STATIC ${sources})
+include(cmake/page.cmake)
+add_library(millrace STATIC ${sources} page_files.cpp)
 add_library(millrace::millrace ALIAS millrace)
 millrace_group_by_folder(millrace)
 set_target_properties(millrace PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -58,11 +62,11 @@ target_compile_features(millrace PUBLIC cxx_std_20)
 target_compile_options(millrace PRIVATE -fno-semantic-interposition)
 target_include_directories(millrace
   PUBLIC $<BUILD_INTERFACE:${include_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${XXHASH_INCLUDE_DIR})
+  PRIVATE ${XXHASH_INCLUDE_DIR} ${PROMETHEUS_INCLUDE_DIR})
 target_link_libraries(millrace
   PUBLIC Boost::headers fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings ZLIB::ZLIB ${ZSTD_LIBRARY} ${CSV_LIBRARY}
-          $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
+          ${PROMETHEUS_LIBRARY} $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
 
 set(libraries millrace)
 

@@ -94,9 +94,10 @@ DataStream<std::string> Environment::read_lines(const Files& files, const ReadOp
   return read_text("read_lines", files.make_input(), Lines{}, options);
 }
 
-std::string Environment::explain() const {
+std::string Environment::explain(PlanFormat format) const {
   compiled_ = true;
-  return detail::explain(detail::compile(*graph_, parallelism_));
+  const detail::Plan plan = detail::compile(*graph_, parallelism_);
+  return format == PlanFormat::text ? detail::explain(plan) : detail::explain_as_graphviz(plan);
 }
 
 JobResult Environment::execute(std::string name) {

@@ -2,6 +2,7 @@
 
 #include <millrace/api/data_stream.hpp>
 #include <millrace/api/job.hpp>
+#include <millrace/api/web/options.hpp>
 #include <millrace/engine/runtime/settings.hpp>
 #include <millrace/operators/connectors/files.hpp>
 #include <millrace/operators/connectors/function_source.hpp>
@@ -16,6 +17,8 @@
 namespace millrace {
 
 namespace detail {
+
+class Program;
 
 /// Lets millrace::run watch over the jobs of the environment that it made.
 class Supervisor {
@@ -32,6 +35,9 @@ class Supervisor {
 };
 
 }  // namespace detail
+
+/// How Environment::explain() shows a plan.
+enum class PlanFormat : std::uint8_t { text, graphviz };
 
 /// Where a job is described and started. After execute(), it is ready to describe another, with the same settings.
 ///
@@ -82,6 +88,11 @@ class Environment {
 
   /// Has checkpoints and file sinks go through `files`.
   Environment& set_file_system(std::shared_ptr<FileSystem> files);
+
+  /// Serves a web page, /metrics, /health and /job.json for the job that this environment has started last, for as
+  /// long as either lives. It takes one thread, and returns the port. Throws Error if it cannot listen there.
+  int serve_web(const WebOptions& options);
+  int serve_web(int port) { return serve_web(WebOptions{port}); }
 
   /// What rich functions find in RuntimeContext::parameters().
   Configuration& parameters() { return settings_.parameters; }
@@ -197,7 +208,7 @@ class Environment {
   }
 
   /// The stages, chains and exchanges that execute() would run. Throws Error if the graph is wrong.
-  std::string explain() const;
+  std::string explain(PlanFormat format = PlanFormat::text) const;
 
   /// Runs the job to its end. Throws Error if it is refused or fails.
   JobResult execute(std::string name = "job");
@@ -207,6 +218,7 @@ class Environment {
 
  private:
   friend class TestHarness;
+  friend class detail::Program;
 
   template <class T>
   DataStream<T> add_source(detail::Node node) {

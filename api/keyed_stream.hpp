@@ -2,6 +2,7 @@
 
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/count_windows.hpp>
+#include <millrace/api/queryable.hpp>
 #include <millrace/api/windowed_stream.hpp>
 #include <millrace/operators/joins/interval_join.hpp>
 #include <millrace/operators/keyed_process.hpp>
@@ -21,6 +22,9 @@ template <class K, class T, class KeyOf>
 class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf> {
  public:
   UntilEnd(detail::Stream stream, KeyOf key_of) : stream_(std::move(stream)), key_of_(std::move(key_of)) {}
+
+  /// See KeyedStream::queryable().
+  Queryable<K, T, KeyOf, true> queryable() const { return {stream_, key_of_}; }
 
  private:
   friend detail::Aggregations<UntilEnd, K, T, KeyOf>;
@@ -60,6 +64,9 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
 
   /// Makes the next aggregation emit final totals, and no running ones.
   UntilEnd<K, T, KeyOf> until_end() const { return {this->stream_, key_of_}; }
+
+  /// Lets the host program ask the next aggregation for a key's result so far. Records cost no more.
+  Queryable<K, T, KeyOf, false> queryable() const { return {this->stream_, key_of_}; }
 
   /// Groups each key's records `size` at a time. A window that is not full when the input ends does not fire.
   CountWindows<K, T, KeyOf, false> count_window(std::int64_t size) const {

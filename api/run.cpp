@@ -2,6 +2,7 @@
 
 #include <millrace/api/program/command_line.hpp>
 #include <millrace/api/program/watcher.hpp>
+#include <millrace/api/web/dashboard.hpp>
 
 #include <cstdio>
 
@@ -24,9 +25,19 @@ bool is_closed_output(const std::exception& error) {
   return false;
 }
 
+}  // namespace
+
 class Program final : Supervisor {
  public:
   Program(int argc, const char* const* argv) : command_line_(argc, argv, environment_) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  ~Program() {
+    watcher_.reset();
+    if (const auto page = std::dynamic_pointer_cast<Dashboard>(environment_.settings_.monitor))
+      page->let_page_catch_up();
+  }
 
   void run(const std::function<void(Environment&, Arguments&)>& body) {
     body(environment_, command_line_);
@@ -41,7 +52,13 @@ class Program final : Supervisor {
  private:
   void before_start() override {
     command_line_.apply();
-    if (!watcher_) watcher_.emplace();
+    if (const std::optional<PlanFormat> format = command_line_.plan_wanted()) {
+      fmt::print("{}", environment_.explain(*format));
+      throw EarlyExit{0};  // NOLINT(*-exception-baseclass)
+    }
+    if (watcher_) return;
+    if (const std::optional<WebOptions> web = command_line_.web()) environment_.serve_web(*web);
+    watcher_.emplace();
   }
 
   /// The same command runs the same jobs in the same order, so each finds its own folder again.
@@ -75,8 +92,6 @@ class Program final : Supervisor {
   int jobs_ = 0;
   bool takes_checkpoints_ = false;
 };
-
-}  // namespace
 
 int run_program(int argc, const char* const* argv, const std::function<void(Environment&, Arguments&)>& program) {
   try {

@@ -31,9 +31,9 @@ class KeyedOperator : public Operator {
   void open() final {
     if constexpr (requires { aggregator_.open(context_); }) aggregator_.open(context_);
   }
-  std::size_t state_bytes() const final { return table_.bytes(); }
-  std::size_t table_bytes() const final { return table_.own_bytes(); }
-  void close() final { close_function(aggregator_); }
+  std::size_t state_bytes(std::size_t samples) const final { return table_.bytes(samples); }
+  TableSize table_size() const final { return table_.own_size(); }
+  void close() override { close_function(aggregator_); }
 
   void save(Snapshot& snapshot) final { table_.save(snapshot, "keys"); }
   void restore(const Restored& restored) final {

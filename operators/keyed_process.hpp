@@ -90,8 +90,8 @@ class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
 
   void on_wake() override { follow_clock(); }
   void finish() override { advance_watermark(kEndOfTime); }
-  std::size_t state_bytes() const override { return table_.bytes() + bytes(); }
-  std::size_t table_bytes() const override { return table_.own_bytes(); }
+  std::size_t state_bytes(std::size_t samples) const override { return table_.bytes(samples) + bytes(samples); }
+  TableSize table_size() const override { return table_.own_size(); }
 
   static StateSpec state_spec(const auto& /*given*/, const KeyOf& key_of) {
     StateSpec spec = state_keyed_by<K>();

@@ -6,14 +6,14 @@ namespace millrace::detail {
 
 /// Emits a key's result so far for each of its records.
 template <class K, class T, class KeyOf, class Aggregator>
-class Rolling final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
+class Rolling : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
   using State = typename Aggregator::State;
   using Base = KeyedOperator<K, T, KeyOf, Aggregator, State>;
-  using Base::aggregator_;
   using Base::out_;
   using typename Base::Entry;
 
  public:
+  using Base::aggregator_;
   using Base::Base;
 
   static StateSpec state_spec(const auto& given, const KeyOf& key_of) {

@@ -6,13 +6,13 @@ namespace millrace::detail {
 
 /// Emits one result for each key, when the input ends.
 template <class K, class T, class KeyOf, class Aggregator>
-class Totals final : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
+class Totals : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
   using Base = KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State>;
-  using Base::aggregator_;
   using Base::out_;
   using typename Base::Entry;
 
  public:
+  using Base::aggregator_;
   using Base::Base;
 
   static StateSpec state_spec(const auto& given, const KeyOf& key_of) {

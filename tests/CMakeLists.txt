@@ -38,6 +38,13 @@ foreach(suite Tutorials Run Kafka)
   set_tests_properties(Examples.${suite} PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples TIMEOUT 180)
 endforeach()
 
+add_executable(web_jobs web/web_jobs.cpp)
+target_link_libraries(web_jobs PRIVATE millrace::millrace millrace_warnings)
+foreach(suite Page Server)
+  add_test(NAME Web.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/web/web_test.py ${suite})
+  set_tests_properties(Web.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
+endforeach()
+
 add_test(NAME compile_errors
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
           ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})

@@ -10,12 +10,26 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr const char* kJobFlags = "Job options";
+constexpr const char* kInspectionFlags = "Inspection options";
 constexpr const char* kCheckpointFlags = "Checkpoint options";
 
 std::optional<Duration> parse_interval(const std::string& text) {
   absl::Duration interval;
   if (!absl::ParseDuration(text, &interval) || interval < absl::Milliseconds(1)) return std::nullopt;
   return absl::ToChronoMilliseconds(std::min(interval, absl::Hours(1'000'000)));
+}
+
+std::optional<WebOptions> parse_endpoint(std::string_view text) {
+  WebOptions options;
+  if (const std::size_t colon = text.rfind(':'); colon != std::string_view::npos) {
+    if (!text.starts_with("localhost:")) options.address = text.substr(0, colon);
+    std::erase_if(options.address, [](char letter) { return letter == '[' || letter == ']'; });
+    text.remove_prefix(colon + 1);
+  }
+  std::uint16_t port = 0;
+  if (!parse_setting(text, port)) return std::nullopt;
+  options.port = port;
+  return options;
 }
 
 }  // namespace
@@ -45,8 +59,38 @@ CommandLine::CommandLine(int argc, const char* const* argv, Environment& environ
   app_->add_option_function<std::string>("--log-level", set_level, "What to log to stderr (default: info)")
       ->check(CLI::IsMember(levels))
       ->group(kJobFlags);
-  app_->add_flag("--summary", summary_, "Show each operator's record counts at the end")->group(kJobFlags);
+  add_inspection_flags();
   add_checkpoint_flags();
+}
+
+void CommandLine::add_inspection_flags() {
+  const auto is_endpoint = [](const std::string& text) {
+    return parse_endpoint(text) ? "" : "give a port, as in 8081 or 0.0.0.0:8081";
+  };
+  app_->add_flag("--summary", summary_, "Show each operator's record counts at the end")->group(kInspectionFlags);
+  app_->add_flag("--explain{text}", explain_, "Print the plan and run nothing; --explain=dot is for Graphviz")
+      ->check(CLI::IsMember({"text", "dot"}).description(""))
+      ->group(kInspectionFlags);
+  CLI::Option* const web =
+      app_->add_option("--web", web_, "Serve a live page and /metrics, on loopback unless an address is given")
+          ->type_name("[ADDRESS:]PORT")
+          ->check(is_endpoint)
+          ->group(kInspectionFlags);
+  app_->add_option("--web-host", web_hosts_, "Let clients use this host name for the page")
+      ->type_name("NAME")
+      ->allow_extra_args(false)
+      ->needs(web)
+      ->group(kInspectionFlags);
+}
+
+std::optional<PlanFormat> CommandLine::plan_wanted() const {
+  return explain_.empty() ? std::nullopt : std::optional(explain_ == "dot" ? PlanFormat::graphviz : PlanFormat::text);
+}
+
+std::optional<WebOptions> CommandLine::web() const {
+  std::optional<WebOptions> options = parse_endpoint(web_);
+  if (options) options->hosts = web_hosts_;
+  return options;
 }
 
 void CommandLine::add_checkpoint_flags() {

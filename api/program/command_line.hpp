@@ -32,10 +32,13 @@ class CommandLine final : public Arguments {
   void apply();
 
   bool wants_summary() const { return summary_; }
+  std::optional<PlanFormat> plan_wanted() const;
+  std::optional<WebOptions> web() const;
 
  private:
   void declare(Declaration declaration) override;
   void note_declaration();
+  void add_inspection_flags();
   void add_checkpoint_flags();
 
   int argc_;
@@ -49,6 +52,9 @@ class CommandLine final : public Arguments {
   std::vector<std::string> parameters_;
   std::vector<std::function<void(Environment&)>> changes_;
   bool summary_ = false;
+  std::string explain_;
+  std::string web_;
+  std::vector<std::string> web_hosts_;
 };
 
 }  // namespace millrace::detail

@@ -1,11 +1,9 @@
 #pragma once
 
+#include <millrace/engine/metrics/counters.hpp>
 #include <millrace/engine/runtime/record_type.hpp>
-#include <millrace/engine/runtime/signal.hpp>
 
-#include <boost/lockfree/spsc_queue.hpp>
-
-#include <atomic>
+#include <algorithm>
 #include <cstdint>
 
 namespace millrace::detail {
@@ -37,61 +35,56 @@ struct alignas(64) Parcel : Envelope {
   std::size_t weight = 0;  ///< What it took from its producer's budget.
 };
 
-/// Carries parcels, in order, from one subtask to another, and brings them back. No call blocks or takes a lock.
-///
-/// Threads: the producer alone calls push(), reclaim(), expect_return() and close(); the consumer alone the rest.
-class Channel {
+/// A producer starts no new work while this many of its parcels are out on a channel of that capacity.
+constexpr std::size_t crowded_at(std::size_t capacity) { return (capacity + 1) / 2; }
+
+/// The producer's end of a channel, which carries parcels in order from one subtask to another, and brings them back.
+/// No call waits for the consumer. The producer must keep no more parcels out than the channel's capacity.
+class Outflow {
  public:
-  /// The producer must keep no more than `capacity` parcels out.
-  Channel(std::size_t capacity, Signal& producer, Signal& consumer)
-      : full_(capacity), empty_(capacity), producer_(producer), consumer_(consumer) {}
+  virtual ~Outflow() = default;
 
-  /// Whether both ends are on one worker.
-  bool is_local() const { return &producer_ == &consumer_; }
+  /// Whether no other core reads the parcels.
+  virtual bool is_local() const = 0;
 
-  void push(Parcel& parcel) {
-    full_.push(&parcel);
-    consumer_.notify();
-  }
+  virtual void push(Parcel& parcel) = 0;
 
-  Parcel* reclaim() {
-    Parcel* parcel = nullptr;
-    empty_.pop(parcel);
-    return parcel;
-  }
+  /// The oldest parcel, if the consumer is done with it.
+  virtual Parcel* reclaim() = 0;
 
   /// Asks to be notified of the next parcel that comes back. Try reclaim() again afterwards.
-  void expect_return() { producer_waits_.exchange(true, std::memory_order_acq_rel); }
+  virtual void expect_return() = 0;
 
-  void close(End end) {
-    end_.store(end, std::memory_order_release);
-    consumer_.notify();
-  }
+  virtual void close(End end) = 0;
+};
 
-  Parcel* peek() { return full_.read_available() > 0 ? full_.front() : nullptr; }
+/// The consumer's end. No call waits for the producer.
+class Inflow {
+ public:
+  virtual ~Inflow() = default;
+
+  virtual Parcel* peek() = 0;
 
   /// Returns the parcel that peek() gave.
-  void give_back(Parcel& parcel) {
-    // Plain records go back to their producer, which uses their memory again.
-    if (!parcel.batch.type().plain_data) parcel.batch.clear();
-    full_.pop();
-    empty_.push(&parcel);
-    if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();
-  }
+  virtual void give_back(Parcel& parcel) = 0;
 
   /// Open until the channel is both closed and empty.
-  End end() {
-    const End end = end_.load(std::memory_order_acquire);
-    return end == End::open || peek() != nullptr ? End::open : end;
+  virtual End end() = 0;
+
+  /// From 0 to 1, at which the producer is held back. Any thread may call it.
+  double fill() const {
+    const std::uint64_t taken = taken_.get();
+    return std::min(static_cast<double>(std::max(arrived_.get(), taken) - taken) / crowd_, 1.0);
   }
 
+ protected:
+  explicit Inflow(std::size_t capacity) : crowd_(static_cast<double>(crowded_at(capacity))) {}
+
+  alignas(64) Count arrived_;
+  alignas(64) Count taken_;
+
  private:
-  boost::lockfree::spsc_queue<Parcel*> full_;
-  boost::lockfree::spsc_queue<Parcel*> empty_;
-  Signal& producer_;
-  Signal& consumer_;
-  std::atomic<End> end_{End::open};
-  alignas(64) std::atomic<bool> producer_waits_{false};
+  double crowd_;
 };
 
 }  // namespace millrace::detail

@@ -63,6 +63,12 @@ void Lane::pass_barrier() {
   barriers_ = 0;
 }
 
+double Lane::fill() const {
+  double most = 0;
+  for (const Inflow* channel : channels_) most = std::max(most, channel->fill());
+  return most;
+}
+
 void Gate::add(Lane lane, bool timed) {
   first_tracks_.push_back(timed ? std::optional(watermarks_.tracks()) : std::nullopt);
   for (std::size_t track = 0; timed && track < lane.tracks(); ++track) watermarks_.add_track();
@@ -107,6 +113,12 @@ bool Gate::pass_barrier() {
 
 End Gate::end() const {
   return joint_end(lanes_.size(), [this](std::size_t lane) { return lanes_[lane].end(); });
+}
+
+double Gate::fill() const {
+  double most = 0;
+  for (const Lane& lane : lanes_) most = std::max(most, lane.fill());
+  return most;
 }
 
 }  // namespace millrace::detail

@@ -18,7 +18,7 @@ class Lane {
   };
 
   /// With `turns`, parcels are read in turn order. Without, in each channel's order.
-  Lane(std::vector<Channel*> channels, std::optional<Turns> turns)
+  Lane(std::vector<Inflow*> channels, std::optional<Turns> turns)
       : channels_(std::move(channels)), at_barrier_(channels_.size()), turns_(turns) {}
 
   Parcel* peek();
@@ -33,6 +33,7 @@ class Lane {
   void pass_barrier();
 
   std::size_t channels() const { return channels_.size(); }
+  double fill() const;
 
   /// The orders in which records arrive here: that of the turns, or else each channel's.
   std::size_t tracks() const { return turns_ ? 1 : channels_.size(); }
@@ -43,7 +44,7 @@ class Lane {
   End end_of_channel(std::size_t channel) const { return at_barrier_[channel] ? End::open : channels_[channel]->end(); }
   void advance() { current_ = current_ + 1 == channels_.size() ? 0 : current_ + 1; }
 
-  std::vector<Channel*> channels_;
+  std::vector<Inflow*> channels_;
   std::vector<bool> at_barrier_;
   std::size_t barriers_ = 0;
   std::optional<Turns> turns_;
@@ -76,6 +77,9 @@ class Gate {
   End end() const;
 
   std::size_t channels() const { return channels_; }
+
+  /// That of the fullest channel. Any thread may call it.
+  double fill() const;
 
  private:
   std::vector<Lane> lanes_;

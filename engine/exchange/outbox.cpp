@@ -6,15 +6,14 @@
 
 namespace millrace::detail {
 
-Outbox::Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Channel*>& channels,
-               Worker::Seat& seat, const std::atomic<bool>& halted)
+Outbox::Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Outflow*>& channels,
+               SubtaskPlace& producer)
     : type_(type),
       columns_(columns),
       limits_(limits),
-      crowded_at_((limits.parcels_per_channel + 1) / 2),
-      seat_(seat),
-      halted_(halted) {
-  for (Channel* channel : channels) ways_.push_back({channel});
+      crowded_at_(crowded_at(limits.parcels_per_channel)),
+      producer_(producer) {
+  for (Outflow* channel : channels) ways_.push_back({channel});
 }
 
 Batch& Outbox::pending(std::size_t consumer) {
@@ -71,13 +70,14 @@ bool Outbox::may_send(const Way& way) const {
 }
 
 void Outbox::wait_until_may_send(Way& way) {
+  const Stopwatch::Lap lap(producer_.stopwatch, &producer_.counters->held_back);
   while (true) {
-    const Signal::Ticket ticket = seat_.signal().ticket();
+    const Signal::Ticket ticket = producer_.seat.signal().ticket();
     reclaim_all(true);
     if (may_send(way)) return;
-    if (halted_.load(std::memory_order_relaxed)) throw Halted{};  // NOLINT(*-exception-baseclass)
-    seat_.step_aside();
-    seat_.signal().wait(ticket);
+    if (producer_.job.halted().load(std::memory_order_relaxed)) throw Halted{};  // NOLINT(*-exception-baseclass)
+    producer_.seat.step_aside();
+    producer_.seat.signal().wait(ticket);
   }
 }
 

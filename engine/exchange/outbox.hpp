@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/exchange/channel.hpp>
-#include <millrace/engine/runtime/worker.hpp>
+#include <millrace/engine/runtime/subtask_place.hpp>
 
 #include <deque>
 #include <vector>
@@ -20,8 +20,8 @@ class Outbox {
     std::size_t bytes;
   };
 
-  Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Channel*>& channels,
-         Worker::Seat& seat, const std::atomic<bool>& halted);
+  Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Outflow*>& channels,
+         SubtaskPlace& producer);
 
   std::size_t consumers() const { return ways_.size(); }
   ColumnSet columns() const { return columns_; }
@@ -42,7 +42,7 @@ class Outbox {
 
  private:
   struct Way {
-    Channel* channel;
+    Outflow* channel;
     Parcel* pending = nullptr;
     std::size_t in_flight = 0;
   };
@@ -60,8 +60,7 @@ class Outbox {
   Limits limits_;
   std::size_t crowded_at_;
   std::vector<Way> ways_;
-  Worker::Seat& seat_;
-  const std::atomic<bool>& halted_;
+  SubtaskPlace& producer_;
   std::deque<Parcel> parcels_;
   // Kept apart, since writing to memory that another core has just read is slow.
   std::vector<Parcel*> free_local_;

@@ -19,6 +19,7 @@ void Node::release_functions() {
   reads_file = nullptr;
   progress = nullptr;
   endless = nullptr;
+  name_partition = nullptr;
 }
 
 NodeId Graph::add(Node node) {

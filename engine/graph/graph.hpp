@@ -113,6 +113,7 @@ struct Node {
   std::function<InputProgress()> progress{};  ///< Any thread may call it.
   std::function<bool()> endless{};            ///< For a source, once it is prepared.
   Parts parts = Parts::none;
+  std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
   bool gathers = false;         ///< Holds output until the end of each turn, and emits less if turns are long.
   bool may_lose_input = false;  ///< For a source: the user knows that it cannot replay.

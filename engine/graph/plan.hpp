@@ -60,6 +60,9 @@ struct Step {
   bool feeds_event_time = false;   ///< For a source: it is the origin of a with_event_time().
 
   bool has_timed_input() const { return std::ranges::any_of(links, &Link::timed); }
+
+  /// Whether watermarks come to it, or from it if it makes them.
+  bool follows_time() const { return node.time.assigns ? output_needs.time : input_needs.time && has_timed_input(); }
 };
 
 /// Operators that run as one subtask. The first is fed by a source or by channels, and calls the others.
@@ -87,6 +90,10 @@ Plan compile(const Graph& graph, int job_parallelism);
 /// Throws Error unless `parallelism` is one that a job or an operator may have.
 void check_parallelism(int parallelism);
 
+/// Such as "by key".
+std::string_view describe(Route route);
+
 std::string explain(const Plan& plan);
+std::string explain_as_graphviz(const Plan& plan);
 
 }  // namespace millrace::detail

@@ -173,6 +173,7 @@ bool Checkpointer::take(Draft::Purpose purpose, bool finished) try {
     ++metrics_.completed;
     metrics_.bytes = file ? file->size() : 0;
     metrics_.duration = Clock::now() - start;
+    latest_began_ = start;
   }
   job_.cues().completed = job_.cues().barrier.load();
   job_.wake_workers();
@@ -227,7 +228,9 @@ void Checkpointer::conclude() {
 
 CheckpointMetrics Checkpointer::metrics() const {
   const std::lock_guard lock(mutex_);
-  return metrics_;
+  CheckpointMetrics metrics = metrics_;
+  if (metrics.completed > 0) metrics.age = Clock::now() - latest_began_;
+  return metrics;
 }
 
 }  // namespace millrace::detail

@@ -57,6 +57,7 @@ class Checkpointer {
   std::shared_ptr<const CheckpointFile> latest_;
   mutable std::mutex mutex_;
   CheckpointMetrics metrics_;
+  Clock::time_point latest_began_;
 };
 
 }  // namespace millrace::detail

@@ -72,7 +72,7 @@ void Deployment::require_movable(const Plan& next) const {
 std::size_t Deployment::bytes_to_move() const {
   std::size_t tables = 0;
   for (const std::vector<Counters>& step : counters_) {
-    for (const Counters& counters : step) tables += counters.table_bytes.load(std::memory_order_relaxed);
+    for (const Counters& counters : step) tables += counters.table_bytes.get();
   }
   return tables + tables / 2;  // The entries' addresses are listed too.
 }
@@ -176,21 +176,21 @@ void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link
       .timestamps = timed,
       .own_watermarks = timed && to.mixes_inputs && to.input_needs.own_watermarks};
 
-  std::vector<std::vector<Channel*>> incoming(consumers.size());
+  std::vector<std::vector<Inflow*>> incoming(consumers.size());
   for (std::size_t producer = 0; producer < producers.size(); ++producer) {
     SubtaskPlace& place = producers[producer]->place();
-    std::vector<Channel*> outgoing;
+    std::vector<Outflow*> outgoing;
     for (std::size_t consumer = 0; consumer < consumers.size(); ++consumer) {
       if (link.route == Route::by_subtask && consumer != (producer + link_index) % consumers.size()) continue;
-      Channel& channel = channels_.emplace_back(job_.settings().tuning.queue_batches, place.seat.signal(),
-                                                consumers[consumer]->place().seat.signal());
+      LocalChannel& channel = channels_.emplace_back(job_.settings().tuning.queue_batches, place.seat.signal(),
+                                                     consumers[consumer]->place().seat.signal());
       outgoing.push_back(&channel);
       incoming[consumer].push_back(&channel);
     }
     OperatorInstance& sender = *instances_[link.edge.from][producer];
     const FaultSite key_site{place, to, &sender.site(), &sender.port(link.edge.port)};
-    auto outbox = std::make_unique<Outbox>(type, columns, limits(type, from.parallelism, outgoing.size()), outgoing,
-                                           place.seat, job_.halted());
+    auto outbox =
+        std::make_unique<Outbox>(type, columns, limits(type, from.parallelism, outgoing.size()), outgoing, place);
     std::unique_ptr<Router> router = make_router(link, from.parallelism, std::move(outbox), key_site);
     if (!to.input_needs.every_watermark) router->allow_coalescing();
     if (from.node.gathers) router->allow_long_turns();

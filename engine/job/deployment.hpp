@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/exchange/local_channel.hpp>
 #include <millrace/engine/exchange/outbox.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/subtask.hpp>
@@ -56,7 +57,7 @@ class Deployment {
   std::deque<Worker> workers_;
   std::vector<Worker*> shared_workers_;
   std::deque<TurnCounter> turn_counters_;
-  std::deque<Channel> channels_;
+  std::deque<LocalChannel> channels_;
   std::vector<std::vector<std::unique_ptr<Subtask>>> subtasks_;  // By stage.
   std::vector<Instances> instances_;                             // By step.
   std::vector<bool> replaced_;                                   // By step, after hand_over().

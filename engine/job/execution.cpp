@@ -6,6 +6,8 @@
 #include <millrace/engine/job/checkpointer.hpp>
 #include <millrace/engine/job/deployment.hpp>
 #include <millrace/engine/job/restart_budget.hpp>
+#include <millrace/engine/metrics/job_monitor.hpp>
+#include <millrace/engine/metrics/report.hpp>
 
 #include <algorithm>
 
@@ -34,12 +36,14 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
     }
   }
   if (checkpointer_) supervisor_ = std::thread([this] { supervise(); });
+  if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
 }
 
 Execution::~Execution() {
   control_.cancel();
   if (threads_ == Threads::callers) run_until_idle();
   join();
+  if (const auto& monitor = control_.settings().monitor) monitor->forget(this);
 }
 
 void Execution::run_until_idle() {
@@ -235,10 +239,11 @@ JobResult Execution::wait() {
 
 JobResult Execution::metrics() const {
   JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
+  if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
   const std::lock_guard lock(plan_mutex_);
   result.parallelism = parallelism_;
-  counted_->report(result);
+  report(counted_->plan, counted_->read(), result);
   return result;
 }
 

@@ -1,9 +1,13 @@
 #pragma once
 
-#include <millrace/engine/metrics/job_result.hpp>
-#include <millrace/engine/runtime/operator_instance.hpp>
+#include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/metrics/counters.hpp>
 
 namespace millrace::detail {
+
+/// For each step and subtask.
+using JobCounters = std::vector<std::vector<Counters>>;
+using Readings = std::vector<std::vector<Reading>>;
 
 /// A plan, and the counts of the subtasks that run it. It outlives them.
 struct CountedPlan {
@@ -12,8 +16,7 @@ struct CountedPlan {
   /// Goes on from the counts of the plan that ran before.
   void carry_on_from(const CountedPlan& earlier);
 
-  /// Fills in the operators' counts, and the sources' progress.
-  void report(JobResult& result) const;
+  Readings read() const;
 
   Plan plan;
   JobCounters counters;

@@ -1,29 +1,73 @@
 #pragma once
 
+#include <millrace/engine/metrics/stopwatch.hpp>
+#include <millrace/engine/metrics/user_metrics.hpp>
+#include <millrace/engine/runtime/batch.hpp>
+
 #include <atomic>
 #include <cstdint>
-#include <initializer_list>
+#include <functional>
+#include <mutex>
 
 namespace millrace::detail {
 
-/// A count that one thread writes, and any thread reads.
-class Count {
+/// A value that one thread writes, and any thread reads, at the cost of a plain one.
+template <class T>
+class Shown {
  public:
-  std::uint64_t get() const { return value_.load(std::memory_order_relaxed); }
-  void add(std::uint64_t more) { value_.store(get() + more, std::memory_order_relaxed); }
+  explicit Shown(T value = {}) : value_(value) {}
+
+  T get() const { return value_.load(std::memory_order_relaxed); }
+  void set(T value) { value_.store(value, std::memory_order_relaxed); }
+  void add(T more) { set(get() + more); }
 
  private:
-  std::atomic<std::uint64_t> value_{0};
+  std::atomic<T> value_;
+};
+
+using Count = Shown<std::uint64_t>;
+
+/// A figure that is worked out only when someone looks, from things that may go away. Threads: any.
+class Probe {
+ public:
+  void set(std::function<double()> measure) {
+    const std::lock_guard lock(mutex_);
+    measure_ = std::move(measure);
+  }
+
+  double get() const {
+    const std::lock_guard lock(mutex_);
+    return measure_ ? measure_() : 0;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::function<double()> measure_;
+};
+
+/// Whether a stream holds time back.
+enum class Flow : std::uint8_t { active, idle, ended };
+
+/// A copy of one instance's Counters.
+struct Reading {
+  SubtaskMetrics metrics{};
+  Flow flow = Flow::active;
+  std::optional<Millis> slowest_partition{};
+
+  MILLRACE_SAVED_FIELDS(Reading, metrics, flow, slowest_partition)
 };
 
 /// What one instance of an operator shows to the rest of the job.
 struct alignas(64) Counters {
-  void absorb(const Counters& other) {
-    for (const auto count :
-         {&Counters::records_in, &Counters::records_out, &Counters::malformed, &Counters::late, &Counters::unmatched})
-      (this->*count).add((other.*count).get());
-    if (const char* const reason = other.pinned) pinned = reason;
-  }
+  static constexpr std::int64_t kNone = -1;
+
+  /// Goes on from the totals of an instance that has stopped.
+  void absorb(const Counters& other);
+
+  /// Follows the ticks of a batch.
+  void note_time(std::span<const Tick> ticks);
+
+  Reading read() const;
 
   Count records_in;
   Count records_out;
@@ -31,10 +75,24 @@ struct alignas(64) Counters {
   Count late;
   Count unmatched;
   bool warned_of_lateness = false;
-  std::atomic<std::size_t> table_bytes{0};
 
   /// For a source: it has records in hand, or is not allowed to read. So its silence does not mean that it is idle.
-  std::atomic<bool> busy{false};
+  std::atomic<bool> has_work{false};
+
+  TimeAccount busy;
+  TimeAccount idle;  ///< This and the next two are the subtask's, and are kept by its first operator.
+  TimeAccount held_back;
+  Probe queue_fill;
+
+  Count keys;
+  Count table_bytes;
+  Count other_state_bytes;
+
+  Shown<Millis> watermark{kStartOfTime};
+  Shown<Flow> flow;
+  Shown<Millis> slowest_partition{kNone};
+  Shown<std::int64_t> lag{kNone};
+  UserMetrics user;
 
   /// If its state cannot be given to another number of instances: why, and what to do.
   std::atomic<const char*> pinned{nullptr};

@@ -30,6 +30,9 @@ void GateSubtask::read(Parcel& parcel) {
 
 Progress GateSubtask::feed() {
   Parcel* parcel = gate_.peek();
+  const bool is_held_back = parcel != nullptr && !has_room();
+  note_held_back(is_held_back);
+  if (is_held_back) return Progress::idle;
   if (parcel == nullptr) {
     if (gate_.pass_barrier()) return pass_barrier();
     const End end = gate_.end();
@@ -37,7 +40,6 @@ Progress GateSubtask::feed() {
     if (pass_on_ended_inputs()) send_everything();
     return Progress::idle;
   }
-  if (!has_room()) return Progress::idle;
 
   const Clock::time_point start = Clock::now();
   std::uint64_t records = 0;

@@ -15,6 +15,7 @@ class GateSubtask final : public Subtask {
 
  private:
   Progress feed() override;
+  double queue_fill() const override { return gate_.fill(); }
   void read(Parcel& parcel);
   bool pass_on_ended_inputs();
 

@@ -109,6 +109,12 @@ class OperatorContext : public RuntimeContext {
   ~OperatorContext() = default;
 };
 
+/// A table of keys, without what its entries own.
+struct TableSize {
+  std::size_t keys = 0;
+  std::size_t bytes = 0;
+};
+
 /// One parallel instance of a node. It is made, opened, fed and closed by its subtask, on one thread at a time.
 ///
 /// The engine flushes the outlets after each call, counts the records, and adds the place to whatever is thrown.
@@ -136,11 +142,11 @@ class Operator {
   /// For a node that gathers: the turn is over, or the subtask has nothing more to do for now.
   virtual void end_turn() {}
 
-  /// About how much memory the operator's state takes. It may walk all of it.
-  virtual std::size_t state_bytes() const { return 0; }
+  /// About how much memory the operator's state takes. It looks at no more than about `samples` of its keys.
+  virtual std::size_t state_bytes(std::size_t /*samples*/) const { return 0; }
 
-  /// The part of that which its table of keys takes. It is known at once.
-  virtual std::size_t table_bytes() const { return 0; }
+  /// The part of that which is known at once.
+  virtual TableSize table_size() const { return {}; }
 
   /// Emits or makes safe whatever is under way. A sink that cannot do so yet keeps a copy of `receipt` until it has.
   /// Also called, with no receipt, when the input ends or is stopped.

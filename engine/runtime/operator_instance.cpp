@@ -15,9 +15,6 @@ namespace {
 /// Small enough that a batch is still in the first-level cache when the next operator reads it.
 constexpr std::size_t kChainBatchBytes = 16 << 10;
 
-/// A guess at what a record adds to an operator's state beyond its own size.
-constexpr std::size_t kOverheadPerRecord = 64;
-
 Row chain_batch_records(const RecordType& type, const Tuning& tuning) {
   return static_cast<Row>(std::clamp<std::size_t>(kChainBatchBytes / type.size, 1, tuning.batch_records));
 }
@@ -79,6 +76,9 @@ void OperatorInstance::seat(const Plan& plan, NodeId id, SubtaskPlace& place, Jo
   step_ = &step;
   place_ = &place;
   counters_ = &counters[id][index];
+  counters_->watermark.set(kStartOfTime);
+  counters_->flow.set(Flow::active);
+  shows_input_time_ = step.follows_time() && !step.node.time.assigns;
   logger_ = job_.logger().named(fmt::format("{} {}/{}", name_, index + 1, step.parallelism));
   site_.emplace(FaultSite{.subtask = place, .step = step, .source = dynamic_cast<Source*>(operator_.get())});
   alarm_->move_to(&place);
@@ -100,7 +100,8 @@ void OperatorInstance::seat(const Plan& plan, NodeId id, SubtaskPlace& place, Jo
   for (std::size_t port = 0; port < outlets_.size(); ++port) {
     const bool dead_letters = port > 0 && port == step.node.dead_letter_port;
     outlets_[port].set_up({columns, step.output_needs.time && !step.node.ends_event_time(),
-                           dead_letters ? &counters_->malformed : &counters_->records_out, &counters_->busy});
+                           dead_letters ? &counters_->malformed : &counters_->records_out, counters_,
+                           step.node.time.assigns && port == 0});
   }
 }
 
@@ -114,6 +115,7 @@ void OperatorInstance::chain_to(OperatorInstance& upstream, std::size_t port) {
 
 template <class Work>
 void OperatorInstance::call(const Columns* columns, Work&& work) {
+  const Stopwatch::Lap lap(place_->stopwatch, &counters_->busy);
   cursor_.row = Cursor::kNoRow;
   site_->guard(cursor_.row, [&] {
     cursor_.input = columns;
@@ -243,25 +245,24 @@ void OperatorInstance::accept(Batch& batch) {
   if (batch.empty()) return;
   site_->earlier_records = counters_->records_in.get();
   counters_->records_in.add(batch.size());
+  if (shows_input_time_) counters_->note_time(batch.ticks);
   if (hasher_) site_->hash_keys(*hasher_, batch);
   call(&batch.columns, [&] {
     if (!step_->node.time.handles_ticks) {
       for (Outlet& outlet : outlets_) outlet.forward_ticks(batch.ticks);
     }
     tolerant() ? process_tolerantly(batch) : operator_->process(batch);
-    counters_->table_bytes.store(operator_->table_bytes(), std::memory_order_relaxed);
-    if (job_.state_budget().limited())
-      watch_state(batch.heap_bytes() + batch.size() * (batch.type().size + kOverheadPerRecord));
+    cursor_.row = Cursor::kNoRow;
+    meter_.enforce_limit(*operator_, batch);
   });
+  show_state();
 }
 
-void OperatorInstance::watch_state(std::size_t taken_in) {
-  bytes_until_measuring_ -= std::min(taken_in, bytes_until_measuring_);
-  if (bytes_until_measuring_ > 0) return;
-  cursor_.row = Cursor::kNoRow;
-  const std::size_t earlier = std::exchange(state_bytes_, operator_->state_bytes());
-  if (earlier != state_bytes_ || state_bytes_ > 0)
-    bytes_until_measuring_ = job_.state_budget().update(step_->node.name, earlier, state_bytes_);
+void OperatorInstance::show_state() { wake_at(meter_.show(*operator_, place_->stopwatch.last_change(), *counters_)); }
+
+void OperatorInstance::before_blocking() {
+  if (site_->source != nullptr) place_->stopwatch.charge(&place_->counters->idle);
+  place_->seat.step_aside();
 }
 
 Source::Taken OperatorInstance::take(Row records) {
@@ -279,6 +280,7 @@ void OperatorInstance::emit() {
 
 void OperatorInstance::wake() {
   call(nullptr, [this] { operator_->on_wake(); });
+  show_state();
 }
 
 void OperatorInstance::flush(const Receipt& receipt) {
@@ -314,7 +316,7 @@ void OperatorInstance::wake_at_processing_time(Millis time) {
 
 bool OperatorInstance::input_is_quiet() const {
   return !place_->has_input() && std::ranges::none_of(source_counters_, [](const Counters& source) {
-    return source.busy.load(std::memory_order_relaxed);
+    return source.has_work.load(std::memory_order_relaxed);
   });
 }
 
@@ -346,6 +348,9 @@ End OperatorInstance::finish(End stage_end) {
   flush(nullptr);
   if (end_ == End::complete) {
     call(nullptr, [this] { operator_->finish(); });
+    meter_.show(*operator_, kNever, *counters_);
+    counters_->flow.set(Flow::ended);
+    if (step_->follows_time()) counters_->watermark.set(kEndOfTime);
   } else if (end_ != End::suspended && step_->node.waits_for_end) {
     end_ = End::cut_short;
   }
@@ -362,7 +367,7 @@ void OperatorInstance::close(Publications& publications) noexcept {
   // A rescale may still want what a closed operator holds, unless that is keys whose input has ended.
   const StateSpec* const state = step_->node.make_operator.state();
   if (!job_.cues().suspending && (job_.halted() || (state != nullptr && state->is_keyed()))) operator_.reset();
-  if (state_bytes_ > 0) job_.state_budget().release(name_, state_bytes_);
+  meter_.release();
   if (follows_clock_) job_.settings().clock->unsubscribe(this);
   if (end_ == End::cut_short) publications_.outputs.clear();
   publications.absorb(std::move(publications_));

@@ -2,18 +2,17 @@
 
 #include <millrace/engine/exchange/key_hasher.hpp>
 #include <millrace/engine/graph/plan.hpp>
+#include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/fault_site.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/engine/runtime/state_keeper.hpp>
+#include <millrace/engine/runtime/state_meter.hpp>
 #include <millrace/engine/runtime/worker.hpp>
 
 #include <deque>
 #include <memory>
 
 namespace millrace::detail {
-
-/// For each step and subtask.
-using JobCounters = std::vector<std::vector<Counters>>;
 
 /// An operator and all that the engine keeps around it: its outlets, its counts and the context of its errors.
 ///
@@ -79,7 +78,12 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   Cursor& cursor() override { return cursor_; }
   Outlet& outlet() override { return outlets_.front(); }
   Outlet& side_outlet(const std::string& tag, const RecordType& type) override;
-  void before_blocking() override { place_->seat.step_aside(); }
+  void before_blocking() override;
+  CounterMetric counter(const std::string& name) override { return counters_->user.counter(name); }
+  GaugeMetric gauge(const std::string& name) override { return counters_->user.gauge(name); }
+  HistogramMetric histogram(const std::string& name, std::vector<double> bounds) override {
+    return counters_->user.histogram(name, std::move(bounds));
+  }
   void on_success(std::function<void()> publish) override { publications_.outputs.push_back(std::move(publish)); }
   void hold_back() override { publications_.held_back = true; }
   void on_delivered(std::function<void()> commit) override { publications_.commits.push_back(std::move(commit)); }
@@ -120,7 +124,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void process_tolerantly(Batch& batch);
   bool tolerant() const { return step_->node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
-  void watch_state(std::size_t taken_in);
+  void show_state();
   void require_replay();
   StateKeeper::Site state_site() const { return {*step_, place_->index, job_.cues()}; }
 
@@ -137,14 +141,14 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   KeyedState* keyed_state_ = nullptr;
   bool follows_clock_ = false;
   bool reads_own_input_ = false;
+  bool shows_input_time_ = false;
   bool is_interruptible_ = false;
   mutable std::atomic<bool> watches_for_stop_ = false;
   bool is_spent_;
   bool had_ended_ = false;  // Before this deployment.
   bool is_started_ = false;
   bool is_closed_ = false;
-  std::size_t state_bytes_ = 0;
-  std::size_t bytes_until_measuring_ = 0;
+  StateMeter meter_{job_.state_budget(), name_};
   Logger logger_;
   std::optional<FaultSite> site_;
   Cursor cursor_;

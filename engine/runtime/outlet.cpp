@@ -78,15 +78,16 @@ void Outlet::place_ticks() {
 void Outlet::send(Batch& batch) {
   cursor_.check_running();
   settings_.sent->add(batch.size());
+  if (settings_.shows_time) settings_.counters->note_time(batch.ticks);
   if (receivers_.empty()) {
     if (batch.has_records())
       throw Error("nothing reads its main output, so this record would be lost. Add a sink, or discard().");
     return;
   }
-  if (batch.has_records()) settings_.busy->store(true, std::memory_order_relaxed);
+  if (batch.has_records()) settings_.counters->has_work.store(true, std::memory_order_relaxed);
   for (Receiver* receiver : std::span(receivers_).first(receivers_.size() - 1)) send_copy(batch, *receiver);
   receivers_.back()->accept(batch);
-  settings_.busy->store(false, std::memory_order_relaxed);
+  settings_.counters->has_work.store(false, std::memory_order_relaxed);
 }
 
 void Outlet::send_copy(Batch& batch, Receiver& receiver) {

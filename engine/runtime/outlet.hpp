@@ -21,7 +21,8 @@ class Outlet {
     ColumnSet columns;
     bool keeps_ticks = false;
     Count* sent = nullptr;
-    std::atomic<bool>* busy = nullptr;  ///< Set while records are being sent.
+    Counters* counters = nullptr;
+    bool shows_time = false;  ///< Its watermarks are the ones in the counters.
   };
 
   Outlet(const RecordType& type, Row capacity, Cursor& cursor);

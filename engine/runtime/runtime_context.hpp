@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/metrics/user_metrics.hpp>
 #include <millrace/engine/runtime/kept_state.hpp>
 #include <millrace/engine/runtime/logger.hpp>
 
@@ -33,7 +34,8 @@ class RuntimeContext {
   /// Signalled on cancel or a failure, when results no longer matter. Any other function that blocks watches it.
   virtual std::stop_token cancel_token() const = 0;
 
-  /// Subtasks share threads. Call this before a long wait, and another thread runs the others meanwhile.
+  /// Subtasks share threads. Call this before a long wait, and another thread runs the others meanwhile. A source's
+  /// wait then counts as idle.
   virtual void before_blocking() = 0;
 
   /// Short for logger().info().
@@ -41,6 +43,14 @@ class RuntimeContext {
   void log(fmt::format_string<Arguments...> format, Arguments&&... arguments) const {
     logger().info(format, std::forward<Arguments>(arguments)...);
   }
+
+  /// Each gives this subtask's metric of that name, and makes it the first time. It shows in Job::metrics(), on the web
+  /// page and to Prometheus. Checkpoints do not save it. The call takes a lock, so keep the handle.
+  virtual CounterMetric counter(const std::string& name) = 0;
+  virtual GaugeMetric gauge(const std::string& name) = 0;
+
+  /// `bounds` are the greatest values of its buckets, in ascending order. One more bucket takes the rest.
+  virtual HistogramMetric histogram(const std::string& name, std::vector<double> bounds) = 0;
 
   /// Has checkpoints save `variable`, a member of the function, and sets it now if the job is being restored. Returns
   /// whether it did. Call it in open(). The operator's parallelism then cannot change; with the next two, it can.

@@ -26,6 +26,8 @@ struct Tuning {
 
 namespace detail {
 
+class JobMonitor;
+
 struct JobSettings {
   std::string name;
   Configuration parameters;
@@ -35,6 +37,7 @@ struct JobSettings {
   std::size_t state_limit = 0;
   std::shared_ptr<ManualClock> clock;  ///< Null for the system's.
   CheckpointOptions checkpoints;
+  std::shared_ptr<JobMonitor> monitor;
   std::shared_ptr<FileSystem> files = FileSystem::local();
 };
 

@@ -34,9 +34,11 @@ void SourceSubtask::await_earlier_turns() {
 }
 
 bool SourceSubtask::may_read() {
-  const bool may = cues().phase == Cues::Phase::running && has_room() &&
+  const bool is_running = cues().phase == Cues::Phase::running;
+  const bool may = is_running && has_room() &&
                    (place().job.requested() != JobControl::Request::none || !head().is_ahead(kWholeInput));
-  head().counters().busy.store(!may, std::memory_order_relaxed);
+  head().counters().has_work.store(!may, std::memory_order_relaxed);
+  note_held_back(is_running && !may);
   return may;
 }
 

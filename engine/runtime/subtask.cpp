@@ -20,6 +20,11 @@ Subtask::Subtask(JobControl& job, Worker::Seat& seat, int index)
   seat.assign(*this);
 }
 
+void Subtask::add_operator(OperatorInstance& instance) {
+  if (operators_.empty()) place_.counters = &instance.counters();
+  operators_.push_back(&instance);
+}
+
 void Subtask::add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port) {
   from.port(port).connect(*router);
   exits_.push_back({std::move(router), &from});
@@ -40,7 +45,9 @@ Progress Subtask::step() noexcept {
 }
 
 void Subtask::open() {
+  place_.counters->queue_fill.set([this] { return queue_fill(); });
   const ScopeExit finally([this] { place_.job.count(&Tally::opened); });
+  note_held_back(false);
   place_.woken = cues().recovery != nullptr;  // Timers may be waiting.
   std::for_each(operators_.rbegin(), operators_.rend(), std::mem_fn(&OperatorInstance::open));
 }
@@ -78,6 +85,8 @@ void Subtask::leave() {
   for (OperatorInstance* instance : operators_) {
     if (!is_suspended || place_.job.halted()) instance->close(publications);
   }
+  place_.stopwatch.charge(nullptr);
+  place_.counters->queue_fill.set(nullptr);
   place_.job.subtask_left(std::move(publications));
 }
 
@@ -130,6 +139,10 @@ bool Subtask::has_room() {
   return std::ranges::all_of(exits_, [](const Exit& exit) { return exit.router->has_room(); });
 }
 
+void Subtask::note_held_back(bool is_held_back) {
+  place_.stopwatch.charge(is_held_back ? &place_.counters->held_back : &place_.counters->idle);
+}
+
 void Subtask::begin_turn(Turn turn) {
   for (const Exit& exit : exits_) exit.router->begin_turn(turn);
 }
@@ -161,6 +174,7 @@ void Subtask::pace(std::uint64_t records, Clock::duration elapsed) {
 }
 
 Progress Subtask::finish(End end) {
+  note_held_back(false);
   while (keep_saving()) {
   }
   commit();

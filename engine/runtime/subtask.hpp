@@ -19,7 +19,7 @@ class Subtask : public Task {
   SubtaskPlace& place() { return place_; }
 
   /// Add operators upstream first.
-  void add_operator(OperatorInstance& instance) { operators_.push_back(&instance); }
+  void add_operator(OperatorInstance& instance);
   void add_router(std::unique_ptr<Router> router, OperatorInstance& from, std::size_t port);
 
   Progress step() noexcept final;
@@ -29,8 +29,15 @@ class Subtask : public Task {
   /// Feeds the chain a little input, if there is any and the routers have room.
   virtual Progress feed() = 0;
 
+  /// See SubtaskMetrics. Any thread may call it.
+  virtual double queue_fill() const { return 0; }
+
   OperatorInstance& head() { return *operators_.front(); }
   bool has_room();
+
+  /// Says what the subtask is waiting for when it is in no operator.
+  void note_held_back(bool is_held_back);
+
   void begin_turn(Turn turn);
   void end_turn();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/metrics/counters.hpp>
 #include <millrace/engine/runtime/job_control.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/engine/runtime/worker.hpp>
@@ -17,6 +18,8 @@ struct SubtaskPlace {
   std::function<void()> before_failing{};  ///< Gives a fault earlier in the input the chance to be reported instead.
   std::function<void()> flush_routers{};
   std::function<bool()> has_input{};
+  Stopwatch stopwatch{};
+  Counters* counters = nullptr;  ///< Its first operator's.
   std::atomic<bool> woken{false};
   Clock::time_point wake_time = kNever;
   std::vector<Receipt> receipts{};  ///< Arrived, and not yet sent on.

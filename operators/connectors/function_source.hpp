@@ -93,6 +93,7 @@ class FunctionSource final : public FunctionOperator<F, Source> {
   void emit() override {
     Outlet& outlet = this->context_.outlet();
     const std::uint64_t before = outlet.emitted();
+    if (status_ == InputStatus::nothing_available || before == 0) this->context_.before_blocking();
     for (Row left = calls_; left > 0; --left) {
       this->context_.cursor().check_running();
       status_ = to_status(this->function_(out_));

@@ -128,7 +128,7 @@ class CellColumn final : public KeyedColumn {
   }
 
   void reach(KeyPlace place) override { cells_.reach(place); }
-  std::size_t bytes() const override { return cells_.bytes(); }
+  std::size_t bytes(std::size_t samples) const override { return cells_.bytes(samples); }
 
   std::optional<Millis> expire(Millis now) override {
     std::optional<Millis> next;
@@ -173,7 +173,7 @@ class BroadcastColumn final : public SharedColumn {
     if constexpr (!Copyable<Entries>) state.pin("its broadcast state cannot be copied. Keep values that can");
   }
 
-  std::size_t bytes() const override { return heap_bytes(entries_); }
+  std::size_t bytes(std::size_t /*samples*/) const override { return heap_bytes(entries_); }
   Section section() const override { return section_of(*this, false, schema_of<Entries>()); }
   std::unique_ptr<StateColumn> blank(KeyedState& other) const override {
     return std::make_unique<BroadcastColumn>(other, name, ttl);

@@ -102,4 +102,14 @@ void HashIndex::grow_a_little() {
   grow_at_ = most_entries(current_.capacity());
 }
 
+std::vector<HashIndex::Position> HashIndex::sample(std::size_t count) const {
+  constexpr std::size_t kSlotsForEach = 64;
+  std::vector<Position> positions;
+  for (const Slot& slot : std::span(current_.slots, std::min(current_.capacity(), count * kSlotsForEach))) {
+    if (slot.position != 0) positions.push_back(slot.position);
+    if (positions.size() == count) break;
+  }
+  return positions;
+}
+
 }  // namespace millrace::detail

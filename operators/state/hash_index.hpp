@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace millrace::detail {
 
@@ -69,6 +70,10 @@ class HashIndex {
 
   /// Faster than one by one.
   void insert_all(std::span<const Slot> slots);
+
+  /// Up to `count` entries, chosen by their hashes, in a time that depends on `count` alone.
+  std::vector<Position> sample(std::size_t count) const;
+
   std::size_t bytes() const { return (current_.capacity() + (copied_ > 0 ? next_.capacity() : 0)) * sizeof(Slot); }
 
  private:

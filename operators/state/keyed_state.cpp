@@ -122,10 +122,10 @@ void KeyedState::call_key(TimeDomain domain, Timers& own, Millis time) {
   }
 }
 
-std::size_t KeyedState::bytes() const {
-  std::size_t total = values_.bytes() + saved_.bytes();
-  for (const auto& column : columns_) total += column->bytes();
-  for (const Domain& domain : domains_) total += domain.keys.bytes() + domain.agenda.bytes();
+std::size_t KeyedState::bytes(std::size_t samples) const {
+  std::size_t total = values_.bytes(samples) + saved_.bytes();
+  for (const auto& column : columns_) total += column->bytes(samples);
+  for (const Domain& domain : domains_) total += domain.keys.bytes(samples) + domain.agenda.bytes();
   return total;
 }
 

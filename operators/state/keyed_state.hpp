@@ -92,7 +92,7 @@ class KeyedState {
   /// Fires the processing-time timers that are due, and asks to be woken for the next.
   void follow_clock();
 
-  std::size_t bytes() const;
+  std::size_t bytes(std::size_t samples) const;
   void save_state(Snapshot& snapshot);
   void restore_state(const Restored& restored);
 

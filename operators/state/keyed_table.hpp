@@ -5,6 +5,7 @@
 #include <millrace/engine/core/owned_bytes.hpp>
 #include <millrace/engine/graph/operator_factory.hpp>
 #include <millrace/engine/runtime/cursor.hpp>
+#include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/state/hash_index.hpp>
 #include <millrace/operators/state/key_scan.hpp>
 
@@ -68,13 +69,21 @@ class KeyedTable {
   }
   std::size_t size() const { return size_ - free_.size(); }
 
-  /// Without what the entries own, and with it.
-  std::size_t own_bytes() const { return index_.bytes() + size_ * sizeof(Entry); }
-  std::size_t bytes() const {
-    std::size_t total = own_bytes();
-    if constexpr (OwnsMemory<Entry>)
-      for_each([&](const Entry& entry) { total += heap_bytes(entry.key) + heap_bytes(entry.value); });
-    return total;
+  TableSize own_size() const { return {size(), index_.bytes() + size_ * sizeof(Entry)}; }
+
+  /// With what the entries own, which is estimated if there are more than `samples`.
+  std::size_t bytes([[maybe_unused]] std::size_t samples) const {
+    std::size_t owned = 0;
+    if constexpr (OwnsMemory<Entry>) {
+      const auto weigh = [&owned](const Entry& entry) { owned += heap_bytes(entry.key) + heap_bytes(entry.value); };
+      if (size_ <= samples) {
+        for_each(weigh);
+      } else if (const std::vector<Position> sample = index_.sample(samples); !sample.empty()) {
+        for (const Position position : sample) weigh(*at(position));
+        owned = owned / sample.size() * size();
+      }
+    }
+    return own_size().bytes + owned;
   }
 
   /// Looks up rows [begin, end) of a keyed batch by `key_of(row)`, and calls `on_known(entry, row)` or `on_new(key,

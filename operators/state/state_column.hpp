@@ -31,10 +31,13 @@ class Places {
     while (place >= capacity()) chunks_.push_back(std::make_unique<std::array<T, kChunk>>());
   }
 
-  std::size_t bytes() const {
-    std::size_t total = capacity() * sizeof(T);
-    for (KeyPlace place = 0; OwnsMemory<T> && place < capacity(); ++place) total += heap_bytes((*this)[place]);
-    return total;
+  /// What the values own is estimated if there are many more than `samples`.
+  std::size_t bytes(std::size_t samples) const {
+    const std::size_t stride = std::max<std::size_t>(capacity() / std::max<std::size_t>(samples, kChunk), 1);
+    std::size_t owned = 0;
+    for (std::size_t place = 0; OwnsMemory<T> && place < capacity(); place += stride)
+      owned += heap_bytes((*this)[static_cast<KeyPlace>(place)]);
+    return capacity() * sizeof(T) + owned * stride;
   }
 
  private:
@@ -56,7 +59,8 @@ class StateColumn {
   /// Drops what has expired of the current key's value, and returns when more of it will.
   virtual std::optional<Millis> expire(Millis /*now*/) { return std::nullopt; }
 
-  virtual std::size_t bytes() const = 0;
+  /// See Operator::state_bytes().
+  virtual std::size_t bytes(std::size_t samples) const = 0;
 
   /// The section that it is saved in, with the schema of its values alone.
   virtual Section section() const = 0;

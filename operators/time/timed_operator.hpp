@@ -31,8 +31,8 @@ class TimedOperator : public Operator {
   }
 
   void finish() override { advance(kEndOfTime); }
-  std::size_t state_bytes() const final { return table_.bytes() + agenda_.bytes(); }
-  std::size_t table_bytes() const final { return table_.own_bytes(); }
+  std::size_t state_bytes(std::size_t samples) const final { return table_.bytes(samples) + agenda_.bytes(); }
+  TableSize table_size() const final { return table_.own_size(); }
 
   void save(Snapshot& snapshot) override {
     save_watermark(snapshot, watermark_);

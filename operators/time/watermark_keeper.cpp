@@ -36,7 +36,16 @@ void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
       batch, [&](Row begin, Row end) { raise_over(batch, begin, end, proposals, lag); },
       [this](const Tick& tick) { on_tick(tick); });
   batch.ticks.swap(ticks_);
+  if (by_partition_) show_slowest_partition();
   report_alignment(false);
+}
+
+void WatermarkKeeper::show_slowest_partition() {
+  const auto slowest = std::ranges::min_element(tracks_, {}, [this](const auto& entry) {
+    const std::size_t track = entry.second;
+    return std::pair(merger_.is_idle(track) || merger_.has_ended(track), merger_.watermark_of(track));
+  });
+  if (slowest != tracks_.end()) context_.counters().slowest_partition.set(slowest->first);
 }
 
 void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis* proposals, Millis lag) {

@@ -43,6 +43,7 @@ class WatermarkKeeper {
   };
 
   void raise_over(Batch& batch, Row begin, Row end, const Millis* proposals, Millis lag);
+  void show_slowest_partition();
   void on_tick(const Tick& tick);
   void on_resumed(Row before);
   std::size_t track_for(Millis partition);

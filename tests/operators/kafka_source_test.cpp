@@ -34,6 +34,32 @@ TEST_F(KafkaSource, SpreadsPartitionsAndKeepsEachInOrder) {
   for (const SubtaskMetrics& subtask : result.at("read_kafka").subtasks) EXPECT_GT(subtask.records_out, 0);
 }
 
+TEST_F(KafkaSource, ShowsItsLag) {
+  produce(1, numbered_lines(5000));
+  std::atomic<bool> may_go_on = false;
+  env.set_parallelism(1).read(Source(source())).for_each([&](const std::string& /*line*/) {
+    if (!may_go_on) std::this_thread::sleep_for(20ms);
+  });
+  const Job job = env.execute_async();
+  const auto lag = [&] { return job.metrics().at("read_kafka").subtasks[0].lag; };
+  EXPECT_TRUE(eventually([&] { return lag() > 4000U && lag() <= 5000U; }));
+  may_go_on = true;
+  EXPECT_TRUE(eventually([&] { return lag() == 0U; }));
+}
+
+TEST_F(KafkaSource, NamesThePartitionThatHoldsTimeBack) {
+  for (int partition = 0; partition < kPartitions; ++partition) produce(partition, partition == 2 ? "5\n" : "70\n");
+  env.read(Source(source()))
+      .with_event_time([](const std::string& line) { return Timestamp(Duration(std::stoi(line))); }, ascending())
+      .window_all(tumbling(10ms))
+      .drop_late()
+      .count()
+      .discard();
+  const Job job = env.execute_async();
+  EXPECT_TRUE(eventually([&] { return job.metrics().at("count").watermark == Timestamp(4ms); }));
+  EXPECT_EQ(job.metrics().at("count").slowest_input.value().part, "topic " + topic + " partition 2");
+}
+
 TEST_F(KafkaSource, StartsWhereItIsTold) {
   produce(0, "a\nb\n");
   EXPECT_THAT(results(env, env.read(Source(bounded_source()))), ElementsAre("a", "b"));

@@ -27,7 +27,9 @@ Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorCon
       next_discovery_(Clock::now() + subscription_->options().discovery_interval) {
   client_->log_to(context.logger());
   for (const PartitionRange& range : subscription_->partitions()) {
-    if (owns(range.start)) assign(range.start, subscription_->options().stop_at_end ? range.end : INT64_MAX);
+    if (!owns(range.start)) continue;
+    partitions_[{range.start.topic, range.start.partition}].high = range.end;
+    assign(range.start, subscription_->options().stop_at_end ? range.end : INT64_MAX);
   }
 }
 
@@ -37,10 +39,9 @@ bool Consumer::owns(const kafka::Offset& partition) const {
 }
 
 void Consumer::assign(const kafka::Offset& start, std::int64_t end) {
-  const Millis number = Millis{hash_key(start.topic)} << 31 | start.partition;
   const auto [entry, is_new] = partitions_.try_emplace({start.topic, start.partition});
   if (!is_new && entry->second.next.offset < entry->second.end) --unfinished_;
-  entry->second = {start, end, number};
+  entry->second = {start, end, Subscription::number_of(start.topic, start.partition), entry->second.high};
   if (start.offset < end) ++unfinished_;
 }
 
@@ -96,26 +97,39 @@ void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, s
     if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
   }
   fetch(messages, ticks, limit);
+  if (Clock::now() < next_report_ && !ended()) return;
+  next_report_ = Clock::now() + kReportInterval;
+  show_lag();
   if (context_.tracks_parts()) report_quiet_and_ended(static_cast<Row>(messages.size()), ticks);
 }
 
+/// Goes by the client's latest news of each partition's end, which costs no request.
+void Consumer::show_lag() {
+  std::int64_t lag = 0;
+  for (auto& [name, partition] : partitions_) {
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    rd_kafka_get_watermark_offsets(client_->get(), name.first.c_str(), name.second, &low, &high);
+    partition.high = std::max(partition.high, high);
+    lag += std::max<std::int64_t>(std::min(partition.high, partition.end) - partition.next.offset, 0);
+  }
+  context_.counters().lag.set(lag);
+}
+
 void Consumer::report_quiet_and_ended(Row before, std::vector<Tick>& ticks) {
-  if (Clock::now() < next_report_) return;
-  next_report_ = Clock::now() + kReportInterval;
   if (partitions_.empty()) ticks.push_back({before, Tick::Kind::idle});
   for (const auto& [name, partition] : partitions_) {
     if (partition.next.offset >= partition.end)
       ticks.push_back({before, Tick::Kind::partition_ended, partition.number});
     if (partition.next.offset >= partition.end || !partition.caught_up) continue;
-    // The client's latest news of the partition's end tells whether messages are waiting behind other partitions'.
-    std::int64_t low = 0;
-    std::int64_t high = 0;
-    rd_kafka_get_watermark_offsets(client_->get(), name.first.c_str(), name.second, &low, &high);
-    if (high <= partition.next.offset) ticks.push_back({before, Tick::Kind::partition_quiet, partition.number});
+    // Messages may be waiting behind other partitions'.
+    if (partition.high <= partition.next.offset)
+      ticks.push_back({before, Tick::Kind::partition_quiet, partition.number});
   }
 }
 
 void Consumer::fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
+  if (rd_kafka_queue_length(queue_.get()) == 0) context_.before_blocking();
   const Partition* current = nullptr;
   const bool behind = std::ranges::any_of(partitions_, [](const auto& entry) {
     return !entry.second.caught_up && entry.second.next.offset < entry.second.end;

@@ -39,7 +39,8 @@ class Consumer {
   struct Partition {
     kafka::Offset next;
     std::int64_t end = 0;
-    Millis number = 0;  // For ticks. It is the same in every subtask and run.
+    Millis number = 0;      // For ticks. It is the same in every subtask and run.
+    std::int64_t high = 0;  // Its end, as last heard.
     bool caught_up = false;
     bool fetching = false;
     bool announced = false;
@@ -50,6 +51,7 @@ class Consumer {
   void set_fetching(Partition& partition, bool fetching);
   void fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
   void report_quiet_and_ended(Row before, std::vector<Tick>& ticks);
+  void show_lag();
   void discover_partitions();
   void commit_what_is_safe();
   std::vector<kafka::Offset> positions() const;

@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/kafka/subscription.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/key.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #include <algorithm>
@@ -28,6 +29,17 @@ Subscription::Subscription(kafka::SourceOptions options) : options_(std::move(op
   }
   if (const auto group = options_.properties.extract("group.id"); group && options_.group.empty())
     options_.group = group.mapped();
+}
+
+std::int64_t Subscription::number_of(const std::string& topic, std::int32_t partition) {
+  return std::int64_t{hash_key(topic)} << 31 | partition;
+}
+
+std::string Subscription::name_of(std::int64_t number) const {
+  const auto partition = static_cast<std::int32_t>(number & INT32_MAX);
+  const auto topic =
+      std::ranges::find(options_.topics, number, [=](const std::string& each) { return number_of(each, partition); });
+  return fmt::format("topic {} partition {}", topic != options_.topics.end() ? *topic : "?", partition);
 }
 
 std::shared_ptr<KafkaClient> Subscription::connect(int subtasks) const {

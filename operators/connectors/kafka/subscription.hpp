@@ -21,6 +21,10 @@ class Subscription {
   const kafka::SourceOptions& options() const { return options_; }
   const std::vector<PartitionRange>& partitions() const { return partitions_; }
 
+  /// What ticks call a partition, and that in words.
+  static std::int64_t number_of(const std::string& topic, std::int32_t partition);
+  std::string name_of(std::int64_t number) const;
+
   /// Asks the brokers for the partitions and their offsets, and commits the starting positions. With saved state,
   /// that has the last word, and a partition that it does not know starts at its oldest message.
   void prepare(bool has_saved_state);

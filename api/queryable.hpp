@@ -1,0 +1,76 @@
+#pragma once
+
+#include <millrace/api/aggregations.hpp>
+#include <millrace/api/data_stream.hpp>
+#include <millrace/operators/queried.hpp>
+#include <millrace/operators/rolling.hpp>
+#include <millrace/operators/totals.hpp>
+
+namespace millrace {
+
+/// The results of an aggregation whose state the host program can ask for. It is a stream like any other, and needs a
+/// sink, if only discard(). Copies stand for the same operator.
+template <class K, class T>
+class QueryableStream : public DataStream<T> {
+ public:
+  QueryableStream(detail::Stream stream, std::shared_ptr<detail::QueryDesk> desk)
+      : DataStream<T>(std::move(stream)), desk_(std::move(desk)) {}
+
+  /// The key's result so far, or nothing if it has had no record. Any thread but the job's own may call it.
+  ///
+  /// It waits until the key's subtask is between two batches, also through a rescale or a restart. Records take no
+  /// lock. Throws Error if the job is not running, the operator's input has ended, or no answer comes within `timeout`.
+  std::optional<T> get(const K& key, Duration timeout = std::chrono::seconds(10)) const {
+    std::optional<T> answer;
+    desk_->ask(detail::hash_key(key), &key, &answer, timeout);
+    return answer;
+  }
+
+  /// As on any stream.
+  QueryableStream name(std::string name) const { return {DataStream<T>::name(std::move(name)).untyped(), desk_}; }
+  QueryableStream uid(std::string uid) const { return {DataStream<T>::uid(std::move(uid)).untyped(), desk_}; }
+  QueryableStream set_parallelism(int parallelism) const {
+    return {DataStream<T>::set_parallelism(parallelism).untyped(), desk_};
+  }
+
+ private:
+  std::shared_ptr<detail::QueryDesk> desk_;
+};
+
+/// A keyed stream whose next aggregation gives a QueryableStream. `kAtEnd` says whether that emits only final totals.
+template <class K, class T, class KeyOf, bool kAtEnd>
+class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K, T, KeyOf> {
+ public:
+  Queryable(detail::Stream stream, KeyOf key_of) : stream_(std::move(stream)), key_of_(std::move(key_of)) {}
+
+ private:
+  friend detail::Aggregations<Queryable, K, T, KeyOf>;
+  static constexpr bool kCountsWithKey = true;
+
+  template <class Result>
+  using StreamOf = QueryableStream<K, Result>;
+
+  template <class Aggregator, class Given>
+  auto run(const char* kind, Given given) const {
+    using Result = typename Aggregator::Result;
+    constexpr bool kFits =
+        detail::Copyable<typename Aggregator::State> || !std::same_as<typename Aggregator::State, Result>;
+    static_assert(kFits, "queryable() answers with a copy of a key's result, so it needs records that can be copied.");
+    if constexpr (kFits && detail::check_output<T, Result>()) {
+      using Base =
+          std::conditional_t<kAtEnd, detail::Totals<K, T, KeyOf, Aggregator>, detail::Rolling<K, T, KeyOf, Aggregator>>;
+      const auto desk = std::make_shared<detail::QueryDesk>();
+      detail::Node node =
+          desk->node(kind, detail::factory_for<detail::Queried<K, Base>>(std::move(given), key_of_, desk));
+      node.waits_for_end = kAtEnd;
+      return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>), desk);
+    } else {
+      return detail::Mistake{};
+    }
+  }
+
+  detail::Stream stream_;
+  KeyOf key_of_;
+};
+
+}  // namespace millrace

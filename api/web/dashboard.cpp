@@ -1,0 +1,85 @@
+#include <millrace/api/web/dashboard.hpp>
+
+#include <millrace/api/web/page_files.hpp>
+#include <millrace/api/web/prometheus.hpp>
+
+#include <thread>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::size_t kSecondsForRates = 3;
+constexpr std::size_t kSecondsOfHistory = 600;
+
+/// The page asks each second.
+constexpr std::chrono::seconds kPagePatience{2};
+
+constexpr std::string_view kJson = "application/json";
+
+Reply health(const std::optional<JobResult>& job) {
+  const bool is_well =
+      job && job->error.empty() && job->status != JobStatus::cancelled && job->status != JobStatus::cut_short;
+  return {.status = is_well ? 200U : 503U, .body = std::string(job ? status_in_words(*job) : "starting") + '\n'};
+}
+
+}  // namespace
+
+Dashboard::Dashboard(const WebOptions& options)
+    : server_(options, {[this](std::string_view path) { return answer(path); }, [this] { take_sample(); }}) {}
+
+void Dashboard::follow(const void* job, std::function<JobResult()> metrics) {
+  const std::lock_guard lock(mutex_);
+  job_ = job;
+  metrics_ = std::move(metrics);
+  recent_.clear();
+  history_.clear();
+}
+
+void Dashboard::forget(const void* job) {
+  const std::lock_guard lock(mutex_);
+  if (job != job_) return;
+  last_ = std::exchange(metrics_, nullptr)();
+}
+
+void Dashboard::let_page_catch_up() {
+  std::unique_lock lock(mutex_);
+  const std::optional<Clock::time_point> served = last_served_;
+  if (!served || !page_served_.wait_until(lock, *served + kPagePatience, [&] { return last_served_ != served; }))
+    return;
+  lock.unlock();
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));  // The response has yet to be written.
+}
+
+Reply Dashboard::answer(std::string_view path) {
+  if (path == "/") return {.content_type = "text/html; charset=utf-8", .body = std::string(kPageHtml)};
+  if (path == "/page.css") return {.content_type = "text/css; charset=utf-8", .body = std::string(kPageCss)};
+  if (path == "/page.js") return {.content_type = "text/javascript; charset=utf-8", .body = std::string(kPageScript)};
+  return answer_with_metrics(path);
+}
+
+Reply Dashboard::answer_with_metrics(std::string_view path) {
+  const std::lock_guard lock(mutex_);
+  const std::optional<JobResult> job = current();
+  if (path == "/health") return health(job);
+  if (path == "/metrics") return {.content_type = kPrometheusText, .body = job ? as_prometheus(*job) : ""};
+  if (path != "/job.json") return {.status = 404, .body = "Try /, /job.json, /metrics or /health.\n"};
+  last_served_ = Clock::now();
+  page_served_.notify_all();
+  if (!job) return {.content_type = kJson, .body = "null"};
+  // A job that has ended shows its averages.
+  const bool is_live = job->status == JobStatus::running && !recent_.empty();
+  return {.content_type = kJson, .body = as_json(*job, is_live ? recent_.front() : JobResult{}, history_)};
+}
+
+void Dashboard::take_sample() {
+  const std::lock_guard lock(mutex_);
+  std::optional<JobResult> job = current();
+  if (!job || job->status != JobStatus::running) return;
+  if (recent_.empty()) recent_.emplace_back();
+  history_.push_back(moment_of(*job, recent_.back()));
+  recent_.push_back(*std::move(job));
+  if (history_.size() > kSecondsOfHistory) history_.pop_front();
+  if (recent_.size() > kSecondsForRates) recent_.pop_front();
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,161 @@
+#include <millrace/api/web/job_json.hpp>
+
+#include <millrace/engine/metrics/period.hpp>
+#include <millrace/operators/formats/json_writer.hpp>
+
+#include <array>
+
+namespace millrace::detail {
+namespace {
+
+// docs/monitoring.md describes these. Times are in seconds, and watermarks in milliseconds since 1970.
+
+struct HistogramView {
+  std::vector<double> bounds;
+  std::vector<std::uint64_t> counts;
+  double sum;
+};
+MILLRACE_RECORD(HistogramView, bounds, counts, sum)
+
+struct SubtaskView {
+  std::uint64_t records_in, records_out, malformed, late, unmatched;
+  double in_per_second, out_per_second, busy, idle, held_back, queue_fill;
+  std::uint64_t keys, state_bytes;
+  std::optional<std::int64_t> watermark;
+  std::optional<std::uint64_t> lag;
+  std::map<std::string, std::uint64_t> counters{};
+  std::map<std::string, double> gauges{};
+  std::map<std::string, HistogramView> histograms{};
+};
+MILLRACE_RECORD(SubtaskView, records_in, records_out, malformed, late, unmatched, in_per_second, out_per_second, busy,
+                idle, held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
+
+struct InputView {
+  std::size_t from;
+  std::string route, side_output;
+};
+MILLRACE_RECORD(InputView, from, route, side_output)
+
+struct SlowestView {
+  std::size_t source;
+  std::string part;
+  std::optional<std::int64_t> watermark;
+};
+MILLRACE_RECORD(SlowestView, source, part, watermark)
+
+struct OperatorView {
+  std::string name, kind;
+  bool waits_for_watermark;
+  std::optional<std::int64_t> watermark;
+  std::optional<SlowestView> slowest_input{};
+  std::vector<InputView> inputs{};
+  std::vector<SubtaskView> subtasks{};
+};
+MILLRACE_RECORD(OperatorView, name, kind, waits_for_watermark, watermark, slowest_input, inputs, subtasks)
+
+struct CheckpointsView {
+  std::uint64_t completed, bytes;
+  double duration, age;
+  int restarts;
+  std::string restored_from;
+};
+MILLRACE_RECORD(CheckpointsView, completed, bytes, duration, age, restarts, restored_from)
+
+struct JobView {
+  std::string name, status, error;
+  double elapsed;
+  int parallelism, ranks;
+  std::uint64_t records_read;
+  std::optional<double> progress;
+  CheckpointsView checkpoints;
+  std::deque<Moment> history;
+  std::optional<std::size_t> bottleneck{};
+  std::vector<OperatorView> operators{};
+};
+MILLRACE_RECORD(JobView, name, status, error, elapsed, parallelism, ranks, records_read, progress, checkpoints, history,
+                bottleneck, operators)
+
+std::optional<std::int64_t> millis_of(std::optional<Timestamp> time) {
+  return time ? std::optional(to_millis(*time)) : std::nullopt;
+}
+
+SubtaskView view_of(const SubtaskMetrics& metrics, const Period& period, std::size_t index, std::size_t subtask) {
+  SubtaskView view{metrics.records_in,
+                   metrics.records_out,
+                   metrics.malformed,
+                   metrics.late,
+                   metrics.unmatched,
+                   period.rate(index, subtask, &SubtaskMetrics::records_in),
+                   period.rate(index, subtask, &SubtaskMetrics::records_out),
+                   period.share(index, subtask, &SubtaskMetrics::busy),
+                   period.share(index, subtask, &SubtaskMetrics::idle),
+                   period.share(index, subtask, &SubtaskMetrics::held_back),
+                   metrics.queue_fill,
+                   metrics.keys,
+                   metrics.state_bytes,
+                   millis_of(metrics.watermark),
+                   metrics.lag};
+  for (const auto& [name, count] : metrics.counters) view.counters[escape_invalid_utf8(name)] = count;
+  for (const auto& [name, value] : metrics.gauges) view.gauges[escape_invalid_utf8(name)] = value;
+  for (const auto& [name, seen] : metrics.histograms)
+    view.histograms[escape_invalid_utf8(name)] = {seen.bounds, seen.counts, seen.sum};
+  return view;
+}
+
+OperatorView view_of(const OperatorMetrics& metrics, const Period& period, std::size_t index) {
+  OperatorView view{escape_invalid_utf8(metrics.name), metrics.kind, metrics.waits_for_watermark,
+                    millis_of(metrics.watermark)};
+  if (const std::optional<SlowestInput>& slowest = metrics.slowest_input)
+    view.slowest_input = {slowest->source, escape_invalid_utf8(slowest->part), millis_of(slowest->watermark)};
+  for (const OperatorInput& input : metrics.inputs)
+    view.inputs.push_back({input.from, input.route, escape_invalid_utf8(input.side_output)});
+  for (const SubtaskMetrics& subtask : metrics.subtasks)
+    view.subtasks.push_back(view_of(subtask, period, index, view.subtasks.size()));
+  return view;
+}
+
+}  // namespace
+
+Moment moment_of(const JobResult& job, const JobResult& earlier) {
+  Moment moment{Period::number(job.elapsed)};
+  moment.read_per_second =
+      Period::number(job.records_read - earlier.records_read) / Period::number(job.elapsed - earlier.elapsed);
+  if (job.checkpoints.completed > earlier.checkpoints.completed) moment.checkpoint_bytes = job.checkpoints.bytes;
+  std::optional<Timestamp> least = Timestamp::max();
+  for (const OperatorMetrics& metrics : job.operators) {
+    if (metrics.waits_for_watermark) least = std::min(least, metrics.watermark);
+  }
+  if (least != Timestamp::max()) moment.watermark = millis_of(least);
+  return moment;
+}
+
+std::string_view status_in_words(const JobResult& job) {
+  constexpr std::array kWords{"running", "finished", "stopped", "cut short", "cancelled", "failed"};
+  return job.status == JobStatus::running && !job.error.empty() ? "failing"
+                                                                : kWords.at(static_cast<std::size_t>(job.status));
+}
+
+std::string as_json(const JobResult& job, const JobResult& earlier, const std::deque<Moment>& history) {
+  const CheckpointMetrics& checkpoints = job.checkpoints;
+  JobView view{escape_invalid_utf8(job.name),
+               std::string(status_in_words(job)),
+               escape_invalid_utf8(job.error),
+               Period::number(job.elapsed),
+               job.parallelism,
+               job.ranks,
+               job.records_read,
+               job.progress,
+               {checkpoints.completed, checkpoints.bytes, Period::number(checkpoints.duration),
+                Period::number(checkpoints.age), checkpoints.restarts, escape_invalid_utf8(checkpoints.restored_from)},
+               history};
+  if (const OperatorMetrics* const slowest = job.bottleneck(earlier))
+    view.bottleneck = static_cast<std::size_t>(slowest - job.operators.data());
+  const Period period(earlier, job);
+  for (const OperatorMetrics& metrics : job.operators)
+    view.operators.push_back(view_of(metrics, period, view.operators.size()));
+  std::string text;
+  append_json(text, view);
+  return text;
+}
+
+}  // namespace millrace::detail

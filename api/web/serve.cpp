@@ -1,0 +1,15 @@
+#include <millrace/api/environment.hpp>
+#include <millrace/api/web/dashboard.hpp>
+
+namespace millrace {
+
+// Apart from the rest of Environment, so that a program which serves no page links no server.
+int Environment::serve_web(const WebOptions& options) {
+  settings_.monitor = nullptr;
+  const auto dashboard = std::make_shared<detail::Dashboard>(options);
+  settings_.monitor = dashboard;
+  Logger(settings_.log_level).info("the job's page is at {}", dashboard->server().url());
+  return dashboard->server().port();
+}
+
+}  // namespace millrace

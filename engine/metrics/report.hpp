@@ -1,0 +1,11 @@
+#pragma once
+
+#include <millrace/engine/metrics/counted_plan.hpp>
+
+namespace millrace::detail {
+
+/// Fills in the operators and the sources' progress. Users see the operators that they wrote, so each helper's figures
+/// go to the one that it is a part of.
+void report(const Plan& plan, const Readings& readings, JobResult& result);
+
+}  // namespace millrace::detail

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <millrace/engine/runtime/operator.hpp>
+#include <millrace/engine/runtime/state_budget.hpp>
+
+namespace millrace::detail {
+
+/// Keeps track of how large one instance's state is: exactly for the job's limit, and from samples for its metrics.
+class StateMeter {
+ public:
+  StateMeter(StateBudget& budget, const std::string& operator_name) : budget_(budget), name_(operator_name) {}
+
+  /// After a batch. Throws Error if the job is over its limit.
+  void enforce_limit(const Operator& target, const Batch& taken_in);
+
+  /// After the state may have changed. Returns when to call it again, if the figures are not up to date.
+  Clock::time_point show(const Operator& target, Clock::time_point now, Counters& counters);
+
+  /// The instance has gone.
+  void release();
+
+ private:
+  StateBudget& budget_;
+  const std::string& name_;
+  std::size_t bytes_ = 0;
+  std::size_t bytes_until_measuring_ = 0;
+  Clock::time_point next_sample_;
+};
+
+}  // namespace millrace::detail

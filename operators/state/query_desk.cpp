@@ -1,0 +1,61 @@
+#include <millrace/operators/state/query_desk.hpp>
+
+#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/scope_exit.hpp>
+
+namespace millrace::detail {
+
+void QueryDesk::ask(KeyHash hash, const void* key, void* answer, Duration timeout) {
+  std::unique_lock lock(mutex_);
+  if (own_thread_ && own_thread_())
+    throw Error("get() was called from one of the job's own functions, and could wait for ever. Call it elsewhere.");
+  const auto question = questions_.insert(questions_.end(), {hash, key, answer});
+  const ScopeExit finally([&] { questions_.erase(question); });
+  if (const auto waker = wakers_.find(owner(hash)); waker != wakers_.end()) waker->second();
+  changed_.wait_for(lock, std::min<Duration>(timeout, std::chrono::years(100)),
+                    [&] { return question->is_answered || !is_open_; });
+  if (question->is_answered) return;
+  if (!is_open_) throw Error("get() needs a job that is running, and whose operator's input has not ended.");
+  throw Error("get() had no answer in {} ms. Look for a function that blocks, or allow more time.", timeout.count());
+}
+
+Node QueryDesk::node(const char* kind, OperatorFactory make) {
+  // If the job is refused, nobody must wait for it.
+  const std::shared_ptr<QueryDesk> closing(this, [self = shared_from_this()](QueryDesk* desk) { desk->close(); });
+  const auto open = [closing](bool /*has_saved_state*/) {
+    const std::lock_guard lock(closing->mutex_);
+    closing->is_open_ = true;
+  };
+  return {.kind = kind, .make_operator = std::move(make), .prepare = open, .starts_stage = true};
+}
+
+void QueryDesk::close() {
+  const std::lock_guard lock(mutex_);
+  is_open_ = false;
+  own_thread_ = nullptr;
+  changed_.notify_all();
+}
+
+void QueryDesk::join(OperatorContext& context) {
+  const std::lock_guard lock(mutex_);
+  own_thread_ = context.own_thread_test();
+  parallelism_ = context.parallelism();
+  (wakers_[context.subtask_index()] = context.waker())();
+}
+
+void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) {
+  const std::lock_guard lock(mutex_);
+  for (Question& question : questions_) {
+    if (question.is_answered || owner(question.hash) != context.subtask_index()) continue;
+    answerer(question.hash, question.key, question.answer);
+    question.is_answered = true;
+    changed_.notify_all();
+  }
+}
+
+void QueryDesk::leave(const OperatorContext& context) {
+  const std::lock_guard lock(mutex_);
+  wakers_.erase(context.subtask_index());
+}
+
+}  // namespace millrace::detail
