@@ -3,6 +3,7 @@ project(millrace VERSION 0.1.0 DESCRIPTION "Parallel stream processing inside yo
 
 option(MILLRACE_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_TOOLS "Build millrace-checkpoint" ${PROJECT_IS_TOP_LEVEL})
+option(MILLRACE_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_TESTS "Build the tests" OFF)
 option(MILLRACE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(MILLRACE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
@@ -22,20 +23,26 @@ find_package(simdjson REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(absl REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(PkgConfig REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 # Not its CMake package, which also asks for libcurl and a second HTTP server.
 find_path(PROMETHEUS_INCLUDE_DIR prometheus/text_serializer.h REQUIRED)
 find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
-pkg_check_modules(RDKAFKA QUIET IMPORTED_TARGET rdkafka)
+
+# The optional targets are built if their libraries are there.
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(RDKAFKA QUIET rdkafka)
+endif()
 option(MILLRACE_WITH_KAFKA "Build millrace::kafka, which needs librdkafka" ${RDKAFKA_FOUND})
 
 add_library(millrace_warnings INTERFACE)
 target_compile_options(millrace_warnings INTERFACE -Wall -Wextra -Wpedantic -Wconversion
   # GCC 12 reports these inside plain std::string code at -O3.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overread -Wno-tsan>
+  # Clang 19 reports this inside the stable_sort of libstdc++ 12.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
   $<$<BOOL:${MILLRACE_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # Includes are spelled <millrace/...>, in the build tree as when installed.
@@ -70,19 +77,26 @@ target_link_libraries(millrace
 
 set(libraries millrace)
 
-if(MILLRACE_WITH_KAFKA)
-  if(NOT RDKAFKA_FOUND)
-    message(FATAL_ERROR "MILLRACE_WITH_KAFKA needs librdkafka, which pkg-config did not find.")
+# Adds millrace::NAME. It links LIBRARIES by their paths, so that only a program which uses it needs them.
+function(millrace_add_optional name)
+  cmake_parse_arguments(PARSE_ARGV 1 its "" "" "SOURCES;INCLUDES;LIBRARIES")
+  if(NOT its_LIBRARIES)
+    message(FATAL_ERROR "The library that millrace::${name} needs was not found. Install it, or turn that target off.")
   endif()
-  add_library(millrace_kafka STATIC ${kafka_sources})
-  add_library(millrace::kafka ALIAS millrace_kafka)
-  millrace_group_by_folder(millrace_kafka)
-  set_target_properties(millrace_kafka PROPERTIES EXPORT_NAME kafka POSITION_INDEPENDENT_CODE ON)
-  target_include_directories(millrace_kafka PRIVATE ${RDKAFKA_INCLUDE_DIRS})
-  target_link_libraries(millrace_kafka
+  add_library(millrace_${name} STATIC ${its_SOURCES})
+  add_library(millrace::${name} ALIAS millrace_${name})
+  millrace_group_by_folder(millrace_${name})
+  set_target_properties(millrace_${name} PROPERTIES
+    EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON EXCLUDE_FROM_ALL $<NOT:$<BOOL:${MILLRACE_INSTALL}>>)
+  target_include_directories(millrace_${name} SYSTEM PRIVATE ${its_INCLUDES})
+  target_link_libraries(millrace_${name}
     PUBLIC millrace::millrace
-    PRIVATE ${RDKAFKA_LINK_LIBRARIES} $<BUILD_INTERFACE:millrace_warnings>)
-  list(APPEND libraries millrace_kafka)
+    PRIVATE ${its_LIBRARIES} $<BUILD_INTERFACE:millrace_warnings>)
+  set(libraries ${libraries} millrace_${name} PARENT_SCOPE)
+endfunction()
+
+if(MILLRACE_WITH_KAFKA)
+  millrace_add_optional(kafka SOURCES ${kafka_sources} INCLUDES ${RDKAFKA_INCLUDE_DIRS} LIBRARIES ${RDKAFKA_LINK_LIBRARIES})
 endif()
 
 if(MILLRACE_BUILD_TOOLS)
@@ -91,7 +105,9 @@ if(MILLRACE_BUILD_TOOLS)
   install(TARGETS millrace-checkpoint)
 endif()
 
-include(cmake/install.cmake)
+if(MILLRACE_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(MILLRACE_BUILD_EXAMPLES)
   add_subdirectory(docs/examples)

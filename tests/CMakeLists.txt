@@ -8,6 +8,8 @@ add_custom_command(OUTPUT manual_test.cpp
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py manual_test.cpp ${pages}
   DEPENDS programs/manual.py ${pages})
 
+add_test(NAME Manual.links COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/links.py ${pages})
+
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp checkpoint/*.cpp support/*.cpp)
 add_executable(millrace_tests ${sources} manual_test.cpp)
 millrace_group_by_folder(millrace_tests)
@@ -45,12 +47,18 @@ foreach(suite Page Server)
   set_tests_properties(Web.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
 endforeach()
 
+set_tests_properties(Web.Page PROPERTIES LABELS browser RUN_SERIAL ON)
+
 add_test(NAME compile_errors
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
           ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})
-add_test(NAME package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+set(compiler_tests compile_errors)
+foreach(way installed deb fetched headers)
+  add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way} ${PROJECT_BINARY_DIR})
+  list(APPEND compiler_tests Package.${way})
+endforeach()
 # These keep every core busy, which slows tests with many threads down thirtyfold.
-set_tests_properties(compile_errors package PROPERTIES LABELS compiler RUN_SERIAL ON)
+set_tests_properties(${compiler_tests} PROPERTIES LABELS compiler RUN_SERIAL ON)
 
 # Never built. It gives the lint a compile command for the file.
 add_library(mistakes OBJECT EXCLUDE_FROM_ALL compile_errors/mistakes.cpp)

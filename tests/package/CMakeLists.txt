@@ -1,15 +1,15 @@
-# A user's project. With MILLRACE_SOURCE it builds the library from that folder, and otherwise finds it installed.
+# A user's project. With MILLRACE_URL it fetches the library from there, and otherwise finds it installed.
 cmake_minimum_required(VERSION 3.25)
 project(user LANGUAGES CXX)
 
-if(MILLRACE_SOURCE)
+if(MILLRACE_URL)
   include(FetchContent)
-  FetchContent_Declare(millrace SOURCE_DIR ${MILLRACE_SOURCE})
+  FetchContent_Declare(millrace GIT_REPOSITORY ${MILLRACE_URL} GIT_TAG main)
   FetchContent_MakeAvailable(millrace)
 else()
   find_package(millrace REQUIRED)
 endif()
 
 # This name would clash if the library's own examples were built too.
-add_executable(word_count ../../docs/examples/word_count.cpp)
+add_executable(word_count word_count.cpp)
 target_link_libraries(word_count PRIVATE millrace::millrace)

@@ -1,18 +1,52 @@
 #!/usr/bin/env bash
-# check.sh BUILD: builds a user's project against Millrace installed from BUILD, and against its source.
+# check.sh WAY BUILD: runs the word count from a new project, outside the checkout, that gets Millrace in one way.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
+root=$here/../..
+build=$2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+readonly warnings=(-Wall -Wextra -Wconversion -Werror)
+
 count_words_with() {
-  cmake -S "$here" -B "$work/user" -G Ninja --fresh "$@"
-  cmake --build "$work/user"
+  mkdir "$work/project"
+  cp "$here/CMakeLists.txt" "$root/docs/examples/word_count.cpp" "$work/project"
+  cmake -S "$work/project" -B "$work/user" -G Ninja -DCMAKE_CXX_FLAGS="${warnings[*]}" "$@"
+  cmake --build "$work/user" --parallel "$(nproc)"
   [[ $("$work/user/word_count" - --top 1 <<<"to be or not to") == "(to,2)" ]]
+  if grep -E 'librdkafka|libmpi' "$work/user/build.ninja"; then echo "The core must need neither." && return 1; fi
 }
 
-cmake --install "$1" --prefix "$work/installed"
-mv "$work/installed" "$work/moved"
-count_words_with -DCMAKE_PREFIX_PATH="$work/moved"
-count_words_with -DMILLRACE_SOURCE="$here/../.."
+installed() {
+  cmake --install "$build" --prefix "$work/installed"
+  mv "$work/installed" "$work/moved"
+  # Some warnings come only from the optimiser, and none from a system header.
+  count_words_with -DCMAKE_PREFIX_PATH="$work/moved" -DCMAKE_BUILD_TYPE=Release -DCMAKE_NO_SYSTEM_FROM_IMPORTED=ON
+}
+
+deb() {
+  cpack --config "$build/CPackConfig.cmake" -B "$work"
+  apt-get install --simulate "$work"/*.deb
+  dpkg-deb -x "$work"/*.deb "$work/system"
+  count_words_with -DCMAKE_PREFIX_PATH="$work/system/usr"
+}
+
+# From a repository of the files as they are now, built by Clang on a machine that seems to have no Kafka or MPI.
+fetched() {
+  local git=(git --git-dir "$work/millrace.git" -c user.name=test -c user.email=test@invalid)
+  git init --quiet --bare --initial-branch main "$work/millrace.git"
+  "${git[@]}" --work-tree "$root" add --all
+  "${git[@]}" --work-tree "$root" commit --quiet --no-gpg-sign --message Millrace
+  count_words_with -DMILLRACE_URL="file://$work/millrace.git" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_UNITY_BUILD=ON \
+    -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
+}
+
+# The manual's code uses nearly every public template. The tests themselves are built as C++20, by both compilers.
+headers() {
+  printf '%s\n' g++ clang++-19 | xargs -P 2 -I COMPILER \
+    env COMPILER -std=c++2b "${warnings[@]}" -fsyntax-only -I"$build/include" -I"$root/tests" "$build/tests/manual_test.cpp"
+}
+
+"$1"
