@@ -36,6 +36,9 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(RDKAFKA QUIET rdkafka)
 endif()
 option(MILLRACE_WITH_KAFKA "Build millrace::kafka, which needs librdkafka" ${RDKAFKA_FOUND})
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+option(MILLRACE_WITH_MPI "Build millrace::mpi, which needs an MPI library" ${MPI_CXX_FOUND})
 
 add_library(millrace_warnings INTERFACE)
 target_compile_options(millrace_warnings INTERFACE -Wall -Wextra -Wpedantic -Wconversion
@@ -59,7 +62,8 @@ endforeach()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp)
 file(GLOB kafka_sources CONFIGURE_DEPENDS operators/connectors/kafka/*.cpp)
-list(REMOVE_ITEM sources ${kafka_sources})
+file(GLOB mpi_sources CONFIGURE_DEPENDS engine/cluster/mpi/*.cpp)
+list(REMOVE_ITEM sources ${kafka_sources} ${mpi_sources})
 include(cmake/page.cmake)
 add_library(millrace STATIC ${sources} page_files.cpp)
 add_library(millrace::millrace ALIAS millrace)
@@ -97,6 +101,13 @@ endfunction()
 
 if(MILLRACE_WITH_KAFKA)
   millrace_add_optional(kafka SOURCES ${kafka_sources} INCLUDES ${RDKAFKA_INCLUDE_DIRS} LIBRARIES ${RDKAFKA_LINK_LIBRARIES})
+endif()
+
+if(MILLRACE_WITH_MPI)
+  millrace_add_optional(mpi SOURCES ${mpi_sources} INCLUDES ${MPI_CXX_INCLUDE_DIRS} LIBRARIES ${MPI_CXX_LIBRARIES})
+  target_compile_definitions(millrace_mpi PRIVATE ${MPI_CXX_COMPILE_DEFINITIONS})
+  # millrace::run refers to this weakly, which alone would not make the linker take it.
+  target_link_options(millrace_mpi INTERFACE LINKER:--undefined=millrace_launched_cluster)
 endif()
 
 if(MILLRACE_BUILD_TOOLS)

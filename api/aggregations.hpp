@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/api/data_stream.hpp>
+#include <millrace/api/rank.hpp>
 #include <millrace/operators/aggregators/accumulator.hpp>
 #include <millrace/operators/aggregators/built_in.hpp>
 #include <millrace/operators/aggregators/reducer.hpp>
@@ -104,6 +105,24 @@ class Aggregations {
   }
 
  protected:
+  /// For windows and until_end(): emits each one's `count` records with the largest field, one by one, largest first.
+  /// Ties go as in DataStream::top_n. It keeps that many records for each.
+  template <std::size_t kField>
+  auto top_n(std::size_t count) const {
+    return top_n(count, FieldAt<kField>{});
+  }
+
+  /// `rank` is a member pointer, a field's name or a function of the record.
+  template <class Rank>
+  auto top_n(std::size_t count, Rank rank) const {
+    static_assert(Copyable<T>, "top_n on windows or keys needs records that can be copied.");
+    check_top_n(count);
+    return with_rank<typename Scope::template StreamOf<T>, T>(std::move(rank), [&](auto rank_of) {
+      using Aggregator = BestRecords<T, decltype(rank_of)>;
+      return apply<Aggregator>("top_n", Aggregator{std::move(rank_of), count});
+    });
+  }
+
   template <class Aggregator, class Given>
   auto apply(const char* kind, Given given) const {
     static_assert(

@@ -11,7 +11,8 @@ namespace millrace {
 
 /// The command line of a millrace::run program. Declare the program's own arguments, then call parse().
 ///
-/// A variable may be a string, a number, or a std::optional or std::vector of those. It must outlive parse().
+/// A variable may be a string, a number, a duration such as `30s`, or a std::optional or std::vector of those. It must
+/// outlive parse().
 class Arguments {
  public:
   /// A line about the program, for --help.
@@ -28,7 +29,8 @@ class Arguments {
   template <class T>
   Arguments& option(std::string name, T& value, std::string help) {
     std::string shown;
-    if constexpr (std::is_arithmetic_v<T> || detail::Text<T>) shown = to_text(value);
+    if constexpr (std::is_arithmetic_v<T> || detail::Text<T> || detail::TimeSpan<T>)
+      shown = detail::setting_text(value);
     declare({std::move(name), std::move(help), setter(value), std::move(shown), false, detail::Container<T>});
     return *this;
   }

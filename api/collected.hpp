@@ -16,6 +16,7 @@ class Collected : public detail::OperatorHandle<Collected<T>> {
       : detail::OperatorHandle<Collected>(std::move(stream)), result_(std::move(result)) {}
 
   /// Moves the records out. Call it once, after execute() or wait(). Throws Error unless the job succeeded.
+  /// Under MPI they are all on rank 0, and the other ranks get none.
   std::vector<T> take() {
     if (!*result_) throw Error("there is nothing to take(). Call it once, after the job has run to its end.");
     return *std::exchange(*result_, std::nullopt);

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <millrace/api/collected.hpp>
-#include <millrace/api/pulled.hpp>
+#include <millrace/api/needs_key.hpp>
+#include <millrace/api/rank.hpp>
+#include <millrace/api/sinks.hpp>
 #include <millrace/api/stream.hpp>
 #include <millrace/engine/core/dead_letter.hpp>
 #include <millrace/engine/exchange/key_hasher.hpp>
-#include <millrace/operators/connectors/function_sink.hpp>
-#include <millrace/operators/connectors/text_sink.hpp>
 #include <millrace/operators/field.hpp>
 #include <millrace/operators/filter.hpp>
 #include <millrace/operators/flat_map.hpp>
-#include <millrace/operators/formats/csv.hpp>
-#include <millrace/operators/formats/json.hpp>
-#include <millrace/operators/formats/lines.hpp>
 #include <millrace/operators/map.hpp>
 #include <millrace/operators/map_async.hpp>
 #include <millrace/operators/time/event_time.hpp>
@@ -20,9 +16,6 @@
 #include <millrace/operators/two_inputs.hpp>
 
 namespace millrace {
-
-template <class T>
-class DataStream;
 
 template <class K, class T, class KeyOf = std::function<K(const T&)>>
 class KeyedStream;
@@ -48,10 +41,10 @@ class ConnectedStreams;
 /// Each subtask gets its own copy of a function, which is never called concurrently. A function with
 /// `void open(RuntimeContext&)` or `void close()` is a rich function, and has each called once on every copy.
 template <class T>
-class DataStream : public detail::OperatorHandle<DataStream<T>> {
+class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
  public:
   using Record = T;
-  using detail::OperatorHandle<DataStream>::OperatorHandle;
+  using detail::Sinks<T>::Sinks;
 
   /// Replaces each record with `function(record)`. Text views and literals in the result become std::string.
   template <class Given>
@@ -181,6 +174,19 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     return *this;
   }
 
+  /// Likewise by a field's name, and by its position.
+  template <class Generator>
+  DataStream with_event_time(const char* name, const Watermarks<Generator>& watermarks) const {
+    if constexpr (detail::check_named_fields<T>()) {
+      return detail::with_field<DataStream, T>(name, [&](auto field) -> DataStream {
+        if constexpr (detail::TimePoint<detail::Selected<decltype(field), T>>)
+          return with_event_time(field, watermarks);
+        throw Error("with_event_time: field \"{}\" is not a time. Make it a millrace::Timestamp.", name);
+      });
+    }
+    return *this;
+  }
+
   template <std::size_t kField, class Generator>
   DataStream with_event_time(Watermarks<Generator> watermarks) const {
     if constexpr (detail::check_position<T, kField>())
@@ -250,88 +256,13 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
 
   /// `rank` is a member pointer, a field's name or a function of the record.
   template <class Rank = detail::WholeRecord>
-  DataStream top_n(std::size_t count, Rank rank = {}) const {
-    if constexpr (!detail::Text<Rank>) {
-      constexpr bool kFits = std::invocable<Rank&, const T&>;
-      static_assert(kFits,
-                    "top_n(count, rank) needs a member pointer, a field's name, or a function that takes a const "
-                    "reference to the stream's record.");
-      if constexpr (kFits) return ranked(count, detail::selector_for<T>(std::move(rank)));
-      return *this;
-    } else if constexpr (detail::check_named_fields<T>()) {
-      return detail::with_field<DataStream, T>(rank, [&](auto field) -> DataStream {
-        if constexpr (detail::Ordered<detail::Selected<decltype(field), T>>) return ranked(count, field);
-        throw Error("top_n: the values of field \"{}\" have no order. Choose another field.", rank);
-      });
-    }
-  }
-
-  /// Writes a line to stdout for each record. Above parallelism 1 it starts with the subtask's number, as in `2> `.
-  Sink print() const { return write_text("print", Path("-"), Lines{}, true); }
-
-  /// Each writes one file, in order, which replaces an earlier one when the job succeeds. `-` is stdout, and a name
-  /// that ends in `.gz` or `.zst` is compressed.
-  Sink write_lines(const Path& path) const { return write_text("write_lines", path, Lines{}); }
-  Sink write_json_lines(const Path& path) const { return write_text("write_json_lines", path, Json<T>()); }
-  Sink write_csv(const Path& path, const CsvOptions& options = {}) const {
-    return write_text("write_csv", path, Csv<T>(options));
-  }
-
-  /// Writes the records, in order, to a path, RollingFiles, a Socket, a Kafka topic or a ByteOutput of your own.
-  /// `format.write(record, text)` appends one record's text, and runs in parallel.
-  template <class Connector, class Format>
-  Sink sink_to(Connector connector, Format format) const {
-    if constexpr (requires { connector.attach(*this, format); }) {
-      return connector.attach(*this, std::move(format));
-    } else {
-      return write_text("sink_to", std::move(connector), std::move(format));
-    }
-  }
-
-  /// Calls `function(record)`, in order. There is one instance, so it may touch the caller's variables.
-  template <class Given>
-  Sink for_each(Given function) const {
-    return call_sink("for_each", detail::Width::exactly_one, detail::sole_instance(std::move(function)));
-  }
-
-  /// Calls `function(record)` in parallel, on a copy for each subtask. One that buffers records should have a member
-  /// `flush()`, which is called before their source counts them as delivered. With `prepare_commit()` and
-  /// `commit(transaction)` it takes part in checkpoints. Given a connector, it writes Lines to it.
-  template <class Given>
-  Sink sink_to(Given function) const {
-    if constexpr (detail::OutputConnector<Given> || requires { function.attach(*this, Lines{}); }) {
-      return sink_to(std::move(function), Lines{});
-    } else {
-      return call_sink("sink_to", detail::Width::job, std::move(function));
-    }
-  }
-
-  /// Gathers the records in memory, in order, for the caller to take() after the job.
-  [[nodiscard]] Collected<T> collect() const {
-    auto result = std::make_shared<std::optional<std::vector<T>>>();
-    const auto make = [result](detail::OperatorContext& context) {
-      return std::make_unique<detail::CollectSink<T>>(context, result);
-    };
-    const detail::Node node{.kind = "collect",
-                            .make_operator = detail::OperatorFactory(make, detail::CollectSink<T>::state_spec()),
-                            .width = detail::Width::exactly_one,
-                            .is_result = true};
-    return {stream_.sink(node), result};
-  }
-
-  /// Lets the caller take the records while the job runs. Start the job with execute_async().
-  [[nodiscard]] Pulled<T> pull() const {
-    auto queue = std::make_shared<detail::ResultQueue>();
-    return {stream_.sink(queue->node(detail::ResultQueue::Saving::of<T>())), queue};
-  }
-
-  /// Counts the records and drops them.
-  Sink discard() const {
-    return call_sink("discard", detail::Width::input, [](const T& /*record*/) {});
+  auto top_n(std::size_t count, Rank rank = {}) const {
+    return detail::with_rank<DataStream, T>(std::move(rank),
+                                            [&](auto rank_of) { return ranked(count, std::move(rank_of)); });
   }
 
  protected:
-  using detail::OperatorHandle<DataStream>::stream_;
+  using detail::Sinks<T>::stream_;
 
   template <class Out, class Op, class... Arguments>
   DataStream<Out> then(detail::Node node, Arguments... arguments) const {
@@ -409,38 +340,6 @@ class DataStream : public detail::OperatorHandle<DataStream<T>> {
     detail::check_top_n(count);
     return DataStream(
         stream_.top_n(detail::factory_for<detail::TopN<T, RankOf>>(std::move(rank_of), count), detail::kRecordType<T>));
-  }
-
-  template <class Given>
-  Sink call_sink(const char* kind, detail::Width width, Given function) const {
-    using F = detail::FunctionOf<Given>;
-    static_assert(detail::Accepts<F, T>,
-                  "for_each(function) and sink_to(function) need a function that takes the stream's record.");
-    detail::Node node{.kind = kind, .width = width};
-    static_assert(detail::Commits<F> || !detail::PreparesCommits<F>,
-                  "A sink's prepare_commit() must return a transaction, and it needs a commit() that takes a const "
-                  "reference to that.");
-    if constexpr (detail::Accepts<F, T> && detail::check_function<Given>()) {
-      using Operator = std::conditional_t<detail::Commits<F>, detail::CommittingSink<T, F>, detail::FunctionSink<T, F>>;
-      node.make_operator = detail::factory_for<Operator>(std::move(function));
-      node.holds_records = detail::Commits<F>;
-    }
-    return Sink(stream_.sink(std::move(node)));
-  }
-
-  template <class Connector, class Format>
-  Sink write_text(const char* kind, Connector connector, Format format, bool numbered = false) const {
-    constexpr bool kFits = detail::OutputConnector<Connector> &&
-                           requires(const T& record, std::string& text) { format.write(record, text); };
-    static_assert(kFits,
-                  "sink_to(connector, format) needs a connector, and a format with a member write(const Record&, "
-                  "std::string&) for the stream's record.");
-    std::string header;
-    if constexpr (requires { format.header(); }) header = format.header();
-    const auto encode =
-        detail::factory_for<detail::Encode<T, Format>>(std::move(format), numbered, detail::chunk_bytes_for(connector));
-    return Sink(stream_.write(kind, encode, detail::kRecordType<std::string>,
-                              detail::writer_for(std::move(connector), std::move(header))));
   }
 };
 

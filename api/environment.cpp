@@ -1,5 +1,6 @@
 #include <millrace/api/environment.hpp>
 
+#include <millrace/engine/cluster/cluster.hpp>
 #include <millrace/engine/core/cores.hpp>
 #include <millrace/engine/job/execution.hpp>
 
@@ -9,7 +10,10 @@ Environment::Environment()
     : graph_(std::make_shared<detail::Graph>()),
       parallelism_(std::min(detail::available_cores(), detail::kKeyGroups)) {}
 
-Environment::Environment(detail::Supervisor& supervisor) : Environment() {
+Environment::Environment(detail::Supervisor& supervisor, detail::Cluster* cluster) : Environment() {
+  if (cluster != nullptr)
+    parallelism_ = std::clamp(detail::kKeyGroups / cluster->ranks(), 1, cluster->cores_for_each());
+  settings_.cluster = cluster;
   supervisor_ = &supervisor;
   settings_.stopped_by_signals = true;
 }
@@ -25,6 +29,9 @@ Environment& Environment::set_parallelism(int parallelism) {
   parallelism_ = parallelism;
   return *this;
 }
+
+int Environment::rank() const { return settings_.cluster != nullptr ? settings_.cluster->rank() : 0; }
+int Environment::ranks() const { return settings_.cluster != nullptr ? settings_.cluster->ranks() : 1; }
 
 Environment& Environment::set_tuning(const Tuning& tuning) {
   if (tuning.batch_records == 0 || tuning.turn_records == 0 || tuning.queue_batches == 0 ||
@@ -96,7 +103,7 @@ DataStream<std::string> Environment::read_lines(const Files& files, const ReadOp
 
 std::string Environment::explain(PlanFormat format) const {
   compiled_ = true;
-  const detail::Plan plan = detail::compile(*graph_, parallelism_);
+  const detail::Plan plan = detail::compile(*graph_, parallelism_, ranks());
   return format == PlanFormat::text ? detail::explain(plan) : detail::explain_as_graphviz(plan);
 }
 
@@ -111,7 +118,7 @@ Job Environment::execute_async(std::string name) { return start(std::move(name),
 std::unique_ptr<detail::Execution> Environment::launch(bool on_callers_thread) {
   using Threads = detail::Execution::Threads;
   compiled_ = true;
-  detail::Plan plan = detail::compile(*graph_, parallelism_);
+  detail::Plan plan = detail::compile(*graph_, parallelism_, ranks());
   // The user's streams may outlive the job, and must not keep its files open.
   detail::Graph graph = std::exchange(*graph_, {.executed = true});
   graph_ = std::make_shared<detail::Graph>();

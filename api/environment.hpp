@@ -45,18 +45,29 @@ enum class PlanFormat : std::uint8_t { text, graphviz };
 class Environment {
  public:
   Environment();
-  explicit Environment(detail::Supervisor& supervisor);
+
+  /// For millrace::run. `cluster` is null unless a launcher has started several processes.
+  Environment(detail::Supervisor& supervisor, detail::Cluster* cluster);
+
   Environment(Environment&&) = default;
   Environment& operator=(Environment&&) = default;
 
   /// Logs a warning if a job was described and then neither executed nor explained.
   ~Environment();
 
-  /// How many subtasks each operator has, unless it sets its own. The default is the cores that the process may use.
+  /// How many subtasks each operator has in each process, unless it sets its own. The default is the cores that the
+  /// process may use.
   Environment& set_parallelism(int parallelism);
   int parallelism() const { return parallelism_; }
 
+  /// This process's place among those that run the job, and their number. See docs/mpi.md. Alone, they are 0 and 1.
+  int rank() const;
+  int ranks() const;
+
+  /// See Tuning. Throws Error if a limit is 0.
   Environment& set_tuning(const Tuning& tuning);
+
+  /// What goes to stderr. The default is `info`.
   Environment& set_log_level(LogLevel level);
 
   /// Fails a job whose operators hold more than about `bytes` of state in all, naming the largest. There is no limit by
@@ -91,6 +102,7 @@ class Environment {
 
   /// Serves a web page, /metrics, /health and /job.json for the job that this environment has started last, for as
   /// long as either lives. It takes one thread, and returns the port. Throws Error if it cannot listen there.
+  /// Under MPI only rank 0 serves, and the others return 0.
   int serve_web(const WebOptions& options);
   int serve_web(int port) { return serve_web(WebOptions{port}); }
 
@@ -259,7 +271,8 @@ class Environment {
     return add_source<T>({.kind = kind,
                           .make_operator = detail::factory_for<Source>(std::move(make), range).once(is_single_use),
                           .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
-                          .progress = [range] { return InputProgress{range->next, range->end}; }});
+                          .progress = [range] { return InputProgress{range->next, range->end}; },
+                          .lends_turns = !detail::kIsInstance<Given, detail::Elements>});
   }
 
   template <class T>

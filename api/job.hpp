@@ -30,12 +30,12 @@ class [[nodiscard]] Job {
   void cancel() const;
 
   /// Takes a checkpoint now, and returns when it is complete. With a path, a copy is kept there for restore_from().
-  /// Throws Error if the job has no checkpoint folder, or ends first.
+  /// Throws Error if the job has no checkpoint folder, or ends first. Under MPI, only rank 0's call does anything.
   void checkpoint(const Path& keep_at = "") const;
 
   /// Changes the job's parallelism while it runs, and returns when the new subtasks have their state. An operator that
   /// sets its own is left as it is. Returns false if the job has ended or is ending. Throws Error, and changes nothing,
-  /// if the job could not run so.
+  /// if the job could not run so, or is in several processes.
   bool rescale(int parallelism) const;
 
   /// The job's status and counts so far.

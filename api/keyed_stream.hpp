@@ -26,6 +26,8 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
   /// See KeyedStream::queryable().
   Queryable<K, T, KeyOf, true> queryable() const { return {stream_, key_of_}; }
 
+  using detail::Aggregations<UntilEnd, K, T, KeyOf>::top_n;
+
  private:
   friend detail::Aggregations<UntilEnd, K, T, KeyOf>;
 
@@ -121,6 +123,7 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
   }
 
   using DataStream<T>::connect;
+  using DataStream<T>::top_n;
 
   /// Pairs two streams with the same type of key, so that records with equal keys meet in one subtask.
   template <class OtherKey, class Other, class OtherKeyOf>

@@ -22,6 +22,14 @@ class QueryableStream : public DataStream<T> {
   /// lock. Throws Error if the job is not running, the operator's input has ended, or no answer comes within `timeout`.
   std::optional<T> get(const K& key, Duration timeout = std::chrono::seconds(10)) const {
     std::optional<T> answer;
+    if (const std::optional<std::string> obstacle = desk_->ask(detail::hash_key(key), &key, &answer, timeout))
+      throw Error("get() has no answer: {}. A thread that polls can call try_get().", *obstacle);
+    return answer;
+  }
+
+  /// Likewise, but gives nothing in those three cases too. It suits a thread that polls as the job comes and goes.
+  std::optional<T> try_get(const K& key, Duration timeout = std::chrono::seconds(10)) const {
+    std::optional<T> answer;
     desk_->ask(detail::hash_key(key), &key, &answer, timeout);
     return answer;
   }

@@ -3,6 +3,8 @@
 #include <millrace/api/program/command_line.hpp>
 #include <millrace/api/program/watcher.hpp>
 #include <millrace/api/web/dashboard.hpp>
+#include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/job/agreement.hpp>
 
 #include <cstdio>
 
@@ -29,7 +31,8 @@ bool is_closed_output(const std::exception& error) {
 
 class Program final : Supervisor {
  public:
-  Program(int argc, const char* const* argv) : command_line_(argc, argv, environment_) {}
+  Program(int argc, const char* const* argv, Cluster* cluster)
+      : environment_(*this, cluster), command_line_(argc, argv, environment_) {}
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
@@ -53,12 +56,23 @@ class Program final : Supervisor {
   void before_start() override {
     command_line_.apply();
     if (const std::optional<PlanFormat> format = command_line_.plan_wanted()) {
-      fmt::print("{}", environment_.explain(*format));
+      const std::string plan = environment_.explain(*format);
+      if (environment_.rank() == 0) fmt::print("{}", plan);
       throw EarlyExit{0};  // NOLINT(*-exception-baseclass)
     }
     if (watcher_) return;
     if (const std::optional<WebOptions> web = command_line_.web()) environment_.serve_web(*web);
-    watcher_.emplace();
+    warn_if_pinned();
+    watcher_.emplace(command_line_.wants_drain() ? JobControl::Request::drain : JobControl::Request::stop);
+  }
+
+  void warn_if_pinned() const {
+    if (environment_.ranks() == 1 || environment_.rank() > 0 || available_cores() > 1 ||
+        environment_.parallelism() == 1)
+      return;
+    Logger(environment_.settings_.log_level)
+        .warning("this rank has {} workers, and only one core. Pass --bind-to none to mpirun.",
+                 environment_.parallelism());
   }
 
   /// The same command runs the same jobs in the same order, so each finds its own folder again.
@@ -74,19 +88,23 @@ class Program final : Supervisor {
 
   void ended(const JobResult& result) override {
     watcher_->erase_progress();
-    if (command_line_.wants_summary()) report(result.summary());
-    exit_if_interrupted();
+    if (command_line_.wants_summary() && environment_.rank() == 0) report(result.summary());
+    // The signal may have gone to another rank.
+    exit_if_interrupted(environment_.ranks() > 1 &&
+                        (result.status == JobStatus::cut_short || result.status == JobStatus::cancelled));
   }
 
   /// The program does not go on after a job that was cut short, lest it report partial results as whole.
-  void exit_if_interrupted() {
-    if (!watcher_->interrupted()) return;
-    report(takes_checkpoints_ ? "interrupted before the end of the input: run the same command to resume.\n"
-                              : "interrupted before the end of the input: nothing incomplete was published.\n");
+  void exit_if_interrupted(bool is_cut_short = false) {
+    if (!is_cut_short && !watcher_->interrupted()) return;
+    if (environment_.rank() == 0) {
+      report(takes_checkpoints_ ? "interrupted before the end of the input: run the same command to resume.\n"
+                                : "interrupted before the end of the input: nothing incomplete was published.\n");
+    }
     throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
   }
 
-  Environment environment_{*this};
+  Environment environment_;
   CommandLine command_line_;
   std::optional<Watcher> watcher_;
   int jobs_ = 0;
@@ -94,16 +112,24 @@ class Program final : Supervisor {
 };
 
 int run_program(int argc, const char* const* argv, const std::function<void(Environment&, Arguments&)>& program) {
+  Cluster* cluster = nullptr;
+  Exit exit;
   try {
-    Program(argc, argv).run(program);
-    return 0;
-  } catch (const EarlyExit& exit) {
-    return exit.code;
+    if (millrace_launched_cluster != nullptr) cluster = millrace_launched_cluster();
+    if (cluster != nullptr) cluster->note_mid_program(true);
+    Program(argc, argv, cluster).run(program);
+  } catch (const EarlyExit& early) {
+    exit = {early.code};
   } catch (const std::exception& error) {
-    if (is_closed_output(error)) return kPipeClosed;
-    report(fmt::format("error: {}\n", error.what()));
-    return kFailed;
+    exit = is_closed_output(error) ? Exit{kPipeClosed} : Exit{kFailed, error.what()};
   }
+  if (cluster != nullptr) {
+    exit = agree_on_exit(*cluster, exit);
+    cluster->note_mid_program(false);
+  }
+  if (!exit.error.empty() && (cluster == nullptr || cluster->rank() == 0))
+    report(fmt::format("error: {}\n", exit.error));
+  return exit.code;
 }
 
 }  // namespace millrace::detail

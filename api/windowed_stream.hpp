@@ -87,23 +87,7 @@ class WindowedStream
     return with_function<Out>(std::move(then)).reduce(std::move(function));
   }
 
-  /// Emits each window's `count` records with the largest field, largest first, as DataStream::top_n does.
-  template <std::size_t kField>
-  auto top_n(std::size_t count) const {
-    return top_n(count, detail::FieldAt<kField>{});
-  }
-
-  /// `rank` is a member pointer or a function of the record.
-  template <class Rank>
-  auto top_n(std::size_t count, Rank rank) const {
-    constexpr bool kFits = std::invocable<Rank&, const T&> && detail::Copyable<T>;
-    static_assert(kFits,
-                  "top_n(count, rank) on windows needs records that can be copied, and a member pointer or a function "
-                  "of the record.");
-    detail::check_top_n(count);
-    using Aggregator = detail::BestRecords<T, decltype(detail::selector_for<T>(rank))>;
-    return this->template apply<Aggregator>("top_n", Aggregator{detail::selector_for<T>(std::move(rank)), count});
-  }
+  using Aggregations::top_n;
 
   /// For Millrace's own headers.
   template <class Aggregator>

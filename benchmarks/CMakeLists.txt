@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(millrace_bench ${sources})
 set_target_properties(millrace_bench PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(millrace_bench PRIVATE
-  millrace::kafka ${CSV_LIBRARY} millrace_warnings benchmark::benchmark TBB::tbb absl::flat_hash_map simdjson::simdjson)
+  millrace::kafka millrace::mpi ${CSV_LIBRARY} millrace_warnings benchmark::benchmark TBB::tbb absl::flat_hash_map simdjson::simdjson)
 
 file(GLOB wide_sources CONFIGURE_DEPENDS wide/*.cpp)
 add_executable(millrace_wide harness.cpp ${wide_sources})

@@ -72,6 +72,13 @@ WORKLOADS = [
     Workload("write_json", 16_000_000, [Comparison("loop", 1.5), Comparison("synced_loop")]),
     Workload("print", 16_000_000, [Comparison("loop", 1.5)]),
     Workload("kafka", KAFKA_PARTITIONS * KAFKA_LINES, [Comparison("kcat", 1)], own_result=("kcat",)),
+    *(Workload(f"ranks_{name}", records, [Comparison(f"{name}/{engine}", target, f"{name}/{engine}@1x2") for engine in engines], units)
+      for name, records, units, target, engines in [
+          ("reduce_small", 200_000_000, 1, 0.5, ["millrace"]),
+          ("word_count", COPIES["text.txt"] * LINES, 12, 0.5, ["millrace"]),
+          ("json_max_by", COPIES["logs.jsonl"] * LINES, 1, 0.8, ["millrace", "file"]),
+          ("window_tumbling", 400_000_000, 1, 0.8, ["millrace"]),
+          ("window_sliding", 400_000_000, 1, 0.8, ["millrace"])]),
     Workload("checkpoint_small", 1_500_000_000, [Comparison("reduce_small/millrace", 0.95, "reduce_small/millrace+1000")]),
     Workload("checkpoint_window", 1_500_000_000, [Comparison("window_sliding/millrace", 0.95, "window_sliding/millrace+1000")]),
     Workload("checkpoint_large", 900_000_000, [Comparison("reduce_large/millrace", 0.8, "reduce_large/millrace+5000")]),

@@ -35,7 +35,7 @@ class Run:
 
 class Engines:
     """Starts an engine by name. `millrace@8` is that engine at parallelism 8, `millrace+1000` takes a checkpoint every
-    1,000 ms, and `a/b` is engine b on workload a."""
+    1,000 ms, `millrace@1x2` is two ranks of one worker, and `a/b` is engine b on workload a."""
 
     def __init__(self, build: Path, options: argparse.Namespace):
         self.build, self.options, self.data = build, options, build / "data"
@@ -67,6 +67,7 @@ class Engines:
             return self.run_kcat(workload.records)
         name, _, checkpoint_ms = engine.partition("+")
         name, _, parallelism = name.partition("@")
+        parallelism, _, ranks = parallelism.partition("x")
         shutil.rmtree(self.data / "checkpoints", ignore_errors=True)
         parallelism, records = parallelism or str(self.options.parallelism), str(workload.records)
         benchmark = name if "/" in name else f"{workload.name}/{name}"
@@ -76,6 +77,7 @@ class Engines:
             "flink": [HERE / "flink/run.sh", workload.name, parallelism, records, self.data],
         }.get(name, [self.build / "benchmarks" / program, f"--benchmark_filter=^{benchmark}/",
                      "--benchmark_format=json"])
+        command = [*footprint.mpirun(int(ranks)), *command] if ranks else command
         variables = {"P": parallelism, "N": records, "SEED": str(self.options.seed), "DATA_DIR": str(data or self.data),
                      "KAFKA": self.kafka, "CHECKPOINT_MS": checkpoint_ms or "0"}
         done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
@@ -107,6 +109,8 @@ def compare(workload: Workload, engines: Engines, rounds: int) -> None:
     for pair in pairs:
         ratio = statistics.median(b.seconds / a.seconds for a, b in zip(runs[pair.engine], runs[pair.yardstick]))
         target = "" if pair.target is None else f"{pair.target:g} {'met' if ratio >= pair.target else 'MISSED'}"
+        if sent := int((runs[pair.engine][0].figures or {}).get("sent", 0)):
+            target += f"; {sent / workload.records / workload.units:.3g} bytes sent a record"
         peak = max(run.peak_mb or 0 for run in runs[pair.engine])
         print(f"| {workload.name} | {pair.engine} | {rate(pair.engine):.1f} | {peak:.0f} | {pair.yardstick} "
               f"| {rate(pair.yardstick):.1f} | {ratio:.2f} | {target} |", flush=True)

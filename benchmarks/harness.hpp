@@ -6,6 +6,10 @@
 #include <string>
 #include <vector>
 
+namespace millrace {
+class Environment;
+}
+
 namespace bench {
 
 using u64 = std::uint64_t;
@@ -32,6 +36,7 @@ struct Setup {
   std::string kafka;
   int checkpoint_ms;  ///< 0 for no checkpoints.
   Lines lines;        ///< The workload's input, if it is one that is loaded before the clock starts.
+  millrace::Environment* program = nullptr;  ///< That of millrace::run, whose jobs span the ranks under mpirun.
 };
 
 struct Registration {

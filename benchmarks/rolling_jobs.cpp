@@ -20,7 +20,7 @@ Totals reduce_readings(Environment& env, const Setup& setup, const DataStream<Re
 
 template <u64 kKeys>
 Totals rolling_reduce(const Setup& setup) {
-  Environment env;
+  Environment& env = *setup.program;
   return reduce_readings(env, setup,
                          env.generate(setup.records, [seed = setup.seed](u64 i) { return reading(i, kKeys, seed); }));
 }
@@ -58,22 +58,22 @@ Totals latest_views(Environment& env, const Setup& setup, const DataStream<UserL
 
 template <class Word>
 Totals word_count(const Setup& setup) {
-  Environment env;
+  Environment& env = *setup.program;
   return count_words<Word>(env, setup, lines_in_memory(env, setup));
 }
 
 Totals word_count_file(const Setup& setup) {
-  Environment env;
+  Environment& env = *setup.program;
   return count_words(env, setup, env.read_lines(setup.data + "/large.txt"));
 }
 
 Totals json_max_by(const Setup& setup) {
-  Environment env;
+  Environment& env = *setup.program;
   return latest_views(env, setup, lines_in_memory(env, setup).map(millrace::from_json<UserLog>()));
 }
 
 Totals json_max_by_file(const Setup& setup) {
-  Environment env;
+  Environment& env = *setup.program;
   return latest_views(env, setup, env.read_json_lines<UserLog>(setup.data + "/large.jsonl"));
 }
 

@@ -26,7 +26,7 @@ Totals add_up(Environment& env, const Setup& setup, const millrace::DataStream<R
 }
 
 Totals sum_windows(const Setup& setup, const auto& windows, u64 keys = kFewKeys) {
-  Environment env;
+  Environment& env = *setup.program;
   return add_up(env, setup, timed_readings(env, setup.records, keys, setup.seed).window(windows).sum(&Reading::vc));
 }
 

@@ -64,22 +64,24 @@ template <class Stream, class Weigh>
 Totals run_job(millrace::Environment& env, const Setup& setup, const Stream& stream, Weigh weigh) {
   struct Sink {
     void operator()(const typename Stream::Record& record) { own.add(weigh(record)); }
+    void open(millrace::RuntimeContext& given) { context = &given; }
     void close() const {
-      *count += own.count;
-      *checksum += own.checksum;
+      context->counter("count").add(own.count);
+      context->counter("checksum").add(own.checksum);
     }
 
     Weigh weigh;
-    std::atomic<u64>* count;
-    std::atomic<u64>* checksum;
+    millrace::RuntimeContext* context = nullptr;
     Totals own{};
   };
-  std::atomic<u64> count = 0;
-  std::atomic<u64> checksum = 0;
-  stream.sink_to(Sink{weigh, &count, &checksum});
+  stream.sink_to(Sink{weigh}).name("weigh");
   configure(env, setup);
-  env.execute();
-  return {count, checksum};
+  const millrace::JobResult result = env.execute();
+  u64 sent = 0;
+  for (const millrace::OperatorMetrics& each : result.operators) {
+    for (const millrace::SubtaskMetrics& subtask : each.subtasks) sent += subtask.bytes_sent;
+  }
+  return {result.at("weigh").counter("count"), result.at("weigh").counter("checksum"), fmt::format("sent={}", sent)};
 }
 
 }  // namespace bench

@@ -124,13 +124,6 @@ template <class F, class T, class... Rest>
 template <class F, class T>
 using ResultOf = decltype(consume(std::declval<F&>(), std::declval<T&>()));
 
-/// A format that can parse into a record that has been used, and so spare an allocation for each long string.
-template <class Format, class Record>
-concept ParsesOver = requires(Format& format, Record& record) {
-  requires std::same_as<Format, typename Format::Exactly>;  // A class derived from it may parse in its own way.
-  format.parse_over(std::string_view(), record);
-};
-
 /// An operator built around one function, which it opens and closes.
 template <class F, class Base = Operator>
 class FunctionOperator : public Base {

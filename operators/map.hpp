@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/formats/parses_over.hpp>
 #include <millrace/operators/function.hpp>
 
 namespace millrace::detail {

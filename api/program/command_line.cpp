@@ -1,7 +1,6 @@
 #include <millrace/api/program/command_line.hpp>
 
 #include <CLI/CLI.hpp>
-#include <absl/time/time.h>
 
 #include <iostream>
 
@@ -14,9 +13,8 @@ constexpr const char* kInspectionFlags = "Inspection options";
 constexpr const char* kCheckpointFlags = "Checkpoint options";
 
 std::optional<Duration> parse_interval(const std::string& text) {
-  absl::Duration interval;
-  if (!absl::ParseDuration(text, &interval) || interval < absl::Milliseconds(1)) return std::nullopt;
-  return absl::ToChronoMilliseconds(std::min(interval, absl::Hours(1'000'000)));
+  const std::optional<std::chrono::nanoseconds> interval = parse_duration(text);
+  return interval >= Duration(1) ? std::optional(std::chrono::floor<Duration>(*interval)) : std::nullopt;
 }
 
 std::optional<WebOptions> parse_endpoint(std::string_view text) {
@@ -49,7 +47,7 @@ CommandLine::CommandLine(int argc, const char* const* argv, Environment& environ
 
   if (argc > 0) app_->name(std::string(argv[0]).substr(std::string_view(argv[0]).rfind('/') + 1));
   app_->add_option_function<int>("--parallelism", set_parallelism,
-                                 "Subtasks for each operator (default: one for each core)")
+                                 "Subtasks for each operator, in each process (default: one for each core)")
       ->group(kJobFlags);
   app_->add_option("-D", parameters_, "Set a job parameter")
       ->type_name("NAME=VALUE")
@@ -59,6 +57,7 @@ CommandLine::CommandLine(int argc, const char* const* argv, Environment& environ
   app_->add_option_function<std::string>("--log-level", set_level, "What to log to stderr (default: info)")
       ->check(CLI::IsMember(levels))
       ->group(kJobFlags);
+  app_->add_flag("--drain", drain_, "Take Ctrl-C as the end of the input, which fires open windows")->group(kJobFlags);
   add_inspection_flags();
   add_checkpoint_flags();
 }
@@ -168,7 +167,8 @@ void CommandLine::parse() {
   try {
     if (argc_ > 0) app_->parse(argc_, argv_);
   } catch (const CLI::ParseError& error) {
-    throw EarlyExit{app_->exit(error, std::cout, std::cerr) == 0 ? 0 : kUsageError};  // NOLINT(*-exception-baseclass)
+    if (environment_.rank() == 0) app_->exit(error, std::cout, std::cerr);
+    throw EarlyExit{error.get_exit_code() == 0 ? 0 : kUsageError};  // NOLINT(*-exception-baseclass)
   }
   apply();
 }

@@ -31,6 +31,7 @@ class CommandLine final : public Arguments {
   /// Applies the flags again just before a job starts, so that they win over what the program has set.
   void apply();
 
+  bool wants_drain() const { return drain_; }
   bool wants_summary() const { return summary_; }
   std::optional<PlanFormat> plan_wanted() const;
   std::optional<WebOptions> web() const;
@@ -51,6 +52,7 @@ class CommandLine final : public Arguments {
   std::optional<LogLevel> log_level_;
   std::vector<std::string> parameters_;
   std::vector<std::function<void(Environment&)>> changes_;
+  bool drain_ = false;
   bool summary_ = false;
   std::string explain_;
   std::string web_;

@@ -5,7 +5,7 @@
 
 namespace millrace::detail {
 
-Watcher::Watcher() : signals_(events_, SIGINT, SIGTERM) {
+Watcher::Watcher(JobControl::Request request) : request_(request), signals_(events_, SIGINT, SIGTERM) {
   await_signal();
   if (ProgressLine::possible()) await_tick();
 }
@@ -67,7 +67,7 @@ void Watcher::on_signal(int signal) {
   const std::lock_guard lock(mutex_);
   for (const auto& job : running) {
     signalled_.push_back(job);
-    signals_seen_ == 1 ? job->control().request(JobControl::Request::stop) : job->control().cancel();
+    signals_seen_ == 1 ? job->control().request(request_) : job->control().cancel();
   }
 }
 

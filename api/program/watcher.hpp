@@ -18,7 +18,8 @@ namespace millrace::detail {
 /// second cancels them, and the third, or one that finds no job running, ends the process as usual.
 class Watcher {
  public:
-  Watcher();
+  /// `request` is what the first signal makes.
+  explicit Watcher(JobControl::Request request);
   ~Watcher();
 
   void watch(std::shared_ptr<Execution> job);
@@ -37,6 +38,7 @@ class Watcher {
   void on_signal(int signal);
   void await_tick();
 
+  JobControl::Request request_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<Execution>> jobs_;
   std::vector<std::shared_ptr<Execution>> signalled_;

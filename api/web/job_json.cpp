@@ -18,7 +18,7 @@ struct HistogramView {
 MILLRACE_RECORD(HistogramView, bounds, counts, sum)
 
 struct SubtaskView {
-  std::uint64_t records_in, records_out, malformed, late, unmatched;
+  std::uint64_t records_in, records_out, malformed, late, unmatched, bytes_sent;
   double in_per_second, out_per_second, busy, idle, held_back, queue_fill;
   std::uint64_t keys, state_bytes;
   std::optional<std::int64_t> watermark;
@@ -27,8 +27,9 @@ struct SubtaskView {
   std::map<std::string, double> gauges{};
   std::map<std::string, HistogramView> histograms{};
 };
-MILLRACE_RECORD(SubtaskView, records_in, records_out, malformed, late, unmatched, in_per_second, out_per_second, busy,
-                idle, held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
+MILLRACE_RECORD(SubtaskView, records_in, records_out, malformed, late, unmatched, bytes_sent, in_per_second,
+                out_per_second, busy, idle, held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges,
+                histograms)
 
 struct InputView {
   std::size_t from;
@@ -85,6 +86,7 @@ SubtaskView view_of(const SubtaskMetrics& metrics, const Period& period, std::si
                    metrics.malformed,
                    metrics.late,
                    metrics.unmatched,
+                   metrics.bytes_sent,
                    period.rate(index, subtask, &SubtaskMetrics::records_in),
                    period.rate(index, subtask, &SubtaskMetrics::records_out),
                    period.share(index, subtask, &SubtaskMetrics::busy),

@@ -67,6 +67,7 @@ void add_subtask(Families& out, const Labels& labels, const SubtaskMetrics& subt
   out.counter("records_malformed_total", "Malformed records skipped or diverted.", labels, subtask.malformed);
   out.counter("records_late_total", "Late records dropped or diverted.", labels, subtask.late);
   out.counter("records_unmatched_total", "Records of a join that found no partner.", labels, subtask.unmatched);
+  out.counter("sent_bytes_total", "Bytes of batches for other ranks.", labels, subtask.bytes_sent);
   out.counter("busy_seconds_total", "Time in this operator.", labels, subtask.busy);
   out.counter("idle_seconds_total", "Time that its chain waited for input.", labels, subtask.idle);
   out.counter("held_back_seconds_total", "Time that its chain waited for room.", labels, subtask.held_back);

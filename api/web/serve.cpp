@@ -5,6 +5,7 @@ namespace millrace {
 
 // Apart from the rest of Environment, so that a program which serves no page links no server.
 int Environment::serve_web(const WebOptions& options) {
+  if (rank() > 0) return 0;
   settings_.monitor = nullptr;
   const auto dashboard = std::make_shared<detail::Dashboard>(options);
   settings_.monitor = dashboard;

@@ -26,7 +26,7 @@ int main(int argc, char** argv) {
     std::string file;
     arguments.positional("FILE", file, "CSV with the columns timestamp and value").parse();
 
-    const auto readings = env.read_csv<Reading>(file).with_event_time(&Reading::timestamp, millrace::ascending());
+    const auto readings = env.read_csv<Reading>(file).with_event_time("timestamp", millrace::ascending());
     readings.window_all(millrace::tumbling(1h))
         .with_bounds()
         .aggregate(Mean{})

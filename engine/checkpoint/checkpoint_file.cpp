@@ -26,11 +26,16 @@ std::unique_ptr<CheckpointFile> CheckpointFile::create(FileSystem& files, const 
 }
 
 std::unique_ptr<CheckpointFile> CheckpointFile::open(FileSystem& files, const std::string& path) {
+  std::unique_ptr<CheckpointFile> opened = open_lazily(files, path);
+  opened->check_blocks();
+  return opened;
+}
+
+std::unique_ptr<CheckpointFile> CheckpointFile::open_lazily(FileSystem& files, const std::string& path) {
   std::unique_ptr<CheckpointFile> opened(new CheckpointFile(files, path));
   opened->file_ = files.open(path, FileSystem::Mode::read, path);
   opened->size_ = opened->file_->size();
   opened->read_manifest();
-  opened->check_blocks();
   return opened;
 }
 

@@ -22,6 +22,9 @@ class CheckpointFile final : public BlockStore {
   /// Checks all of the file, on every core. Throws DamagedCheckpoint, or Error if a later release wrote it.
   static std::unique_ptr<CheckpointFile> open(FileSystem& files, const std::string& path);
 
+  /// Likewise, but checks each block only when it is read.
+  static std::unique_ptr<CheckpointFile> open_lazily(FileSystem& files, const std::string& path);
+
   CheckpointFile(const CheckpointFile&) = delete;
   CheckpointFile& operator=(const CheckpointFile&) = delete;
   ~CheckpointFile() override;

@@ -16,6 +16,8 @@ class Recovery {
     std::vector<std::string> discarded{};
     bool resets_watermark = false;
     bool is_published = false;  ///< Of a job that had finished: its sinks have nothing left to do.
+
+    MILLRACE_SAVED_FIELDS(Choices, discarded, resets_watermark, is_published)
   };
 
   /// From a checkpoint. Throws StateMismatch if the job has changed in a way that its state cannot follow.
@@ -52,6 +54,15 @@ class Recovery {
   mutable std::mutex mutex_;
   std::vector<const SavedOperator*> by_node_;
   bool is_exact_ = true;
+};
+
+/// All that another process needs to make the same Recovery.
+struct Resumption {
+  std::string path;
+  std::uint64_t identity = 0;
+  Recovery::Choices choices;
+
+  MILLRACE_SAVED_FIELDS(Resumption, path, identity, choices)
 };
 
 }  // namespace millrace::detail

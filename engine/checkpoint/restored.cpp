@@ -12,6 +12,18 @@ StateMismatch::StateMismatch(const std::string& id, std::string_view difference)
           id, difference),
       id_(std::make_shared<const std::string>(id)) {}
 
+std::optional<std::string> mismatched_id(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const StateMismatch& mismatch) {
+    return mismatch.id();
+  } catch (const std::nested_exception& outer) {
+    return mismatched_id(outer.nested_ptr());
+  } catch (...) {
+    return std::nullopt;
+  }
+}
+
 std::optional<std::string> obstacle(const Section& section, const Schema& wanted) {
   if (section.keyed && section.schema.parts.at(0) != wanted.parts.at(0))
     return fmt::format("its key was {}, and is now {}", describe(section.schema.parts[0]), describe(wanted.parts[0]));

@@ -22,6 +22,9 @@ class StateMismatch : public Error {
   std::shared_ptr<const std::string> id_;
 };
 
+/// The id in the StateMismatch that is, or is nested in, this error.
+std::optional<std::string> mismatched_id(const std::exception_ptr& error);
+
 /// Why a section cannot be read as `wanted`, if it cannot. A key must not change at all, or its hash might.
 std::optional<std::string> obstacle(const Section& section, const Schema& wanted);
 

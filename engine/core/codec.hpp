@@ -92,11 +92,6 @@ concept StandardAdaptor = InstanceOfAny<T, std::queue, std::stack, std::priority
                           StandardContainer<typename T::container_type> && HoldsOnlyElements<T, 2>;
 
 template <class T>
-inline constexpr bool kIsArray = false;
-template <class T, std::size_t kSize>
-inline constexpr bool kIsArray<std::array<T, kSize>> = true;
-
-template <class T>
 constexpr Form form_of() {
   if constexpr (requires { &SavedAs<T>::restore; })
     return Form::hooked;

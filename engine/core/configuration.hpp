@@ -12,7 +12,11 @@
 namespace millrace {
 namespace detail {
 
-/// Reads all of `text` as a string, a number, `true` or `false`. Returns whether it could.
+/// Such as `250ms`, `5min` or `1h30m`. One of over a century counts as a century.
+std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text);
+std::string duration_text(std::chrono::nanoseconds span);
+
+/// Reads all of `text` as a string, a number, a duration, `true` or `false`. Returns whether it could.
 template <class T>
 bool parse_setting(std::string_view text, T& value) {
   if constexpr (Optional<T>) {
@@ -23,9 +27,25 @@ bool parse_setting(std::string_view text, T& value) {
   } else if constexpr (std::is_arithmetic_v<T>) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     return error == std::errc{} && end == text.data() + text.size();
+  } else if constexpr (TimeSpan<T>) {
+    const std::optional<std::chrono::nanoseconds> span = parse_duration(text);
+    if (span) value = std::chrono::duration_cast<T>(*span);
+    return span && (std::floating_point<typename T::rep> || value == *span);
   } else {
-    value = T(text);
+    constexpr bool kFits = std::constructible_from<T, std::string_view>;
+    static_assert(kFits, "An argument or a parameter must be a string, a number, a bool or a std::chrono duration.");
+    if constexpr (kFits) value = T(text);
     return true;
+  }
+}
+
+/// The inverse of parse_setting().
+template <class T>
+std::string setting_text(const T& value) {
+  if constexpr (TimeSpan<T>) {
+    return duration_text(std::chrono::duration_cast<std::chrono::nanoseconds>(value));
+  } else {
+    return to_text(value);
   }
 }
 
@@ -36,7 +56,7 @@ class Configuration {
  public:
   template <class T>
   Configuration& set(std::string_view name, const T& value) {
-    store(name, to_text(value));
+    store(name, detail::setting_text(value));
     return *this;
   }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace millrace::detail {
 
@@ -16,6 +17,7 @@ class Encoder {
  public:
   std::size_t size() const { return size_; }
   std::string_view bytes() const { return {buffer_.data(), size_}; }
+  std::size_t capacity() const { return buffer_.size(); }
   void clear() { size_ = 0; }
 
   /// Leaves the encoder empty.
@@ -30,6 +32,12 @@ class Encoder {
   }
 
   void write(std::string_view bytes) { write(bytes.data(), bytes.size()); }
+
+  /// Adds that many bytes, for the caller to fill.
+  char* extend(std::size_t size) {
+    if (buffer_.size() - size_ < size) grow(size);
+    return buffer_.data() + std::exchange(size_, size_ + size);
+  }
 
   template <class Plain>
   [[gnu::always_inline]] void write_plain(Plain value) {

@@ -16,14 +16,21 @@ bool Schema::operator==(const Schema& other) const {
 
 std::string type_name(const std::type_info& type) { return boost::core::demangle(type.name()); }
 
+std::optional<std::string> opaque_part(const Schema& schema) {
+  if (schema.kind == Schema::Kind::opaque) return schema.note;
+  for (const Schema& part : schema.parts) {
+    if (std::optional<std::string> found = opaque_part(part)) return found;
+  }
+  return std::nullopt;
+}
+
 void require_savable(const Schema& schema) {
-  if (schema.kind == Schema::Kind::opaque) {
+  if (const std::optional<std::string> part = opaque_part(schema)) {
     throw Error(
         "its state holds a {}, which cannot be saved. Add MILLRACE_RECORD to that type, or specialise "
         "millrace::SavedAs for it.",
-        schema.note);
+        *part);
   }
-  std::ranges::for_each(schema.parts, require_savable);
 }
 
 std::string describe(const Schema& schema) {

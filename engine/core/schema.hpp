@@ -49,7 +49,10 @@ using SchemaOf = Schema (*)();
 
 std::string type_name(const std::type_info& type);
 
-/// Throws Error, with the way out, if some part of the schema is opaque.
+/// The name of a type within it that cannot be encoded, if there is one.
+std::optional<std::string> opaque_part(const Schema& schema);
+
+/// Throws Error, with the way out, if it has such a part.
 void require_savable(const Schema& schema);
 
 /// Such as `list of (text, int64)`.

@@ -2,6 +2,7 @@
 
 // The standard types that records are built from, as concepts.
 
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <iterator>
@@ -57,6 +58,11 @@ concept SmartPointer = requires(const T& pointer) {
   { *pointer } -> std::same_as<typename T::element_type&>;
   pointer.get();
 };
+
+template <class T>
+inline constexpr bool kIsArray = false;
+template <class T, std::size_t kSize>
+inline constexpr bool kIsArray<std::array<T, kSize>> = true;
 
 template <class T>
 inline constexpr bool kIsSpan = false;

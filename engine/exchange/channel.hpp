@@ -44,7 +44,7 @@ class Outflow {
  public:
   virtual ~Outflow() = default;
 
-  /// Whether no other core reads the parcels.
+  /// Whether only the producer's own worker touches the parcels.
   virtual bool is_local() const = 0;
 
   virtual void push(Parcel& parcel) = 0;

@@ -87,8 +87,7 @@ void Outbox::reclaim(Way& way) {
     if (parcel == nullptr) return;
     if (way.in_flight-- == crowded_at_) --crowded_ways_;
     bytes_in_flight_ -= parcel->weight;
-    Batch& batch = parcel->batch;
-    batch.heap_bytes() <= 2 * batch.heap_limit() ? batch.retire() : batch.clear();
+    parcel->batch.make_ready_for_reuse();
     pool_for(way).push_back(parcel);
   }
 }

@@ -1,3 +1,4 @@
+#include <millrace/engine/core/error.hpp>
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
 #include <millrace/engine/graph/validate.hpp>
@@ -32,6 +33,18 @@ void assign_names(Plan& plan) {
   for (Step& step : plan.steps) {
     Node& node = step.node;
     if (node.is_helper) node.name = node.owner ? plan.steps[*node.owner].node.name : node.kind;
+  }
+}
+
+/// An ordered input that cannot be shared across processes is read in one, which deals its records out.
+void fit_to_ranks(Plan& plan) {
+  for (Step& step : plan.steps) {
+    Node& node = step.node;
+    if (node.serves_host) {
+      throw Error("operator \"{}\" is a push source or is queryable, and so serves one process. Run the program alone.",
+                  node.name);
+    }
+    if (step.links.empty() && !node.order && !node.lends_turns) node.parallelism = 1;
   }
 }
 
@@ -175,12 +188,14 @@ void chain_stages(Plan& plan) {
 
 }  // namespace
 
-Plan compile(const Graph& graph, int job_parallelism) {
+Plan compile(const Graph& graph, int parallelism, int ranks) {
+  check_parallelism(parallelism * ranks);
   Plan plan = copy_nodes(graph);
   assign_names(plan);
   find_time_origins(plan);
   validate(plan);
-  assign_parallelism(plan, job_parallelism);
+  if (ranks > 1) fit_to_ranks(plan);
+  assign_parallelism(plan, parallelism * ranks);
   assign_order(plan);
   assign_routes(plan);
   keep_needed_hashes(plan);

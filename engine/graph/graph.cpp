@@ -16,6 +16,7 @@ void require_open(const Graph& graph) {
 void Node::release_functions() {
   make_operator = {};
   prepare = nullptr;
+  elsewhere = nullptr;
   reads_file = nullptr;
   progress = nullptr;
   endless = nullptr;

@@ -119,6 +119,11 @@ struct Node {
   bool may_lose_input = false;  ///< For a source: the user knows that it cannot replay.
   bool is_result = false;       ///< Its state is what the job returns, even when it had already finished.
 
+  // For a job in several processes.
+  bool lends_turns = false;           ///< For an ordered source: subtasks elsewhere can work on its input.
+  bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
+  std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, in a process that has no instance of it.
+
   bool ends_event_time() const { return waits_for_end || time.drops; }
 
   /// Lets go of the users' functions and the inputs, once the job has ended.

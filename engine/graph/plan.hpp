@@ -61,6 +61,9 @@ struct Step {
 
   bool has_timed_input() const { return std::ranges::any_of(links, &Link::timed); }
 
+  /// Whether it is a source whose subtasks take turns on one input.
+  bool shares_input() const { return links.empty() && order == Order::turns; }
+
   /// Whether watermarks come to it, or from it if it makes them.
   bool follows_time() const { return node.time.assigns ? output_needs.time : input_needs.time && has_timed_input(); }
 };
@@ -84,8 +87,8 @@ struct Plan {
   std::vector<Stage> stages;
 };
 
-/// Throws Error if the graph cannot run.
-Plan compile(const Graph& graph, int job_parallelism);
+/// `parallelism` is the job's in each of its processes. Throws Error if the graph cannot run.
+Plan compile(const Graph& graph, int parallelism, int ranks = 1);
 
 /// Throws Error unless `parallelism` is one that a job or an operator may have.
 void check_parallelism(int parallelism);

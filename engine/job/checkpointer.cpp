@@ -40,18 +40,6 @@ void with_write_signals_blocked(const std::function<void()>& write) {
   }).get();
 }
 
-std::optional<std::string> mismatched_id(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const StateMismatch& mismatch) {
-    return mismatch.id();
-  } catch (const std::nested_exception& outer) {
-    return mismatched_id(outer.nested_ptr());
-  } catch (...) {
-    return std::nullopt;
-  }
-}
-
 }  // namespace
 
 Checkpointer::Checkpointer(const Graph& graph, const Plan& plan, JobControl& job)
@@ -82,11 +70,11 @@ bool Checkpointer::choose_source() {
 
 void Checkpointer::recover() {
   Cues& cues = job_.cues();
-  cues.phase = Cues::Phase::opening;
   cues.draft = nullptr;
   cues.recovery = nullptr;
   recovery_.reset();
   source_.reset();
+  resumption_.reset();
   const bool is_newest = choose_source();
   if (!source_ && has_run_) throw Error("the checkpoints in {} have gone.", options_.folder);
   if (!source_) return;
@@ -102,6 +90,7 @@ void Checkpointer::recover() {
     if (!done_already && !manifest.finished) choices.discarded.push_back(id);
   }
   choices.resets_watermark = options_.reset_watermark && !(is_own && manifest.origin.reset_watermark);
+  resumption_ = {source_->path(), manifest.identity, choices};
   cues.recovery = &recovery_.emplace(catalog_, manifest, *source_, std::move(choices));
   needs_first_checkpoint_ = !manifest.finished && !(is_newest && recovery_->is_exact());
 
@@ -111,9 +100,7 @@ void Checkpointer::recover() {
   if (has_run_) ++metrics_.restarts;
 }
 
-void Checkpointer::release() {
-  job_.await_all(&Tally::opened);
-  if (job_.halted()) return;
+bool Checkpointer::secure_start() {
   if (recovery_) {
     recovery_->require_all_taken();
     const std::string& name = job_.settings().name;
@@ -128,12 +115,11 @@ void Checkpointer::release() {
   job_.cues().recovery = nullptr;
   recovery_.reset();
   source_.reset();
-  job_.cues().phase = Cues::Phase::holding;
-  if (needs_first_checkpoint_ && !take()) return;
+  job_.set_phase(Cues::Phase::holding);
+  if (needs_first_checkpoint_ && !take()) return false;
   has_run_ = true;
   discard_again_.clear();
-  job_.cues().phase = Cues::Phase::running;
-  job_.wake_workers();
+  return true;
 }
 
 bool Checkpointer::reconsider(const std::exception_ptr& refusal) {
@@ -147,7 +133,7 @@ bool Checkpointer::reconsider(const std::exception_ptr& refusal) {
 bool Checkpointer::take() { return had_finished() || take({}, false); }
 
 bool Checkpointer::take_last() {
-  const bool finished = job_.end() == End::complete;
+  const bool finished = job_.outcome().end == End::complete;
   if (had_finished()) return true;
   if (!take({.is_last = true, .needs_keys = !finished}, finished)) return false;
   if (!finished && latest_)
@@ -175,8 +161,7 @@ bool Checkpointer::take(Draft::Purpose purpose, bool finished) try {
     metrics_.duration = Clock::now() - start;
     latest_began_ = start;
   }
-  job_.cues().completed = job_.cues().barrier.load();
-  job_.wake_workers();
+  job_.complete_barrier();
   return true;
 } catch (const std::exception& error) {
   try {

@@ -17,8 +17,11 @@ class Checkpointer {
   /// Before a deployment is made: puts the state that it starts from in the job's cues. Throws Error.
   void recover();
 
-  /// Once the deployment has started: lets records flow when all is restored, and safe to fall back on.
-  void release();
+  /// What recover() has chosen, unless the job starts afresh.
+  const std::optional<Resumption>& resumption() const { return resumption_; }
+
+  /// Once every operator is open: makes that state safe to fall back on. Returns false if the job has halted.
+  bool secure_start();
 
   /// A discard_state() is not applied to a checkpoint that was taken under it. Returns whether that was the cause of
   /// this refusal, in which case it will be applied next time.
@@ -50,6 +53,7 @@ class Checkpointer {
   std::optional<CheckpointFolder> folder_;
   std::unique_ptr<CheckpointFile> source_;
   std::optional<Recovery> recovery_;
+  std::optional<Resumption> resumption_;
   std::vector<std::string> discard_again_;
   Origin origin_;
   bool has_run_ = false;

@@ -2,34 +2,33 @@
 
 #include <millrace/engine/checkpoint/recovery.hpp>
 #include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/runtime/borrowing_subtask.hpp>
 #include <millrace/engine/runtime/gate_subtask.hpp>
 #include <millrace/engine/runtime/source_subtask.hpp>
 
 #include <algorithm>
 
 namespace millrace::detail {
-namespace {
 
-constexpr std::size_t kLargestBatchBytes = 64 << 10;
-
-/// How many turns' worth of batches a producer's budget holds.
-constexpr std::size_t kTurnsInFlight = 3;
-
-}  // namespace
-
-Deployment::Deployment(CountedPlan& counted, JobControl& job, Deployment* suspended)
+Deployment::Deployment(CountedPlan& counted, JobControl& job, Network* network, Deployment* suspended)
     : plan_(counted.plan),
       counters_(counted.counters),
       job_(job),
-      core_for_each_worker_(std::ranges::max(plan_.stages, {}, &Stage::parallelism).parallelism <= available_cores()),
+      network_(network),
+      wiring_(job, network),
       instances_(plan_.steps.size()) {
+  core_for_each_worker_ = std::ranges::max(plan_.stages, {}, &Stage::parallelism).parallelism <=
+                          available_cores() * wiring_.placement().ranks;
   for (const Stage& stage : plan_.stages) add_stage(stage, suspended);
   std::size_t subtasks = 0;
   for (const Stage& stage : plan_.stages) {
-    const Step& head = plan_.steps[stage.steps.front()];
-    for (std::size_t link = 0; link < head.links.size(); ++link) add_exchange(head, head.links[link], link);
-    subtasks += static_cast<std::size_t>(stage.parallelism);
+    const Wiring::Side head = side_of(stage.steps.front());
+    for (std::size_t link = 0; link < head.step.links.size(); ++link)
+      wiring_.add_exchange(side_of(head.step.links[link].edge.from), head, link);
+    subtasks += head.subtasks.size() -
+                static_cast<std::size_t>(std::count(head.subtasks.begin(), head.subtasks.end(), nullptr));
   }
+  wiring_.share_alignment();
   std::vector<Signal*> signals;
   signals.reserve(workers_.size());
   for (Worker& worker : workers_) signals.push_back(&worker.signal());
@@ -130,89 +129,54 @@ std::unique_ptr<OperatorInstance> Deployment::make_instance(const Step& step, st
   return std::make_unique<OperatorInstance>(step, job_, is_spent);
 }
 
-Worker& Deployment::worker_for(const Step& head, int subtask) {
-  const auto add_worker = [this]() -> Worker& { return workers_.emplace_back(&job_, core_for_each_worker_); };
-  if (head.node.own_thread) return add_worker();
-  if (std::ssize(shared_workers_) == subtask) shared_workers_.push_back(&add_worker());
-  return *shared_workers_[static_cast<std::size_t>(subtask)];
+Worker& Deployment::worker_for(const Step& head, std::size_t subtask) {
+  if (head.node.own_thread) return workers_.emplace_back(&job_, core_for_each_worker_, nullptr);
+  const std::size_t index = subtask / static_cast<std::size_t>(wiring_.placement().ranks);
+  if (shared_workers_.size() == index)
+    shared_workers_.push_back(&workers_.emplace_back(&job_, core_for_each_worker_, network_));
+  return *shared_workers_[index];
 }
 
 void Deployment::add_stage(const Stage& stage, Deployment* suspended) {
   subtasks_.emplace_back();
-  for (int index = 0; index < stage.parallelism; ++index) {
-    const auto at = static_cast<std::size_t>(index);
-    Subtask& subtask = add_subtask(plan_.steps[stage.steps.front()], index);
+  for (std::size_t index = 0; std::cmp_less(index, stage.parallelism); ++index) {
+    Subtask* const subtask = subtasks_.back().emplace_back(make_subtask(stage.steps.front(), index)).get();
     for (const NodeId id : stage.steps) {
       const Step& step = plan_.steps[id];
-      OperatorInstance& instance = *instances_[id].emplace_back(make_instance(step, at, suspended));
-      instance.seat(plan_, id, subtask.place(), counters_);
-      subtask.add_operator(instance);
+      const auto& instance =
+          instances_[id].emplace_back(subtask != nullptr ? make_instance(step, index, suspended) : nullptr);
+      if (!instance) continue;
+      instance->seat(plan_, id, subtask->place(), counters_);
+      subtask->add_operator(*instance);
       if (id == stage.steps.front()) continue;
       const Edge& edge = step.links.front().edge;
-      instance.chain_to(*instances_[edge.from][at], edge.port);
+      instance->chain_to(*instances_[edge.from][index], edge.port);
     }
   }
 }
 
-Subtask& Deployment::add_subtask(const Step& head, int index) {
-  Worker::Seat& seat = worker_for(head, index).add_seat();
-  if (!head.links.empty()) {
-    const Edge& edge = head.links.front().edge;
-    return *subtasks_.back().emplace_back(
-        std::make_unique<GateSubtask>(job_, seat, index, *plan_.steps[edge.from].node.ports[edge.port].type));
+/// Null if it is in another process.
+std::unique_ptr<Subtask> Deployment::make_subtask(NodeId head, std::size_t index) {
+  const Step& step = plan_.steps[head];
+  const Placement& placement = wiring_.placement();
+  const bool is_lent = step.shares_input() && step.parallelism > 1 && placement.ranks > 1;
+  if (is_lent && index == 0) lenders_.emplace_back();
+  const int rank = placement.rank_of(index);
+  std::optional<Peer> other_end;
+  if (is_lent && rank > 0) other_end.emplace(wiring_.next_peer(placement.rank == 0 ? rank : 0));
+  if (other_end && placement.rank == 0) lenders_.back().add_borrower(*other_end, counters_[head][index].has_work);
+  if (!placement.is_here(index)) return nullptr;
+
+  Worker::Seat& seat = worker_for(step, index).add_seat();
+  const auto number = static_cast<int>(index);
+  if (other_end) return std::make_unique<BorrowingSubtask>(job_, seat, number, *other_end);
+  if (!step.links.empty()) {
+    const Edge& edge = step.links.front().edge;
+    return std::make_unique<GateSubtask>(job_, seat, number, *plan_.steps[edge.from].node.ports[edge.port].type);
   }
-  if (index == 0 || head.order != Order::turns) turn_counters_.emplace_back();
-  return *subtasks_.back().emplace_back(std::make_unique<SourceSubtask>(job_, seat, index, turn_counters_.back()));
-}
-
-void Deployment::add_exchange(const Step& to, const Link& link, std::size_t link_index) {
-  const Step& from = plan_.steps[link.edge.from];
-  const auto& producers = subtasks_[from.stage];
-  const auto& consumers = subtasks_[to.stage];
-  const RecordType& type = *from.node.ports[link.edge.port].type;
-  const bool timed = to.has_timed_input() && to.input_needs.time;
-  const ColumnSet columns{
-      .hashes = link.route == Route::by_key || (to.keeps_hashes && link.edge.partitioning == Partitioning::forward),
-      .timestamps = timed,
-      .own_watermarks = timed && to.mixes_inputs && to.input_needs.own_watermarks};
-
-  std::vector<std::vector<Inflow*>> incoming(consumers.size());
-  for (std::size_t producer = 0; producer < producers.size(); ++producer) {
-    SubtaskPlace& place = producers[producer]->place();
-    std::vector<Outflow*> outgoing;
-    for (std::size_t consumer = 0; consumer < consumers.size(); ++consumer) {
-      if (link.route == Route::by_subtask && consumer != (producer + link_index) % consumers.size()) continue;
-      LocalChannel& channel = channels_.emplace_back(job_.settings().tuning.queue_batches, place.seat.signal(),
-                                                     consumers[consumer]->place().seat.signal());
-      outgoing.push_back(&channel);
-      incoming[consumer].push_back(&channel);
-    }
-    OperatorInstance& sender = *instances_[link.edge.from][producer];
-    const FaultSite key_site{place, to, &sender.site(), &sender.port(link.edge.port)};
-    auto outbox =
-        std::make_unique<Outbox>(type, columns, limits(type, from.parallelism, outgoing.size()), outgoing, place);
-    std::unique_ptr<Router> router = make_router(link, from.parallelism, std::move(outbox), key_site);
-    if (!to.input_needs.every_watermark) router->allow_coalescing();
-    if (from.node.gathers) router->allow_long_turns();
-    producers[producer]->add_router(std::move(router), sender, link.edge.port);
-  }
-
-  for (std::size_t consumer = 0; consumer < consumers.size(); ++consumer) {
-    std::optional<Lane::Turns> turns;
-    if (link.in_turns) turns = link.route == Route::by_turn ? Lane::Turns{consumer, consumers.size()} : Lane::Turns{};
-    static_cast<GateSubtask&>(*consumers[consumer])
-        .gate()
-        .add({std::move(incoming[consumer]), turns}, link.timed && timed);
-  }
-}
-
-Outbox::Limits Deployment::limits(const RecordType& type, int producers, std::size_t consumers) const {
-  const Tuning& tuning = job_.settings().tuning;
-  const std::size_t share = tuning.exchange_bytes / static_cast<std::size_t>(producers);
-  const std::size_t batch_bytes = std::min(share / (consumers * kTurnsInFlight), kLargestBatchBytes);
-  return {.batch_records = static_cast<Row>(std::clamp<std::size_t>(batch_bytes / type.size, 1, tuning.batch_records)),
-          .parcels_per_channel = tuning.queue_batches,
-          .bytes = share};
+  if (index == 0 || !step.shares_input()) turn_counters_.emplace_back();
+  return std::make_unique<SourceSubtask>(job_, seat, number, turn_counters_.back(),
+                                         is_lent ? &lenders_.back() : nullptr);
 }
 
 }  // namespace millrace::detail

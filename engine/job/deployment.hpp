@@ -1,7 +1,6 @@
 #pragma once
 
-#include <millrace/engine/exchange/local_channel.hpp>
-#include <millrace/engine/exchange/outbox.hpp>
+#include <millrace/engine/job/wiring.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/subtask.hpp>
 #include <millrace/engine/runtime/turn_counter.hpp>
@@ -16,8 +15,9 @@ namespace millrace::detail {
 /// move over as they are. The others hand their state to new ones.
 class Deployment {
  public:
-  /// The plan and the job must outlive it. Takes the surviving instances from `suspended`, if there is one.
-  Deployment(CountedPlan& counted, JobControl& job, Deployment* suspended);
+  /// The first three must outlive it. With a network, it makes only this process's subtasks. Takes the surviving
+  /// instances from `suspended`, if there is one.
+  Deployment(CountedPlan& counted, JobControl& job, Network* network, Deployment* suspended);
 
   void start();
 
@@ -44,22 +44,23 @@ class Deployment {
 
   bool is_replaced(NodeId id, const Plan& next) const;
   std::unique_ptr<OperatorInstance> make_instance(const Step& step, std::size_t subtask, Deployment* suspended);
-  Worker& worker_for(const Step& head, int subtask);
+  Worker& worker_for(const Step& head, std::size_t subtask);
   void add_stage(const Stage& stage, Deployment* suspended);
-  Subtask& add_subtask(const Step& head, int index);
-  void add_exchange(const Step& to, const Link& link, std::size_t link_index);
-  Outbox::Limits limits(const RecordType& type, int producers, std::size_t consumers) const;
+  std::unique_ptr<Subtask> make_subtask(NodeId head, std::size_t index);
+  Wiring::Side side_of(NodeId id) const { return {plan_.steps[id], subtasks_[plan_.steps[id].stage], instances_[id]}; }
 
   const Plan& plan_;
   JobCounters& counters_;
   JobControl& job_;
+  Network* network_;
   bool core_for_each_worker_;
   std::deque<Worker> workers_;
   std::vector<Worker*> shared_workers_;
   std::deque<TurnCounter> turn_counters_;
-  std::deque<LocalChannel> channels_;
-  std::vector<std::vector<std::unique_ptr<Subtask>>> subtasks_;  // By stage.
-  std::vector<Instances> instances_;                             // By step.
+  std::deque<Lender> lenders_;
+  Wiring wiring_;
+  std::vector<std::vector<std::unique_ptr<Subtask>>> subtasks_;  // By stage. Null where one is in another process.
+  std::vector<Instances> instances_;                             // By step, likewise.
   std::vector<bool> replaced_;                                   // By step, after hand_over().
 };
 

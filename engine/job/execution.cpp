@@ -3,8 +3,11 @@
 #include <millrace/engine/core/pages.hpp>
 #include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
+#include <millrace/engine/job/agreement.hpp>
 #include <millrace/engine/job/checkpointer.hpp>
 #include <millrace/engine/job/deployment.hpp>
+#include <millrace/engine/job/follower.hpp>
+#include <millrace/engine/job/leader.hpp>
 #include <millrace/engine/job/restart_budget.hpp>
 #include <millrace/engine/metrics/job_monitor.hpp>
 #include <millrace/engine/metrics/report.hpp>
@@ -19,8 +22,33 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
       threads_(threads),
       counted_(std::make_unique<CountedPlan>(std::move(plan))),
       parallelism_(parallelism) {
+  if (control_.settings().cluster != nullptr) join_ranks();
+  try {
+    if (!follower_) start();
+  } catch (...) {
+    if (!leader_) throw;
+    control_.fail(std::current_exception());
+    leader_->conclude({});
+    throw;
+  }
+  if (checkpointer_ || network_) supervisor_ = std::thread([this] { follower_ ? follow() : supervise(); });
+  if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
+}
+
+void Execution::join_ranks() {
+  Cluster& cluster = *control_.settings().cluster;
+  agree_on_job(cluster, counted_->plan, control_.settings());
+  network_ = std::make_shared<Network>(cluster, [this](std::exception_ptr error) { control_.fail(std::move(error)); });
+  if (cluster.rank() == 0) {
+    leader_ = std::make_unique<Leader>(control_, *network_, *counted_);
+  } else {
+    follower_ = std::make_unique<Follower>(control_, *network_, *counted_, graph_);
+  }
+}
+
+void Execution::start() {
   const CheckpointOptions& options = control_.settings().checkpoints;
-  if (options.enabled() && threads == Threads::callers)
+  if (options.enabled() && threads_ == Threads::callers)
     throw Error("a TestHarness takes no checkpoints. Use an Environment.");
   if (options.enabled() || options.restarts.limit > 0)
     checkpointer_ = std::make_unique<Checkpointer>(graph_, counted_->plan, control_);
@@ -35,8 +63,6 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
       control_.begin_again({});
     }
   }
-  if (checkpointer_) supervisor_ = std::thread([this] { supervise(); });
-  if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
 }
 
 Execution::~Execution() {
@@ -52,50 +78,74 @@ void Execution::run_until_idle() {
 
 /// Leaves no deployment if it throws.
 void Execution::launch() {
+  if (!checkpointer_ && !leader_) return deploy();
+  control_.cues().phase = Cues::Phase::opening;
   if (checkpointer_) checkpointer_->recover();
-  prepare_nodes();
-  deployment_ = std::make_unique<Deployment>(*counted_, control_, nullptr);
-  if (threads_ == Threads::own) deployment_->start();
-  if (!checkpointer_) return;
+  deploy();
+  if (leader_) leader_->launch(checkpointer_ ? checkpointer_->resumption() : std::nullopt);
+  control_.await_all(&Tally::opened);
   try {
-    checkpointer_->release();
+    if (!control_.halted() && (!checkpointer_ || checkpointer_->secure_start()))
+      return control_.set_phase(Cues::Phase::running);
   } catch (...) {
     control_.fail(std::current_exception());
   }
-  if (control_.cues().phase == Cues::Phase::running) return;
   tear_down();
   const std::exception_ptr error = control_.error();
-  std::rethrow_exception(error ? error : std::make_exception_ptr(Error("the job was cancelled as it started again.")));
+  std::rethrow_exception(error ? error : std::make_exception_ptr(Error("the job was cancelled as it started.")));
+}
+
+void Execution::deploy() {
+  prepare_nodes();
+  deployment_ = std::make_unique<Deployment>(*counted_, control_, network_.get(), nullptr);
+  if (threads_ == Threads::own) deployment_->start();
 }
 
 void Execution::prepare_nodes() const {
   const Recovery* const recovery = control_.cues().recovery;
+  const int rank = network_ ? network_->placement().rank : 0;
   const std::lock_guard lock(plan_mutex_);
   for (const Step& step : counted_->plan.steps) {
-    if (!step.node.prepare || (recovery != nullptr && recovery->is_spent(step))) continue;
+    const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
+    if (!is_here && step.node.elsewhere) step.node.elsewhere();
+    if (!is_here || !step.node.prepare || (recovery != nullptr && recovery->is_spent(step))) continue;
     try {
       step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
     } catch (const std::exception& error) {
       std::throw_with_nested(Error("operator \"{}\": {}", step.node.name, error.what()));
     }
   }
-  require_late_policies(counted_->plan);
+  if (rank == 0) require_late_policies(counted_->plan);
+}
+
+void Execution::follow() {
+  Ending ending = follower_->follow({[this] { deploy(); }, [this] { tear_down(); }});
+  {
+    const std::lock_guard lock(plan_mutex_);
+    leaders_figures_.emplace(std::move(ending.readings), std::move(ending.checkpoints));
+  }
+  control_.publish();
+  release_functions();
+  control_.settle();
 }
 
 void Execution::supervise() {
-  RestartBudget budget(control_.settings().checkpoints.restarts);
-  std::unique_lock<std::mutex> lock;
-  for (bool runs = true; runs;) {
-    lock = {};
-    const Clock::time_point start = Clock::now();
-    lock = checkpoint_until_end();
-    tear_down();
-    runs = restart(budget, Clock::now() - start);
-  }
+  const std::unique_lock<std::mutex> lock = checkpointer_ ? checkpoint_and_restart() : std::unique_lock<std::mutex>();
+  tear_down();
   control_.publish();
-  checkpointer_->conclude();
+  if (checkpointer_) checkpointer_->conclude();
+  if (leader_) leader_->conclude(checkpointer_ ? checkpointer_->metrics() : CheckpointMetrics{});
   release_functions();
   control_.settle();
+}
+
+std::unique_lock<std::mutex> Execution::checkpoint_and_restart() {
+  for (RestartBudget budget(control_.settings().checkpoints.restarts);;) {
+    const Clock::time_point start = Clock::now();
+    std::unique_lock<std::mutex> lock = checkpoint_until_end();
+    tear_down();
+    if (!restart(budget, Clock::now() - start)) return lock;
+  }
 }
 
 std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
@@ -105,8 +155,7 @@ std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
     std::unique_lock lock(operation_mutex_);
     const Clock::time_point start = Clock::now();
     if (control_.await(&Tally::finished, start) && checkpointer_->take_last()) {
-      control_.cues().phase = Cues::Phase::closing;
-      control_.wake_workers();
+      control_.set_phase(Cues::Phase::closing);
       return lock;
     }
     if (control_.halted()) return lock;
@@ -142,6 +191,7 @@ void Execution::checkpoint(const std::string& path) {
   refuse_own_thread("checkpoint()");
   if (control_.settings().checkpoints.folder.empty())
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
+  if (follower_) return;
   const std::lock_guard lock(operation_mutex_);
   if (!deployment_ || checkpointer_->had_finished() || control_.halted() || !checkpointer_->take())
     throw Error("the job ended before it could take the checkpoint. Its wait() says how.");
@@ -151,6 +201,8 @@ void Execution::checkpoint(const std::string& path) {
 bool Execution::rescale(int parallelism) {
   refuse_own_thread("rescale()");
   check_parallelism(parallelism);
+  if (network_)
+    throw Error("a job in several processes cannot rescale as it runs. Stop it, and resume it from its checkpoint.");
   const std::lock_guard lock(operation_mutex_);
   if (!deployment_ || (checkpointer_ && checkpointer_->had_finished())) return false;
   if (parallelism == parallelism_) return control_.status() == JobStatus::running;
@@ -190,7 +242,8 @@ void Execution::redeploy(std::unique_ptr<CountedPlan> next, int parallelism) {
   const ScopeExit finally([this] { control_.cues().recovery = nullptr; });
   next->carry_on_from(*counted_);
   // The earlier instances stay until their heirs have moved the state out of them.
-  const auto earlier = std::exchange(deployment_, std::make_unique<Deployment>(*next, control_, deployment_.get()));
+  const auto earlier =
+      std::exchange(deployment_, std::make_unique<Deployment>(*next, control_, nullptr, deployment_.get()));
   {
     const std::lock_guard lock(plan_mutex_);
     counted_.swap(next);
@@ -206,6 +259,7 @@ void Execution::tear_down() {
   deployment_->join();
   control_.set_crew({}, 0);
   deployment_.reset();
+  if (leader_) leader_->forget_deployment();
 }
 
 void Execution::release_functions() {
@@ -243,7 +297,10 @@ JobResult Execution::metrics() const {
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
   const std::lock_guard lock(plan_mutex_);
   result.parallelism = parallelism_;
-  report(counted_->plan, counted_->read(), result);
+  result.ranks = network_ ? network_->placement().ranks : 1;
+  if (leaders_figures_) result.checkpoints = leaders_figures_->second;
+  const auto read = [this] { return leader_ ? leader_->read() : counted_->read(); };
+  report(counted_->plan, leaders_figures_ ? leaders_figures_->first : read(), result);
   return result;
 }
 

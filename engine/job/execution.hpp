@@ -9,12 +9,15 @@ namespace millrace::detail {
 
 class Checkpointer;
 class Deployment;
+class Follower;
+class Leader;
+class Network;
 class RestartBudget;
 
 /// One run of a job, from starting its threads to joining them. Any thread may call it.
 ///
-/// It goes through one deployment after another if it is rescaled or restarts. With checkpoints, a thread of its own
-/// takes those, and sees the job to its end.
+/// It goes through one deployment after another if it is rescaled or restarts. With checkpoints or in several
+/// processes, a thread of its own sees the job to its end. Each process has one of these, and rank 0's decides.
 class Execution {
  public:
   /// With the caller's, nothing runs outside run_until_idle(), and no subtask may ever have to wait.
@@ -42,9 +45,14 @@ class Execution {
   bool awaited() const { return awaited_; }
 
  private:
+  void join_ranks();
+  void start();
   void launch();
+  void deploy();
+  void follow();
   void prepare_nodes() const;
   void supervise();
+  std::unique_lock<std::mutex> checkpoint_and_restart();
   std::unique_lock<std::mutex> checkpoint_until_end();
   bool restart(RestartBudget& budget, Clock::duration ran_for);
   void redeploy(std::unique_ptr<CountedPlan> next, int parallelism);
@@ -58,9 +66,14 @@ class Execution {
   Threads threads_;
   std::unique_ptr<Checkpointer> checkpointer_;
 
-  mutable std::mutex plan_mutex_;  // Guards these two, and the nodes' functions, against metrics().
+  mutable std::mutex plan_mutex_;  // Guards these three, and the nodes' functions, against metrics().
   std::unique_ptr<CountedPlan> counted_;
   int parallelism_;
+  std::optional<std::pair<Readings, CheckpointMetrics>> leaders_figures_;  // For a follower, once the job has ended.
+
+  std::shared_ptr<Network> network_;  // These are null if the job has one process. Otherwise one of the last two is.
+  std::unique_ptr<Leader> leader_;
+  std::unique_ptr<Follower> follower_;
 
   std::mutex operation_mutex_;  // Held for a checkpoint, a rescale, a restart or the end.
   std::unique_ptr<Deployment> deployment_;

@@ -32,6 +32,7 @@ Reading Counters::read() const {
                    .malformed = malformed.get(),
                    .late = late.get(),
                    .unmatched = unmatched.get(),
+                   .bytes_sent = bytes_sent.get(),
                    .busy = busy.total(),
                    .idle = idle.total(),
                    .held_back = held_back.total(),

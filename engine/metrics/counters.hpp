@@ -74,6 +74,7 @@ struct alignas(64) Counters {
   Count malformed;
   Count late;
   Count unmatched;
+  Count bytes_sent;
   bool warned_of_lateness = false;
 
   /// For a source: it has records in hand, or is not allowed to read. So its silence does not mean that it is idle.

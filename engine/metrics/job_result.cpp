@@ -73,6 +73,11 @@ std::string JobResult::summary() const {
                                        {"  unmatched", metrics.unmatched()}}) {
       if (count > 0) text += fmt::format(kRow, label, count, "");
     }
+    std::map<std::string, std::uint64_t> counters;
+    for (const SubtaskMetrics& subtask : metrics.subtasks) {
+      for (const auto& [label, count] : subtask.counters) counters[label] += count;
+    }
+    for (const auto& [label, count] : counters) text += fmt::format(kRow, "  " + label, count, "");
     if (metrics.subtasks.size() == 1) continue;
     int number = 0;
     for (const SubtaskMetrics& subtask : metrics.subtasks) {

@@ -36,9 +36,10 @@ struct Distribution {
 struct SubtaskMetrics {
   std::uint64_t records_in = 0;
   std::uint64_t records_out = 0;
-  std::uint64_t malformed = 0;  ///< Skipped or diverted.
-  std::uint64_t late = 0;       ///< Dropped or diverted.
-  std::uint64_t unmatched = 0;  ///< Records of a join that found no partner.
+  std::uint64_t malformed = 0;   ///< Skipped or diverted.
+  std::uint64_t late = 0;        ///< Dropped or diverted.
+  std::uint64_t unmatched = 0;   ///< Records of a join that found no partner.
+  std::uint64_t bytes_sent = 0;  ///< In batches for other ranks.
 
   std::chrono::nanoseconds busy{};       ///< In this operator, and not in those that are chained to it.
   std::chrono::nanoseconds idle{};       ///< Its chain was waiting for input, or for its turn on the worker.
@@ -54,8 +55,8 @@ struct SubtaskMetrics {
   std::map<std::string, double> gauges{};
   std::map<std::string, Distribution> histograms{};
 
-  MILLRACE_SAVED_FIELDS(SubtaskMetrics, records_in, records_out, malformed, late, unmatched, busy, idle, held_back,
-                        queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
+  MILLRACE_SAVED_FIELDS(SubtaskMetrics, records_in, records_out, malformed, late, unmatched, bytes_sent, busy, idle,
+                        held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
 };
 
 /// An edge of the job's graph.

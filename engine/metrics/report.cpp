@@ -111,6 +111,7 @@ void add_helper(const std::vector<Reading>& helper, OperatorMetrics& metrics) {
   for (std::size_t index = 0; index < helper.size(); ++index) {
     SubtaskMetrics& subtask = metrics.subtasks[index % metrics.subtasks.size()];
     subtask.busy += helper[index].metrics.busy;
+    subtask.bytes_sent += helper[index].metrics.bytes_sent;
     subtask.queue_fill = std::max(subtask.queue_fill, helper[index].metrics.queue_fill);
   }
 }

@@ -5,23 +5,37 @@
 
 namespace millrace::detail {
 
-void Alignment::report(const Input& input, Millis watermark, Millis max_drift) {
+void Alignment::report(const News& news) {
   const std::lock_guard lock(mutex_);
+  apply(news);
+  if (!tell_others_) return;
+  const auto& [input, position] = news;
+  const auto told = told_.find(input);
+  if (position ? told != told_.end() && told->second >= position->watermark : told == told_.end()) return;
+  position ? void(told_[input] = position->watermark) : void(told_.erase(told));
+  tell_others_(news);
+}
+
+void Alignment::hear(const News& news) {
+  const std::lock_guard lock(mutex_);
+  apply(news);
+}
+
+void Alignment::apply(const News& news) {
+  const auto& [input, now] = news;
+  if (!now) return positions_.erase(input) > 0 ? wake_held() : void();
   Position& position = positions_[input];
-  const bool frees_others = !held_.empty() && watermark > position.watermark && position.watermark == slowest();
-  position = {std::max(position.watermark, watermark), max_drift};
+  const bool frees_others = !held_.empty() && now->watermark > position.watermark && position.watermark == slowest();
+  position = {std::max(position.watermark, now->watermark), now->max_drift};
   if (frees_others) wake_held();
 }
 
-void Alignment::withdraw(const Input& input) {
-  const std::lock_guard lock(mutex_);
-  if (positions_.erase(input) > 0) wake_held();
-}
-
-void Alignment::clear() {
+void Alignment::reset(std::function<void(const News&)> tell_others) {
   const std::lock_guard lock(mutex_);
   positions_.clear();
   held_.clear();
+  told_.clear();
+  tell_others_ = std::move(tell_others);
 }
 
 bool Alignment::is_ahead(const Input& input, Signal& signal) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <millrace/engine/core/record.hpp>
 #include <millrace/engine/core/time.hpp>
 #include <millrace/engine/runtime/signal.hpp>
 
+#include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 
 namespace millrace::detail {
@@ -19,31 +22,40 @@ class Alignment {
     Millis partition = 0;
 
     auto operator<=>(const Input&) const = default;
+
+    MILLRACE_SAVED_FIELDS(Input, source, subtask, partition)
   };
 
-  void report(const Input& input, Millis watermark, Millis max_drift);
+  struct Position {
+    Millis watermark = kStartOfTime;
+    Millis max_drift = 0;
 
-  /// The input is idle or has ended, and holds nothing back.
-  void withdraw(const Input& input);
+    MILLRACE_SAVED_FIELDS(Position, watermark, max_drift)
+  };
 
-  /// Forgets everything, between two deployments.
-  void clear();
+  /// With no position, the input is idle or has ended, and holds nothing back.
+  using News = std::pair<Input, std::optional<Position>>;
+
+  /// From this process, and from another.
+  void report(const News& news);
+  void hear(const News& news);
+
+  /// Forgets everything, between two deployments. `tell_others`, if there is one, is given what other processes need.
+  void reset(std::function<void(const News&)> tell_others = {});
 
   /// If so, `signal` is notified when that may have changed.
   bool is_ahead(const Input& input, Signal& signal);
 
  private:
-  struct Position {
-    Millis watermark = kStartOfTime;
-    Millis max_drift = 0;
-  };
-
   Millis slowest() const;
+  void apply(const News& news);
   void wake_held();
 
   std::mutex mutex_;
   std::map<Input, Position> positions_;
   std::set<Signal*> held_;
+  std::function<void(const News&)> tell_others_;
+  std::map<Input, Millis> told_;
 };
 
 }  // namespace millrace::detail

@@ -150,6 +150,9 @@ class Batch {
   /// before a malloc() that reuses the memory, which is several times faster than either in bulk.
   void retire();
 
+  /// Retires its records, unless they own so much that the memory had better be freed.
+  void make_ready_for_reuse() { heap_bytes_ <= 2 * heap_limit_ ? retire() : clear(); }
+
   /// Call it before constructing each record, if the batch is ever retired.
   template <class T>
   void vacate() {

@@ -34,7 +34,8 @@ Progress GateSubtask::feed() {
   note_held_back(is_held_back);
   if (is_held_back) return Progress::idle;
   if (parcel == nullptr) {
-    if (gate_.pass_barrier()) return pass_barrier();
+    // A barrier from another rank can arrive ahead of the news of its checkpoint.
+    if (is_barrier_raised() && gate_.pass_barrier()) return pass_barrier();
     const End end = gate_.end();
     if (end != End::open) return finish(end);
     if (pass_on_ended_inputs()) send_everything();

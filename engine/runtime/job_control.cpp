@@ -1,5 +1,7 @@
 #include <millrace/engine/runtime/job_control.hpp>
 
+#include <millrace/engine/cluster/cluster.hpp>
+
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -23,11 +25,18 @@ void Publications::absorb(Publications&& other) {
   held_back = held_back || taken.held_back;
 }
 
+std::string JobControl::rank_prefix() const {
+  return settings_.cluster != nullptr ? fmt::format("rank {}: ", settings_.cluster->rank()) : "";
+}
+
+void JobControl::tell(Relay::Event event) const {
+  if (relay_ != nullptr) relay_->hear(event);
+}
+
 void JobControl::set_crew(std::vector<Signal*> workers, std::size_t subtasks) {
-  alignment_.clear();
   const std::lock_guard lock(mutex_);
   workers_ = std::move(workers);
-  tally_ = {.subtasks = subtasks};
+  tally_ = {.subtasks = subtasks + (relay_ != nullptr ? relay_->members() : 0)};
   cues_.suspending = false;
 }
 
@@ -41,26 +50,29 @@ void JobControl::wake_workers() {
 
 void JobControl::request(Request request) {
   std::unique_lock lock(mutex_);
-  if (requested() == Request::none) request_.store(request, std::memory_order_release);
+  const bool is_first = requested() == Request::none;
+  if (is_first) request_.store(request, std::memory_order_release);
   std::array sources{stop_source_, interruption_};
   lock.unlock();
+  if (is_first) tell(Relay::Event::requested);
   for (const std::stop_source& source : sources) source.request_stop();
   wake_workers();
 }
 
 void JobControl::cancel() {
-  {
-    const std::lock_guard lock(mutex_);
-    cancelled_ = true;
-  }
+  std::unique_lock lock(mutex_);
+  const bool is_first = !std::exchange(cancelled_, true);
+  lock.unlock();
+  if (is_first) tell(Relay::Event::cancelled);
   halt();
 }
 
 void JobControl::fail(std::exception_ptr error) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!error_) error_ = std::move(error);
-  }
+  std::unique_lock lock(mutex_);
+  const bool is_first = !error_;
+  if (is_first) error_ = std::move(error);
+  lock.unlock();
+  if (is_first) tell(Relay::Event::failed);
   halt();
 }
 
@@ -106,12 +118,25 @@ void JobControl::interrupt(std::unique_lock<std::mutex>& lock) {
   wake_workers();
 }
 
+void JobControl::set_phase(Cues::Phase phase) {
+  cues_.phase = phase;
+  tell(Relay::Event::phase_changed);
+  wake_workers();
+}
+
 void JobControl::raise_barrier(std::shared_ptr<Draft> draft) {
   std::unique_lock lock(mutex_);
   tally_.saved = 0;
   cues_.draft = std::move(draft);
   ++cues_.barrier;
   interrupt(lock);
+  tell(Relay::Event::barrier_raised);
+}
+
+void JobControl::complete_barrier() {
+  cues_.completed = cues_.barrier.load();
+  tell(Relay::Event::barrier_completed);
+  wake_workers();
 }
 
 bool JobControl::suspend() {
@@ -125,14 +150,23 @@ bool JobControl::suspend() {
 bool JobControl::begin_again(Clock::duration delay) {
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, delay, [this] { return cancelled_ || requested() != Request::none; })) return false;
+  reset(lock);
+  return true;
+}
+
+void JobControl::forget_failure() {
+  const std::unique_lock lock(mutex_);
+  if (!cancelled_) reset(lock);
+}
+
+void JobControl::reset(const std::unique_lock<std::mutex>& /*lock*/) {
+  publications_ = {};  // While the job is still halted, so that their receipts count for nothing.
   halted_ = false;
   error_ = nullptr;
-  stop_source_ = {};
   cancel_source_ = {};
-  interruption_ = {};
-  publications_ = {};
+  if (requested() == Request::none)
+    std::tie(stop_source_, interruption_) = std::pair<std::stop_source, std::stop_source>();
   end_ = End::complete;
-  return true;
 }
 
 void JobControl::note_unread_input() {
@@ -141,8 +175,16 @@ void JobControl::note_unread_input() {
 }
 
 void JobControl::count(Tally::Stage stage) {
-  const std::lock_guard lock(mutex_);
-  if (++(tally_.*stage) == tally_.subtasks) changed_.notify_all();
+  std::unique_lock lock(mutex_);
+  if (++(tally_.*stage) < tally_.subtasks) return;
+  changed_.notify_all();
+  const bool ends_job =
+      stage == &Tally::left && relay_ == nullptr && !cues_.suspending && !settings_.checkpoints.enabled();
+  lock.unlock();
+  if (relay_ != nullptr) relay_->reached(stage);
+  if (!ends_job) return;
+  publish();
+  settle();
 }
 
 void JobControl::subtask_finished(End end) {
@@ -154,15 +196,8 @@ void JobControl::subtask_finished(End end) {
 }
 
 void JobControl::subtask_left(Publications publications) {
-  {
-    const std::lock_guard lock(mutex_);
-    publications_.absorb(std::move(publications));
-    if (++tally_.left < tally_.subtasks) return;
-    changed_.notify_all();
-    if (cues_.suspending || settings_.checkpoints.enabled()) return;
-  }
-  publish();
-  settle();
+  absorb(std::move(publications));
+  count(&Tally::left);
 }
 
 void JobControl::absorb(Publications publications) {
@@ -182,20 +217,31 @@ void JobControl::await_all(Tally::Stage stage) {
   changed_.wait(lock, [&] { return tally_.*stage == tally_.subtasks; });
 }
 
-End JobControl::end() const {
+Outcome JobControl::outcome() const {
   const std::lock_guard lock(mutex_);
-  return end_;
+  return published_.value_or(Outcome{end_, unread_input_, publications_.held_back, halted_});
+}
+
+void JobControl::absorb(const Outcome& other) {
+  std::unique_lock lock(mutex_);
+  end_ = std::max(end_, other.end);
+  unread_input_ = unread_input_ || other.unread_input;
+  publications_.held_back = publications_.held_back || other.held_back;
+  lock.unlock();
+  if (other.halted) halt();
 }
 
 void JobControl::publish() {
-  succeeded_ = !halted_.load(std::memory_order_acquire);
+  const Outcome last = outcome();
+  std::unique_lock lock(mutex_);
+  published_ = last;
+  // Dropping a publication removes its unfinished file, so they are all gone before wait() returns.
+  const Publications all = std::exchange(publications_, {});
+  lock.unlock();
+  if (last.halted || last.unread_input) return;
   try {
-    // Dropping a publication removes its unfinished file, so they are all gone before wait() returns.
-    const Publications all = std::exchange(publications_, {});
-    if (succeeded_ && !unread_input_) {
-      for (const auto& publish : all.outputs) publish();
-      if (!all.held_back) std::ranges::for_each(all.commits, [](const auto& commit) { commit(); });
-    }
+    for (const auto& publish : all.outputs) publish();
+    if (!last.held_back) std::ranges::for_each(all.commits, [](const auto& commit) { commit(); });
   } catch (...) {
     fail(std::current_exception());
   }
@@ -203,7 +249,7 @@ void JobControl::publish() {
 
 void JobControl::settle() {
   const std::lock_guard lock(mutex_);
-  status_ = succeeded_ ? status_after(end_) : JobStatus::cancelled;
+  status_ = published_->halted ? JobStatus::cancelled : status_after(published_->end);
   if (error_) status_ = JobStatus::failed;
   duration_ = std::chrono::steady_clock::now() - start_;
   logger_.debug("job \"{}\" ended after {:.3f} s", settings_.name, std::chrono::duration<double>(duration_).count());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/core/record.hpp>
 #include <millrace/engine/exchange/channel.hpp>
 #include <millrace/engine/metrics/job_result.hpp>
 #include <millrace/engine/runtime/alignment.hpp>
@@ -39,6 +40,30 @@ struct Tally {
   std::size_t left = 0;
 };
 
+/// How things have gone in one process, or in all.
+struct Outcome {
+  End end = End::complete;
+  bool unread_input = false;
+  bool held_back = false;
+  bool halted = false;
+
+  MILLRACE_SAVED_FIELDS(Outcome, end, unread_input, held_back, halted)
+};
+
+/// Hears of what happens to a job in this process, to tell its other processes. It is called with no lock held.
+class Relay {
+ public:
+  enum class Event : std::uint8_t { requested, cancelled, failed, phase_changed, barrier_raised, barrier_completed };
+
+  virtual ~Relay() = default;
+
+  /// How many it counts in each tally, beside this process's subtasks.
+  virtual std::size_t members() const = 0;
+
+  virtual void hear(Event event) = 0;
+  virtual void reached(Tally::Stage /*stage*/) {}
+};
+
 /// What a job's subtasks and its owner share: requests to end, the first failure, and the outcome.
 ///
 /// Threads: any, once the workers have started.
@@ -54,6 +79,12 @@ class JobControl {
   StateBudget& state_budget() { return state_budget_; }
   Cues& cues() { return cues_; }
   const Cues& cues() const { return cues_; }
+
+  /// For a job in several processes. Call it before any worker starts.
+  void set_relay(Relay* relay) { relay_ = relay; }
+
+  /// Such as `rank 2: `, to start an error with. Empty if the job has one process.
+  std::string rank_prefix() const;
 
   /// Call it when no worker is running, before the next ones start or the last ones are destroyed.
   void set_crew(std::vector<Signal*> workers, std::size_t subtasks);
@@ -76,7 +107,9 @@ class JobControl {
   /// Take it before looking at the cues. It is signalled by any stop, barrier or suspension that they did not show.
   std::stop_token interruption() const;
 
+  void set_phase(Cues::Phase phase);
   void raise_barrier(std::shared_ptr<Draft> draft);
+  void complete_barrier();
 
   /// Asks the subtasks to leave, with their operators open. Returns false if the job is ending.
   bool suspend();
@@ -84,10 +117,14 @@ class JobControl {
   /// Once every subtask has left after a failure. Waits, and forgets the failure, unless the job is asked to end.
   bool begin_again(Clock::duration delay);
 
+  /// Likewise at once, whatever it has been asked. The requests still stand.
+  void forget_failure();
+
   /// A finite input was left unread, so nothing at all is published.
   void note_unread_input();
 
-  /// For subtasks. Without checkpoints, the last to leave publishes the job's output and settles its status.
+  /// For subtasks. In one process with no checkpoints, the last to leave publishes the job's output and settles its
+  /// status.
   void count(Tally::Stage stage);
   void subtask_finished(End end);
   void subtask_left(Publications publications);
@@ -99,8 +136,11 @@ class JobControl {
   /// For a stage that every subtask reaches, however the job ends.
   void await_all(Tally::Stage stage);
 
-  /// The worst of how the subtasks have finished.
-  End end() const;
+  /// The worst of what has happened so far, or as it stood when the output was published.
+  Outcome outcome() const;
+
+  /// Adds what has happened elsewhere.
+  void absorb(const Outcome& other);
 
   /// Once every subtask has left. publish() does nothing unless the job has succeeded.
   void publish();
@@ -114,11 +154,14 @@ class JobControl {
 
  private:
   void halt();
+  void tell(Relay::Event event) const;
+  void reset(const std::unique_lock<std::mutex>& lock);
   void interrupt(std::unique_lock<std::mutex>& lock);
 
   const JobSettings settings_;
   const Logger logger_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Relay* relay_ = nullptr;
   Alignment alignment_;
   StateBudget state_budget_{settings_.state_limit};
   alignas(64) std::atomic<bool> halted_{false};
@@ -134,7 +177,7 @@ class JobControl {
   Tally tally_;
   End end_ = End::complete;
   bool cancelled_ = false;
-  bool succeeded_ = false;  // As it stood when it came to publishing.
+  std::optional<Outcome> published_;
   bool unread_input_ = false;
   Publications publications_;
   std::exception_ptr error_;

@@ -178,6 +178,11 @@ class Source : public Operator {
   /// Emits the turn just taken. After a malformed record it is called again, to go on from Cursor::first.
   virtual void emit() = 0;
 
+  /// For a node that lends turns. Instead of emit(): describes the turn just taken to an instance in another process,
+  /// which calls borrow() and then emit(). The description's bytes last until that is done.
+  virtual void lend(Encoder& /*out*/, std::size_t /*borrower*/) {}
+  virtual void borrow(Decoder& /*in*/) {}
+
   /// Whether the input would never end by itself, so that stopping it leaves nothing out.
   virtual bool endless() { return false; }
 

@@ -271,6 +271,10 @@ Source::Taken OperatorInstance::take(Row records) {
   return taken;
 }
 
+void OperatorInstance::borrow(Decoder& in) {
+  call(nullptr, [&] { source().borrow(in); });
+}
+
 void OperatorInstance::emit() {
   const auto emit_turn = [this] { source().emit(); };
   call(nullptr, [&] {
@@ -322,7 +326,8 @@ bool OperatorInstance::input_is_quiet() const {
 
 void OperatorInstance::report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) {
   const Alignment::Input input{input_.source, input_.subtask, partition};
-  watermark ? job_.alignment().report(input, *watermark, max_drift) : job_.alignment().withdraw(input);
+  job_.alignment().report(
+      {input, watermark ? std::optional(Alignment::Position{*watermark, max_drift}) : std::nullopt});
 }
 
 bool OperatorInstance::is_ahead(Millis partition) {
@@ -353,6 +358,12 @@ End OperatorInstance::finish(End stage_end) {
     if (step_->follows_time()) counters_->watermark.set(kEndOfTime);
   } else if (end_ != End::suspended && step_->node.waits_for_end) {
     end_ = End::cut_short;
+  }
+  if (end_ == End::stopped && step_->node.time.judges && !takes_checkpoints() && operator_->table_size().keys > 0) {
+    logger_.warning(
+        "the job stops with windows or joins open for {} keys, which emit nothing. To fire them, end it with drain() "
+        "or --drain.",
+        operator_->table_size().keys);
   }
   if (end_ == End::cut_short || (end_ == End::stopped && step_->node.holds_records)) hold_back();
   return end_;

@@ -48,6 +48,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
 
   /// For a source.
   Source::Taken take(Row records);
+  void borrow(Decoder& in);
   void emit();
   void resume();
   void save_position(const std::shared_ptr<Draft>& draft);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <millrace/engine/core/codec.hpp>
+#include <millrace/engine/core/flat.hpp>
 #include <millrace/engine/core/owned_bytes.hpp>
 #include <millrace/engine/core/prefetch.hpp>
 #include <millrace/engine/core/quick_move.hpp>
@@ -10,6 +12,13 @@
 #include <memory>
 
 namespace millrace::detail {
+
+/// How a batch's records go to another process.
+struct RecordCodec {
+  SchemaOf schema;
+  void (*write)(Batch& batch, Encoder& out);
+  void (*read)(Decoder& in, Row rows, Batch& batch);
+};
 
 /// All that the engine needs of a record type, so that the engine itself is compiled once.
 struct RecordType {
@@ -23,6 +32,9 @@ struct RecordType {
   Append move;
   Append copy;  ///< Null for a move-only type.
   std::string (*describe)(Batch& batch, Row row);
+  const std::type_info& identity;
+
+  const RecordCodec* codec;  ///< Null if a copy of the records' bytes will do.
 };
 
 template <class T>
@@ -103,8 +115,30 @@ template <class T>
 }
 
 template <class T>
+void write_records(Batch& batch, Encoder& out) {
+  for (const T& record : batch.records<T>()) encode(out, record);
+}
+
+template <class T>
+void read_records(Decoder& in, Row rows, Batch& batch) {
+  while (batch.size() < rows) fill<T>(batch, batch.size(), rows, [&in](std::size_t /*row*/) { return decode<T>(in); });
+}
+
+template <class T>
+inline constexpr RecordCodec kRecordCodec{schema_of<T>, write_records<T>, read_records<T>};
+
+template <class T>
+constexpr const RecordCodec* codec_of() {
+  if constexpr (is_flat<T>()) {
+    return nullptr;
+  } else {
+    return &kRecordCodec<T>;
+  }
+}
+
+template <class T>
 inline constexpr RecordType kRecordType{
-    sizeof(T),          alignof(T),        kIsPlainData<T>, destroy_records<T>, append_records<T, Transfer::move>,
-    copy_function<T>(), describe_record<T>};
+    sizeof(T),          alignof(T),         kIsPlainData<T>, destroy_records<T>, append_records<T, Transfer::move>,
+    copy_function<T>(), describe_record<T>, typeid(T),       codec_of<T>()};
 
 }  // namespace millrace::detail

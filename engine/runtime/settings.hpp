@@ -26,6 +26,7 @@ struct Tuning {
 
 namespace detail {
 
+class Cluster;
 class JobMonitor;
 
 struct JobSettings {
@@ -38,6 +39,7 @@ struct JobSettings {
   std::shared_ptr<ManualClock> clock;  ///< Null for the system's.
   CheckpointOptions checkpoints;
   std::shared_ptr<JobMonitor> monitor;
+  Cluster* cluster = nullptr;  ///< Null if the job has one process.
   std::shared_ptr<FileSystem> files = FileSystem::local();
 };
 

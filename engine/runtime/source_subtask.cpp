@@ -6,23 +6,19 @@
 namespace millrace::detail {
 namespace {
 
-/// Longer turns would hold up the worker's other subtasks, and leave cores idle at the end of the input.
-constexpr std::chrono::duration<double> kLongestTurn{0.002};
-
 constexpr std::chrono::milliseconds kLongestWaitToFail{500};
 constexpr std::chrono::milliseconds kSignalDelay{2};
 
-/// A turn should nearly fill each consumer's batch, and seldom spill into a second one.
-constexpr double kIdealLoad = 0.85;
-
 }  // namespace
 
-SourceSubtask::SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns)
-    : Subtask(job, seat, index),
+SourceSubtask::SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns, Lender* lender)
+    : TurnSubtask(job, seat, index),
       turns_(turns),
+      lender_(lender),
       member_(turns.join(seat.signal())),
       resumes_(job.cues().recovery != nullptr) {
   place().before_failing = [this] { await_earlier_turns(); };
+  if (lender != nullptr) lender->add_lender(seat.signal());
 }
 
 /// Of several bad lines, users expect to hear of the first, whichever subtask happened to reach its own sooner.
@@ -33,9 +29,9 @@ void SourceSubtask::await_earlier_turns() {
   }
 }
 
-bool SourceSubtask::may_read() {
+bool SourceSubtask::may_read(bool for_another) {
   const bool is_running = cues().phase == Cues::Phase::running;
-  const bool may = is_running && has_room() &&
+  const bool may = is_running && (for_another || has_room()) &&
                    (place().job.requested() != JobControl::Request::none || !head().is_ahead(kWholeInput));
   head().counters().has_work.store(!may, std::memory_order_relaxed);
   note_held_back(is_running && !may);
@@ -46,17 +42,21 @@ Progress SourceSubtask::feed() {
   if (head().had_ended()) return finish(End::complete);
   if (place().interruption.stop_requested() || !place().interruption.stop_possible())
     place().interruption = place().job.interruption();
+  const auto request = [this] { return lender_ != nullptr && !resumes_ ? lender_->next_request() : std::nullopt; };
   const bool must_act = is_barrier_raised() || cues().suspending;
-  const std::optional<Turn> turn = must_act || may_read() ? turns_.claim(member_) : std::nullopt;
+  const std::optional<Turn> turn = must_act || may_read(request().has_value()) ? turns_.claim(member_) : std::nullopt;
   const End end = turn ? End::open : turns_.end();
   if (is_barrier_raised() && (turn || turns_.last_cut() > passed_barrier())) return turn ? cut() : pass_barrier();
-  if (turn) return take_turn(*turn);
+  if (turn) return take_turn(*turn, request());
   return end == End::open ? Progress::idle : finish(end);
 }
 
 /// The first member to have the turn after a barrier is raised saves the input's position.
 Progress SourceSubtask::cut() {
-  if (turns_.last_cut() <= passed_barrier()) head().save_position(cues().draft);
+  if (turns_.last_cut() <= passed_barrier()) {
+    head().save_position(cues().draft);
+    if (lender_ != nullptr) lender_->tell_all({.is_barrier = true});
+  }
   turns_.cut(cues().barrier);
   turns_.complete(member_);
   return pass_barrier();
@@ -66,34 +66,32 @@ void SourceSubtask::before_late_barrier() {
   if (member_ == 0) head().save_position(cues().draft);
 }
 
-Progress SourceSubtask::take_turn(Turn turn) {
+Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request>& request) {
   End end = requested_end();
   if (end != End::open && end != End::suspended && head().source().wind_down()) end = End::open;
+  if (end != End::open) return end_input(end);
   const bool resumes = std::exchange(resumes_, false);
-  Source::Taken taken = end == End::open ? Source::Taken::some : Source::Taken::end;
-  if (end == End::open && !resumes) taken = head().take(turn_records_);
-  if (taken == Source::Taken::end) {
-    if (end == End::open) end = own_end();
-    if (end == End::cut_short) place().job.note_unread_input();
-    turns_.finish(end);
-    return finish(end);
-  }
-  turns_.release(taken == Source::Taken::some);
-  if (taken == Source::Taken::nothing) {
+  const Source::Taken taken = resumes ? Source::Taken::some : head().take(request ? request->records : turn_records_);
+  if (taken == Source::Taken::end) return end_input(own_end());
+  const bool has_turn = taken == Source::Taken::some;
+  if (has_turn && request) lender_->lend(turn, [&](Encoder& out) { head().source().lend(out, request->borrower); });
+  turns_.release(has_turn);
+  if (!has_turn || request) {
     turns_.complete(member_);
-    return Progress::idle;
+    return has_turn ? Progress::worked : Progress::idle;
   }
-
-  const Clock::time_point start = Clock::now();
-  begin_turn(turn);
-  resumes ? head().resume() : head().emit();
-  turns_.complete(member_);
-  end_turn();
-  flush();
-  const Clock::duration elapsed = Clock::now() - start;
-  pace(turn_records_, elapsed);
-  resize_turns(elapsed);
+  turn_records_ = run_turn(turn, turn_records_, [&] {
+    resumes ? head().resume() : head().emit();
+    turns_.complete(member_);
+  });
   return Progress::worked;
+}
+
+Progress SourceSubtask::end_input(End end) {
+  if (end == End::cut_short) place().job.note_unread_input();
+  if (lender_ != nullptr) lender_->tell_all({.end = end});
+  turns_.finish(end);
+  return finish(end);
 }
 
 /// An endless source that was waiting takes a request to stop for the end of its input. And Ctrl-C also ends whatever
@@ -118,15 +116,6 @@ End SourceSubtask::requested_end() {
       break;
   }
   return End::open;
-}
-
-/// Turns start at one record and follow what the last one cost, in time and in output. So large records, a costly
-/// function and a flat_map that multiplies all get short turns, and stay parallel.
-void SourceSubtask::resize_turns(Clock::duration elapsed) {
-  const double by_time = std::max(0.5, kLongestTurn / (elapsed + Clock::duration(1)));
-  const double by_output = kIdealLoad / std::max(load(), kIdealLoad / 2);
-  const double records = turn_records_ * std::min({2.0, by_time, by_output}) + 0.5;
-  turn_records_ = static_cast<Row>(std::clamp<double>(records, 1, place().job.settings().tuning.turn_records));
 }
 
 }  // namespace millrace::detail

@@ -1,27 +1,30 @@
 #pragma once
 
-#include <millrace/engine/runtime/subtask.hpp>
+#include <millrace/engine/cluster/loans.hpp>
 #include <millrace/engine/runtime/turn_counter.hpp>
+#include <millrace/engine/runtime/turn_subtask.hpp>
 
 namespace millrace::detail {
 
-/// A subtask whose first operator is a source.
-class SourceSubtask final : public Subtask {
+/// A subtask of a source whose input is in this process.
+class SourceSubtask final : public TurnSubtask {
  public:
-  SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns);
+  /// `lender` is null unless the source has subtasks in other processes.
+  SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns, Lender* lender);
 
  private:
   Progress feed() override;
   void before_late_barrier() override;
   Progress cut();
-  Progress take_turn(Turn turn);
+  Progress take_turn(Turn turn, const std::optional<Lender::Request>& request);
+  Progress end_input(End end);
   void await_earlier_turns();
-  bool may_read();
+  bool may_read(bool for_another);
   End own_end();
   End requested_end();
-  void resize_turns(Clock::duration elapsed);
 
   TurnCounter& turns_;
+  Lender* lender_;
   std::size_t member_;
   Row turn_records_ = 1;
   bool resumes_;  // Its first turn has no records, and tells those downstream what time it is.

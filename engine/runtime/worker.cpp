@@ -99,6 +99,7 @@ void Worker::lead() {
       if (lost_lead) return signal_.notify();
       worked = worked || progress != Progress::idle;
     }
+    if (errand_ != nullptr) worked = errand_->run(worked);
     if (!worked) signal_.wait(ticket, deadline);
   }
   const std::lock_guard lock(mutex_);

@@ -27,6 +27,15 @@ class Task {
   virtual Clock::time_point deadline() const = 0;
 };
 
+/// Something that workers see to after each round of their tasks.
+class Errand {
+ public:
+  virtual ~Errand() = default;
+
+  /// `worked` says whether a task has. Returns whether the worker should stay awake.
+  virtual bool run(bool worked) = 0;
+};
+
 /// Runs its tasks in turn, and parks when none has work.
 ///
 /// One thread at a time leads the worker. A task that must wait in mid-step keeps that thread and passes the lead to a
@@ -53,8 +62,8 @@ class Worker {
     std::atomic<State> state_{State::ready};
   };
 
-  /// `job` identifies the job to current_job().
-  Worker(const void* job, bool spin) : job_(job), signal_(spin) {}
+  /// `job` identifies the job to current_job(). `errand` may be null.
+  Worker(const void* job, bool spin, Errand* errand) : job_(job), errand_(errand), signal_(spin) {}
 
   /// Seats added later are stepped first, so that downstream stages make room before upstream ones fill it.
   Seat& add_seat() { return seats_.emplace_front(*this); }
@@ -83,6 +92,7 @@ class Worker {
   void add_thread();
 
   const void* job_;
+  Errand* errand_;
   Signal signal_;
   std::deque<Seat> seats_;
   std::atomic<std::size_t> finished_{0};

@@ -39,6 +39,7 @@ bool BlockReader::next(TextBlock& block, std::size_t bytes, RuntimeContext& cont
     if (!fill(block, bytes, context)) return false;
   } while (block.text.empty());
   block.first_line = line_;
+  block.offset = bytes_ - carried_.size() - block.text.size();
   line_ += count_newlines(block.text);
   return true;
 }
@@ -48,6 +49,7 @@ bool BlockReader::begin_part(RuntimeContext& context) {
   ended_ = ended_ || (!name && !(input_->endless() && context.stop_token().stop_requested()));
   if (!name) return false;
   part_ = std::make_shared<Part>(Part{std::move(*name), nullptr, parts_++, input_->at_last_part()});
+  part_->is_plain_file = input_->is_plain_file();
   line_ = 1;
   bytes_ = 0;
   if (keeps_position_) hash_.emplace();
@@ -159,21 +161,30 @@ bool BlockReader::may_have_whole_line(std::span<char> all, std::size_t fresh, bo
   return has(all.last(fresh), '\n');
 }
 
-bool BlockReader::skip_header(std::string_view& text, bool complete) {
+std::optional<std::size_t> BlockReader::read_header(Part& part, std::string_view text, bool complete) const {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw Error("{} is in UTF-16. Save it as UTF-8.", part_->name);
-  const std::string_view start = text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+    throw Error("{} is in UTF-16. Save it as UTF-8.", part.name);
+  const std::size_t mark = text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   std::optional<Header> header;
   try {
-    header = read_header_ ? read_header_(start, complete) : Header{std::make_shared<Layout>()};
+    header = read_header_ ? read_header_(text.substr(mark), complete) : Header{std::make_shared<Layout>()};
   } catch (const Error& error) {
-    throw Error("{}: {}", part_->name, error.what());
+    throw Error("{}: {}", part.name, error.what());
   }
-  if (!header) return false;
-  part_->layout = std::move(header->layout);
+  if (!header) return std::nullopt;
+  part.layout = std::move(header->layout);
+  return mark + header->length;
+}
+
+bool BlockReader::skip_header(std::string_view& text, bool complete) {
+  const std::optional<std::size_t> length = read_header(*part_, text, complete);
+  if (!length) return false;
   part_->sample_bytes = text.size();
-  line_ += count_newlines(start.substr(0, header->length));
-  text = start.substr(header->length);
+  part_->sample = read_header_ ? text : "";
+  part_->sample_is_whole = complete;
+  part_->is_plain_file = part_->is_plain_file && !part_->old_mac_line_ends;
+  line_ += count_newlines(text.substr(0, *length));
+  text.remove_prefix(*length);
   return true;
 }
 

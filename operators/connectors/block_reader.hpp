@@ -19,6 +19,11 @@ struct Part {
   bool is_last = false;
   bool old_mac_line_ends = false;
   std::uint64_t sample_bytes = 0;  ///< How much of it had been seen when its layout was settled.
+  std::string sample{};            ///< That text, if the format has a header.
+  bool sample_is_whole = false;
+  bool is_plain_file = false;
+
+  MILLRACE_SAVED_FIELDS(Part, name, number, is_last, sample, sample_is_whole, is_plain_file)
 };
 
 /// Whole records, as bytes: one turn of a text source. Each subtask has one, and refills it.
@@ -27,6 +32,7 @@ struct TextBlock {
   std::string_view text;
   std::shared_ptr<const Part> part;
   std::uint64_t first_line = 1;
+  std::uint64_t offset = 0;  ///< Of the text, in its part.
 };
 
 /// Where a BlockReader is, between two blocks.
@@ -58,6 +64,9 @@ class BlockReader {
   /// end of the input, or when the stop token is signalled.
   bool next(TextBlock& block, std::size_t bytes, RuntimeContext& context);
   bool has_ended() const { return ended_; }
+
+  /// Works out a part's layout from its first bytes, and returns where its records start. Nothing if it needs more.
+  std::optional<std::size_t> read_header(Part& part, std::string_view text, bool complete) const;
 
   /// Starts afresh. Call it before any other.
   void prepare();

@@ -42,6 +42,10 @@ class ByteInput {
   /// Whether the part that is open is known to be the last.
   virtual bool at_last_part() const { return false; }
 
+  /// Whether the open part's name is the path of a file that holds exactly its bytes, and does not change. Under MPI,
+  /// the other ranks then read their blocks from there, and need not be sent them.
+  virtual bool is_plain_file() const { return false; }
+
   /// Whether a file at this absolute path is, or would become, part of the input.
   virtual bool includes(const std::string& /*path*/) const { return false; }
 

@@ -138,6 +138,7 @@ class ListedFiles final : public WholeFiles {
   }
 
   bool at_last_part() const override { return waiting_.empty(); }
+  bool is_plain_file() const override { return file_->is_plain(); }
 
   InputProgress progress() const override {
     return {done_bytes_.load(std::memory_order_relaxed), endless_ ? 0 : total_bytes_};

@@ -39,6 +39,9 @@ class GeneratorSource final : public FunctionOperator<F, Source> {
         count_, [this, first = first_](std::size_t row) -> decltype(auto) { return this->function_(first + row); });
   }
 
+  void lend(Encoder& out, std::size_t /*borrower*/) override { encode(out, std::pair(first_, count_)); }
+  void borrow(Decoder& in) override { std::tie(first_, count_) = decode<std::pair<std::uint64_t, Row>>(in); }
+
   std::optional<std::string> locate(Row row) const override { return "source index " + std::to_string(first_ + row); }
 
   static StateSpec state_spec(const auto&... /*arguments*/) { return {{{"next index", schema_of<std::uint64_t>}}}; }

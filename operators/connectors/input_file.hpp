@@ -12,6 +12,7 @@ class InputFile {
 
   const std::string& name() const { return name_; }
   const Descriptor& descriptor() const { return file_; }
+  bool is_plain() const { return file_.is_regular() && !codec_ && name_ != "stdin"; }
 
   /// As they are on the disk.
   std::uint64_t bytes_read() const { return bytes_read_; }

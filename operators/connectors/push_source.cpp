@@ -107,7 +107,8 @@ Node push_source_node(std::shared_ptr<HandOff> queue) {
       .make_operator = OperatorFactory([intake = std::make_shared<Intake>(std::move(queue))](OperatorContext& context) {
         return std::make_unique<PushedRecords>(context, intake);
       }),
-      .endless = [] { return true; }};
+      .endless = [] { return true; },
+      .serves_host = true};
 }
 
 }  // namespace millrace::detail

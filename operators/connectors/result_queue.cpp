@@ -99,7 +99,8 @@ Node ResultQueue::node(const Saving& saving) {
               [ending, saving](OperatorContext& context) { return std::make_unique<Sink>(context, ending, saving); },
               StateSpec{{{"records", saving.schema}}}),
           .width = Width::exactly_one,
-          .needs_reader = true};
+          .needs_reader = true,
+          .elsewhere = [ending] { ending->end(State::complete); }};
 }
 
 void ResultQueue::put(Entry entry, OperatorContext& context) {

@@ -81,7 +81,8 @@ Node text_source_node(const char* kind, const OperatorFactory& make, const std::
           .reads_file = [reader](const std::string& path) { return reader->input().includes(path); },
           .progress = [reader] { return reader->input().progress(); },
           .endless = [reader] { return reader->input().endless(); },
-          .parts = Parts::files};
+          .parts = Parts::files,
+          .lends_turns = true};
 }
 
 }  // namespace millrace::detail

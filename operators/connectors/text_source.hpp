@@ -2,7 +2,8 @@
 
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
-#include <millrace/operators/connectors/block_reader.hpp>
+#include <millrace/operators/connectors/block_loans.hpp>
+#include <millrace/operators/formats/parses_over.hpp>
 #include <millrace/operators/formats/positions.hpp>
 #include <millrace/operators/function.hpp>
 
@@ -27,6 +28,8 @@ class TextSourceBase : public Source {
 
   void open() final;
   Taken take(Row records) final;
+  void lend(Encoder& out, std::size_t borrower) final { lender_.lend(block_, borrower, out); }
+  void borrow(Decoder& in) final { borrower_.borrow(in, *reader_, block_); }
   bool endless() final { return reader_->input().endless(); }
   std::string_view bytes(Row row) const final { return records_[row]; }
   std::optional<std::string> locate(Row row) const final;
@@ -49,6 +52,8 @@ class TextSourceBase : public Source {
   mutable std::uint64_t counted_line_ = 0;
   std::shared_ptr<BlockReader> reader_;
   std::vector<std::string_view> records_;
+  BlockLender lender_;
+  BlockBorrower borrower_;
 };
 
 template <class Format>

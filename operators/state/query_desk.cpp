@@ -5,7 +5,7 @@
 
 namespace millrace::detail {
 
-void QueryDesk::ask(KeyHash hash, const void* key, void* answer, Duration timeout) {
+std::optional<std::string> QueryDesk::ask(KeyHash hash, const void* key, void* answer, Duration timeout) {
   std::unique_lock lock(mutex_);
   if (own_thread_ && own_thread_())
     throw Error("get() was called from one of the job's own functions, and could wait for ever. Call it elsewhere.");
@@ -13,10 +13,11 @@ void QueryDesk::ask(KeyHash hash, const void* key, void* answer, Duration timeou
   const ScopeExit finally([&] { questions_.erase(question); });
   if (const auto waker = wakers_.find(owner(hash)); waker != wakers_.end()) waker->second();
   changed_.wait_for(lock, std::min<Duration>(timeout, std::chrono::years(100)),
-                    [&] { return question->is_answered || !is_open_; });
-  if (question->is_answered) return;
-  if (!is_open_) throw Error("get() needs a job that is running, and whose operator's input has not ended.");
-  throw Error("get() had no answer in {} ms. Look for a function that blocks, or allow more time.", timeout.count());
+                    [&] { return question->is_answered || state_ != State::open; });
+  if (question->is_answered) return std::nullopt;
+  if (state_ == State::unopened) return "the job has not started";
+  if (state_ == State::closed) return "the job, or this operator's input, has ended";
+  return fmt::format("none came in {} ms, so some function may be stuck", timeout.count());
 }
 
 Node QueryDesk::node(const char* kind, OperatorFactory make) {
@@ -24,14 +25,14 @@ Node QueryDesk::node(const char* kind, OperatorFactory make) {
   const std::shared_ptr<QueryDesk> closing(this, [self = shared_from_this()](QueryDesk* desk) { desk->close(); });
   const auto open = [closing](bool /*has_saved_state*/) {
     const std::lock_guard lock(closing->mutex_);
-    closing->is_open_ = true;
+    closing->state_ = State::open;
   };
-  return {.kind = kind, .make_operator = std::move(make), .prepare = open, .starts_stage = true};
+  return {.kind = kind, .make_operator = std::move(make), .prepare = open, .starts_stage = true, .serves_host = true};
 }
 
 void QueryDesk::close() {
   const std::lock_guard lock(mutex_);
-  is_open_ = false;
+  state_ = State::closed;
   own_thread_ = nullptr;
   changed_.notify_all();
 }

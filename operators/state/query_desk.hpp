@@ -19,8 +19,8 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
   /// `key` and `answer` are of types that the asker and the operator both know.
   using Answerer = std::function<void(KeyHash hash, const void* key, void* answer)>;
 
-  /// Returns once the question is answered. Throws Error if the job is not running, or takes over `timeout`.
-  void ask(KeyHash hash, const void* key, void* answer, Duration timeout);
+  /// Returns once the question is answered, or else why it is not. Throws Error on one of the job's threads.
+  std::optional<std::string> ask(KeyHash hash, const void* key, void* answer, Duration timeout);
 
   /// The operator's node. It opens the desk as the job starts.
   Node node(const char* kind, OperatorFactory make);
@@ -32,6 +32,8 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
   void leave(const OperatorContext& context);
 
  private:
+  enum class State : std::uint8_t { unopened, open, closed };
+
   struct Question {
     KeyHash hash;
     const void* key;
@@ -47,7 +49,7 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
   std::map<int, std::function<void()>> wakers_;  // By subtask.
   std::function<bool()> own_thread_;
   int parallelism_ = 1;
-  bool is_open_ = false;
+  State state_ = State::unopened;
 };
 
 }  // namespace millrace::detail

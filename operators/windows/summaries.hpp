@@ -49,6 +49,21 @@ struct Running {
   MILLRACE_SAVED_FIELDS(Running, value)
 };
 
+/// What the summarisers of one field have in common. Their summaries have a Running `total`.
+template <class Aggregator, class Rule>
+struct FieldTotal {
+  void add(auto& summary, auto& record) { summary.total.add(aggregator.field(record)); }
+  static void add_terms(auto& summary, __int128_t sum) { summary.total.add(sum); }
+
+  auto term(auto& record)
+    requires std::same_as<Rule, Sum>
+  {
+    return aggregator.field(record);
+  }
+
+  Aggregator aggregator;
+};
+
 template <class K, class T, bool kWithKey>
 struct Summariser<Counter<K, T, kWithKey>> {
   struct Summary {
@@ -71,7 +86,9 @@ struct Summariser<Counter<K, T, kWithKey>> {
 
 template <class T, class Field, class Rule>
   requires IgnoresOrder<Rule, Selected<Field, T>> && Copyable<T>
-struct Summariser<FieldAggregator<T, Field, Rule>> {
+struct Summariser<FieldAggregator<T, Field, Rule>> : FieldTotal<FieldAggregator<T, Field, Rule>, Rule> {
+  using FieldTotal<FieldAggregator<T, Field, Rule>, Rule>::aggregator;
+
   struct Summary {
     Running<Rule, Selected<Field, T>> total;
     T first;
@@ -81,17 +98,6 @@ struct Summariser<FieldAggregator<T, Field, Rule>> {
   };
 
   Summary start(T& first) { return {{aggregator.field(first)}, std::move(first)}; }
-  void add(Summary& summary, T& record) { summary.total.add(aggregator.field(record)); }
-  auto term(T& record)
-    requires std::same_as<Rule, Sum>
-  {
-    return aggregator.field(record);
-  }
-  static void add_terms(Summary& summary, __int128_t sum)
-    requires std::same_as<Rule, Sum>
-  {
-    summary.total.add(sum);
-  }
 
   void merge(Summary& summary, const Summary& other) {
     summary.total.add(other.total.value);
@@ -105,13 +111,13 @@ struct Summariser<FieldAggregator<T, Field, Rule>> {
     return std::move(summary.first);
   }
   Summary summary_of(T& state) { return start(state); }
-
-  FieldAggregator<T, Field, Rule> aggregator;
 };
 
 template <class T, class Field, class Rule>
   requires IgnoresOrder<Rule, Selected<Field, T>> && Copyable<T>
-struct Summariser<ValueAggregator<T, Field, Rule>> {
+struct Summariser<ValueAggregator<T, Field, Rule>> : FieldTotal<ValueAggregator<T, Field, Rule>, Rule> {
+  using FieldTotal<ValueAggregator<T, Field, Rule>, Rule>::aggregator;
+
   struct Summary {
     Running<Rule, Selected<Field, T>> total;
     std::uint64_t arrival = 0;
@@ -120,22 +126,9 @@ struct Summariser<ValueAggregator<T, Field, Rule>> {
   };
 
   Summary start(T& first) { return {{aggregator.field(first)}}; }
-  void add(Summary& summary, T& record) { summary.total.add(aggregator.field(record)); }
-  auto term(T& record)
-    requires std::same_as<Rule, Sum>
-  {
-    return aggregator.field(record);
-  }
-  static void add_terms(Summary& summary, __int128_t sum)
-    requires std::same_as<Rule, Sum>
-  {
-    summary.total.add(sum);
-  }
   void merge(Summary& summary, const Summary& other) { summary.total.add(other.total.value); }
   Selected<Field, T> state_of(const auto& key, Summary&& summary) { return summary.total.result(key); }
   Summary summary_of(Selected<Field, T>& total) { return {{std::move(total)}}; }
-
-  ValueAggregator<T, Field, Rule> aggregator;
 };
 
 template <class T, class Field, class Rule>
@@ -189,6 +182,8 @@ struct Partial {
   Summary summary;
   std::uint64_t records;
   std::optional<T> original;  ///< If late records are diverted, each partial is one record, and this is it.
+
+  MILLRACE_SAVED_FIELDS(Partial, key, summary, records, original)
 
   friend std::size_t owned_bytes(const Partial& partial) {
     return heap_bytes(partial.key) + heap_bytes(partial.summary) + heap_bytes(partial.original);

@@ -230,10 +230,11 @@ TEST_P(Queries, FollowEachKeysTotalThroughRescales) {
 
 TEST_P(Queries, NeedARunningJobAndAnotherThread) {
   const auto counts = numbers(env, 3).key_by(std::identity{}).queryable().count();
-  EXPECT_THAT(error_of([&] { counts.get(1); }), HasSubstr("needs a job that is running"));
+  EXPECT_THAT(error_of([&] { counts.get(1); }), HasSubstr("has not started"));
   counts.filter([counts](const auto& /*count*/) { return counts.get(1).has_value(); }).discard();
   EXPECT_THAT(error_of(env), HasSubstr("from one of the job's own functions"));
-  EXPECT_THAT(error_of([&] { counts.get(1); }), HasSubstr("needs a job that is running"));
+  EXPECT_THAT(error_of([&] { counts.get(1); }), HasSubstr("has ended"));
+  EXPECT_EQ(counts.try_get(1), std::nullopt);
 }
 
 TEST_P(Queries, GiveUpOnASubtaskThatIsStuck) {
@@ -243,7 +244,7 @@ TEST_P(Queries, GiveUpOnASubtaskThatIsStuck) {
   maxima.map(Stuck{}).discard();
   const Job job = env.execute_async();
   ASSERT_TRUE(eventually([&] { return job.metrics().at("map").records_in() == 1; }));
-  EXPECT_THAT(error_of([&] { maxima.get(0, 10ms); }), HasSubstr("no answer in 10 ms"));
+  EXPECT_THAT(error_of([&] { maxima.get(0, 10ms); }), HasSubstr("none came in 10 ms"));
 }
 
 }  // namespace

@@ -78,6 +78,10 @@ void describe(millrace::Environment& env) {
   sales.with_event_time(&Sale::price, millrace::ascending());
 #elif MISTAKE == 23  // A record that is kept in state cannot hold a string_view
   const millrace::ValueState<std::string_view> view;
+#elif MISTAKE == 24  // Windows and joins need key_by() first
+  sales.as_of_join(sales);
+#elif MISTAKE == 25  // An argument or a parameter must be
+  env.parameters().get<millrace::Timestamp>("start");
 #endif
 }
 

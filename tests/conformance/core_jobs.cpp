@@ -43,19 +43,22 @@ void map_then_reduce(Run& run) {
 
 void rich_reduce(Run& run) {
   struct CountingReduce {
-    void open(millrace::RuntimeContext& /*context*/) { ++opens; }
-    void close() const { *total += calls; }
+    void open(millrace::RuntimeContext& context) {
+      ++opens;
+      total = context.counter("calls");
+    }
+    void close() const { total.add(calls); }
     Rec operator()(const Rec& a, const Rec& b) {
       ++calls;
       return {a.key, opens, a.value + b.value};
     }
 
-    std::atomic<int>* total;
+    millrace::CounterMetric total;
     int opens = 0;
-    int calls = 0;
+    std::uint64_t calls = 0;
   };
-  run.out(run.keyed().reduce(CountingReduce{&run.results.calls}));
-  run.after_job = [&results = run.results] { results.output2 = {line("calls", results.calls.load())}; };
+  run.out(run.keyed().reduce(CountingReduce{}));
+  run.after_job = [&results = run.results] { results.output2 = {line("calls", results.calls)}; };
 }
 
 void aggregate_string(Run& run) {

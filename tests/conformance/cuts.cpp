@@ -31,7 +31,6 @@ void play_with_cuts(Gate& gate, const millrace::Job& job, const std::function<vo
     }
   }
   gate.open_fully();
-  if (job.wait().status != millrace::JobStatus::finished) throw millrace::Error("the job did not finish");
 }
 
 void end_with_checkpoint(const millrace::Job& job, bool by_stopping) {
@@ -41,7 +40,6 @@ void end_with_checkpoint(const millrace::Job& job, bool by_stopping) {
     job.checkpoint();
     job.cancel();
   }
-  job.wait();
 }
 
 }  // namespace
@@ -49,24 +47,28 @@ void end_with_checkpoint(const millrace::Job& job, bool by_stopping) {
 void run_with_restores(const Case& recorded, Describe describe, const Parallelisms& parallelisms, Results& results) {
   const ScratchFolder folder;
   Gate gate;
+  millrace::Environment env;
   std::optional<Run> run;
   const auto start = [&](std::size_t cuts) {
-    return start_gated(run.emplace(recorded, results, &gate), describe, parallelism_after(cuts, parallelisms), &folder);
+    return start_gated(run.emplace(env, recorded, results, &gate), describe, parallelism_after(cuts, parallelisms),
+                       &folder);
   };
   millrace::Job job = start(0);
   play_with_cuts(gate, job, [&](std::size_t cut) {
     end_with_checkpoint(job, cut % 3 == 0);
+    run->conclude(job.wait());
     job = start(cut);
     if (job.metrics().checkpoints.restored_from.empty()) throw millrace::Error("the job started afresh");
   });
-  if (run->after_job) run->after_job();
+  if (!run->conclude(job.wait())) throw millrace::Error("the job did not finish");
 }
 
 void run_with_rescales(const Case& recorded, Describe describe, const Parallelisms& parallelisms,
                        bool takes_checkpoints, Results& results) {
   const ScratchFolder folder;
   Gate gate;
-  Run run(recorded, results, &gate);
+  millrace::Environment env;
+  Run run(env, recorded, results, &gate);
   const millrace::Job job = start_gated(run, describe, parallelisms.front(), takes_checkpoints ? &folder : nullptr);
   play_with_cuts(gate, job, [&](std::size_t cut) {
     if (!job.rescale(parallelism_after(cut, parallelisms))) {
@@ -75,7 +77,26 @@ void run_with_rescales(const Case& recorded, Describe describe, const Parallelis
     }
     if (takes_checkpoints && cut % 3 == 0) job.checkpoint();
   });
-  if (run.after_job) run.after_job();
+  if (!run.conclude(job.wait())) throw millrace::Error("the job did not finish");
+}
+
+void run_with_restores_on_ranks(const Case& recorded, Describe describe, Results& results) {
+  constexpr std::size_t kCuts = 4;
+  const ScratchFolder folder;
+  Gate gate;
+  bool has_finished = false;
+  for (std::size_t cut = 0; !has_finished; ++cut) {
+    run_on_ranks([&](millrace::Environment& env) {
+      Run run(env, recorded, results, &gate);
+      const millrace::Job job = start_gated(run, describe, parallelism_after(cut, {1, 2}), &folder);
+      if (env.rank() == 0 && cut == kCuts) gate.open_fully();
+      if (env.rank() == 0 && cut < kCuts) {
+        gate.advance(gate.steps_left() / (kCuts + 1 - cut), job);
+        end_with_checkpoint(job, cut % 2 == 0);
+      }
+      has_finished = run.conclude(job.wait());
+    });
+  }
 }
 
 }  // namespace conformance

@@ -14,4 +14,7 @@ void run_with_restores(const Case& recorded, Describe describe, const Parallelis
 void run_with_rescales(const Case& recorded, Describe describe, const Parallelisms& parallelisms,
                        bool takes_checkpoints, Results& results);
 
+/// Like the first, with each job a program of its own that spans the ranks.
+void run_with_restores_on_ranks(const Case& recorded, Describe describe, Results& results);
+
 }  // namespace conformance

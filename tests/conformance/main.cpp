@@ -1,5 +1,5 @@
 // Runs every recorded case below the given folders, at several parallelisms and batch sizes, and then with
-// restores and rescales between its lines.
+// restores and rescales between its lines. Under mpirun, each job spans the ranks.
 
 #include "cuts.hpp"
 #include "run.hpp"
@@ -19,51 +19,80 @@ void expect_same(const std::string& name, const std::string& mode, const Lines& 
                         fmt::join(actual, " | "));
 }
 
-/// `how` says, for a failure, in what way `produce` runs the case.
-void check(const Case& recorded, const std::string& how, bool is_serial,
-           const std::function<void(Results&)>& produce) try {
-  Results results;
-  produce(results);
-  const std::string& mode = is_serial ? recorded.serial_mode : recorded.parallel_mode;
-  expect_same("output", mode, recorded.output, results.output);
-  expect_same("output2", mode, recorded.output2, results.output2);
-} catch (const std::exception& error) {
-  throw millrace::Error("{}: {}", how, error.what());
-}
+/// This process's place under mpirun.
+struct Rank {
+  int number = 0;
+  int count = 1;
+};
 
-void check_unbroken(const Case& recorded, Describe describe, int parallelism, const millrace::Tuning& tuning) {
-  const std::string how = fmt::format("at parallelism {} with batches of {}", parallelism, tuning.batch_records);
-  check(recorded, how, parallelism == 1, [&](Results& results) {
-    Run run(recorded, results);
-    run.env.set_parallelism(parallelism).set_tuning(tuning);
-    describe(run);
-    run.env.execute(recorded.job);
-    if (run.after_job) run.after_job();
-  });
-}
+/// Runs one case in every way, and keeps the first failure. It goes on after that, to stay in step with other ranks.
+class Checker {
+ public:
+  Checker(const Case& recorded, Describe describe, Rank rank) : case_(recorded), describe_(describe), rank_(rank) {}
 
-void check_with_cuts(const Case& recorded, Describe describe) {
-  const Parallelisms changing{1, 3, 2, 8};
-  check(recorded, "with restores at parallelism 1", true,
-        [&](Results& results) { run_with_restores(recorded, describe, {1}, results); });
-  check(recorded, "with restores at changing parallelism", false,
-        [&](Results& results) { run_with_restores(recorded, describe, changing, results); });
-  check(recorded, "with rescales", false,
-        [&](Results& results) { run_with_rescales(recorded, describe, changing, false, results); });
-  check(recorded, "with rescales and checkpoints", false,
-        [&](Results& results) { run_with_rescales(recorded, describe, changing, true, results); });
-}
+  void check_alone() {
+    for (const int parallelism : {1, 2, 3, 8}) {
+      for (const millrace::Tuning& tuning : kTunings) check_unbroken(parallelism, tuning);
+    }
+    const Parallelisms changing{1, 3, 2, 8};
+    check("with restores at parallelism 1", true,
+          [&](Results& results) { run_with_restores(case_, describe_, {1}, results); });
+    check("with restores at changing parallelism", false,
+          [&](Results& results) { run_with_restores(case_, describe_, changing, results); });
+    check("with rescales", false,
+          [&](Results& results) { run_with_rescales(case_, describe_, changing, false, results); });
+    check("with rescales and checkpoints", false,
+          [&](Results& results) { run_with_rescales(case_, describe_, changing, true, results); });
+  }
 
-bool passes(const fs::path& path, const Jobs& jobs) try {
+  void check_on_ranks() {
+    for (const int parallelism : {1, 2}) {
+      for (const millrace::Tuning& tuning : kTunings) check_unbroken(parallelism, tuning);
+    }
+    check("with restores", false, [&](Results& results) { run_with_restores_on_ranks(case_, describe_, results); });
+  }
+
+  const std::string& failure() const { return failure_; }
+
+ private:
+  static constexpr std::array kTunings{millrace::Tuning{1, 1}, millrace::Tuning{3, 3}, millrace::Tuning{}};
+
+  /// `how` says, for a failure, in what way `produce` runs the case.
+  void check(const std::string& how, bool is_serial, const std::function<void(Results&)>& produce) try {
+    Results results;
+    produce(results);
+    if (rank_.number > 0) return;
+    const std::string& mode = is_serial ? case_.serial_mode : case_.parallel_mode;
+    expect_same("output", mode, case_.output, results.output);
+    expect_same("output2", mode, case_.output2, results.output2);
+  } catch (const std::exception& error) {
+    if (failure_.empty()) failure_ = fmt::format("{}: {}", how, error.what());
+  }
+
+  void check_unbroken(int parallelism, const millrace::Tuning& tuning) {
+    const std::string how = fmt::format("at parallelism {} with batches of {}", parallelism, tuning.batch_records);
+    check(how, parallelism * rank_.count == 1, [&](Results& results) {
+      run_on_ranks([&](millrace::Environment& env) {
+        Run run(env.set_parallelism(parallelism).set_tuning(tuning), case_, results);
+        describe_(run);
+        run.conclude(env.execute(case_.job));
+      });
+    });
+  }
+
+  const Case& case_;
+  Describe describe_;
+  Rank rank_;
+  std::string failure_;
+};
+
+bool passes(const fs::path& path, const Jobs& jobs, Rank rank) try {
   const Case recorded = load_case(path);
   const auto job = jobs.find(recorded.job);
   if (job == jobs.end()) throw millrace::Error("unknown job \"{}\"", recorded.job);
-  for (const int parallelism : {1, 2, 3, 8}) {
-    for (const millrace::Tuning& tuning : {millrace::Tuning{1, 1}, millrace::Tuning{3, 3}, millrace::Tuning{}}) {
-      check_unbroken(recorded, job->second, parallelism, tuning);
-    }
-  }
-  check_with_cuts(recorded, job->second);
+  Checker checker(recorded, job->second, rank);
+  rank.count == 1 ? checker.check_alone() : checker.check_on_ranks();
+  if (!checker.failure().empty()) throw millrace::Error(checker.failure());
   return true;
 } catch (const std::exception& error) {
   fmt::print("FAILED {}: {}\n", path.string(), error.what());
@@ -94,8 +123,12 @@ int main(int argc, char** argv) try {
   conformance::Jobs jobs = conformance::core_jobs();
   jobs.merge(conformance::time_jobs());
   jobs.merge(conformance::state_jobs());
-  const auto passed = std::ranges::count_if(paths, [&](const auto& path) { return conformance::passes(path, jobs); });
-  fmt::print("{} passed, {} failed\n", passed, std::ssize(paths) - passed);
+  conformance::Rank rank;
+  conformance::run_on_ranks([&rank](millrace::Environment& env) { rank = {env.rank(), env.ranks()}; });
+  const auto passed =
+      std::ranges::count_if(paths, [&](const auto& path) { return conformance::passes(path, jobs, rank); });
+  if (rank.number == 0)
+    fmt::print("{} passed, {} failed, on {} ranks\n", passed, std::ssize(paths) - passed, rank.count);
   return passed == std::ssize(paths) ? 0 : 1;
 } catch (const std::exception& error) {
   fmt::print(stderr, "error: {}\n", error.what());

@@ -59,4 +59,14 @@ void Run::record(const millrace::DataStream<std::string>& lines, const std::stri
   (case_.event_time ? lines.process<std::string>(Annotate{}) : lines).for_each(Recorder{&into}).uid(uid);
 }
 
+bool Run::conclude(const millrace::JobResult& result) const {
+  for (const millrace::OperatorMetrics& each : result.operators) results.calls += each.counter("calls");
+  if (after_job) after_job();
+  return result.status == millrace::JobStatus::finished;
+}
+
+void run_on_ranks(const std::function<void(millrace::Environment&)>& program) {
+  if (millrace::run(0, nullptr, program) != 0) throw millrace::Error("the program failed, as shown above");
+}
+
 }  // namespace conformance

@@ -4,7 +4,6 @@
 
 #include "case.hpp"
 
-#include <atomic>
 #include <functional>
 #include <sstream>
 
@@ -74,7 +73,7 @@ void emit_with_time(const std::string& text, millrace::SourceContext<std::string
 struct Results {
   Lines output;
   Lines output2;
-  std::atomic<int> calls = 0;  ///< Of a rich function.
+  std::uint64_t calls = 0;  ///< As rich functions have counted them.
 };
 
 class Gate;
@@ -83,7 +82,8 @@ class Gate;
 class Run {
  public:
   /// With a gate, the inputs wait for it.
-  Run(const Case& recorded, Results& into, Gate* gate = nullptr) : results(into), case_(recorded), gate_(gate) {}
+  Run(millrace::Environment& environment, const Case& recorded, Results& into, Gate* gate = nullptr)
+      : env(environment), results(into), case_(recorded), gate_(gate) {}
 
   const std::string& text(const std::string& name) const { return case_.parameters.at(name); }
   std::int64_t number(const std::string& name) const { return std::stoll(text(name)); }
@@ -104,7 +104,10 @@ class Run {
   void out(const millrace::DataStream<Rec>& records) { out(as_lines(records)); }
   void out2(const millrace::DataStream<Rec>& records) { out2(as_lines(records)); }
 
-  millrace::Environment env;
+  /// Takes note of a job that has ended. Returns whether it has finished.
+  bool conclude(const millrace::JobResult& result) const;
+
+  millrace::Environment& env;
   Results& results;
   std::function<void()> after_job;
 
@@ -128,6 +131,9 @@ class Run {
   const Case& case_;
   Gate* gate_;
 };
+
+/// Calls `program` through millrace::run, so that its jobs span the ranks if there are several.
+void run_on_ranks(const std::function<void(millrace::Environment&)>& program);
 
 using Describe = void (*)(Run&);
 using Jobs = std::map<std::string, Describe>;

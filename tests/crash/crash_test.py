@@ -1,12 +1,14 @@
 """Kills the jobs of crash_jobs.cpp at seeded moments, resumes them, and compares their output with an unbroken run's.
 
 The seed fixes the inputs, the parallelisms and the record at which each signal is sent. What the job's threads are
-doing at that instant still varies from run to run. A failure leaves its files behind.
+doing at that instant still varies from run to run. A failure leaves its files behind. With --mpirun, each run has one to
+three ranks, and the signal goes to one of them.
 """
 
 import argparse
 import gzip
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -15,6 +17,7 @@ import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -27,6 +30,7 @@ PACE_MICROSECONDS = 25
 KILLS_PER_ROUND = 4
 PATIENCE_SECONDS = 60
 INTERRUPTED = 130
+KILLED = -signal.SIGKILL, 128 + signal.SIGKILL  # Alone, and as mpirun reports it.
 
 
 class Failure(Exception):
@@ -82,7 +86,9 @@ def fingerprint(folder):
 class Process:
     """One run of a job. It is killed if it hangs, or on leaving the `with` block."""
 
-    def __init__(self, command):
+    def __init__(self, command, victim=None):
+        """Under mpirun, `victim` says which of its processes gets the signal."""
+        self._victim = victim
         self.reports = []
         self.log = ""
         self._hung = False
@@ -110,7 +116,11 @@ class Process:
                 return
 
     def send(self, signal_number):
-        self._process.send_signal(signal_number)
+        if self._victim is None:
+            return self._process.send_signal(signal_number)
+        with suppress(FileNotFoundError, ProcessLookupError, IndexError):
+            ranks = Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children").read_text().split()
+            os.kill(int(ranks[self._victim]), signal_number)
 
     def wait(self, *allowed_codes):
         self.reports += map(int, self._process.stdout)
@@ -146,8 +156,9 @@ def choose_moments(random, kills, with_stop):
 class Bench:
     """The program, its inputs, and what each job writes when nothing disturbs it."""
 
-    def __init__(self, program, folder, seed):
+    def __init__(self, program, mpirun, folder, seed):
         self.program = program
+        self.mpirun = mpirun
         self.folder = folder
         self.inputs = folder / "in"
         self._expected = {}
@@ -182,9 +193,11 @@ class Round:
     def start(self):
         flags = ["--parallelism", self._random.choice([1, 2, 3, 4, 5, 8]),
                  "--checkpoint-interval", f"{self._random.randint(2, 8)}ms"]
-        self.history.append(" ".join(map(str, flags)))
-        return Process([self._bench.program, self._job, self._bench.inputs, self._out, "--pace", PACE_MICROSECONDS,
-                        "--checkpoint-dir", self._folder / "checkpoints", *flags])
+        ranks = self._random.choice([1, 2, 2, 3, 3]) if self._bench.mpirun else 1
+        launcher, victim = ([self._bench.mpirun, "-n", ranks], self._random.randrange(ranks)) if ranks > 1 else ([], None)
+        self.history.append(" ".join(map(str, flags + launcher[1:])))
+        return Process([*launcher, self._bench.program, self._job, self._bench.inputs, self._out, "--pace", PACE_MICROSECONDS * ranks,
+                        "--checkpoint-dir", self._folder / "checkpoints", *flags], victim)
 
     def interrupt(self, moment):
         is_kill = moment.signal == signal.SIGKILL
@@ -194,7 +207,7 @@ class Round:
                 process.await_record(moment.record)
             time.sleep(moment.delay)
             process.send(moment.signal)
-            landed = process.wait(0, -signal.SIGKILL if is_kill else INTERRUPTED) != 0
+            landed = process.wait(0, *KILLED if is_kill else [INTERRUPTED]) != 0
         self._note_progress(process)
         if landed and is_kill:
             self.tally["kills"] += 1
@@ -287,10 +300,11 @@ def main():
     parser.add_argument("test", nargs="?", choices=tests, default="kills")
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--mpirun", type=Path, help="the launcher, such as tests/mpi/mpirun")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="millrace-crash-"))
     try:
-        tests[options.test](Bench(options.program.resolve(), folder, options.seed), options)
+        tests[options.test](Bench(options.program.resolve(), options.mpirun, folder, options.seed), options)
     except BaseException as error:
         print(f"FAILED with --seed {options.seed}. The files are in {folder}", file=sys.stderr)
         if isinstance(error, Failure):

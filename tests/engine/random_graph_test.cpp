@@ -1,4 +1,5 @@
 // Random graphs, checked against plain vectors. They must never deadlock, lose a record, or break a promised order.
+// Under mpirun, each spans the ranks.
 
 #include "support/support.hpp"
 
@@ -27,7 +28,7 @@ struct Modelled {
 
 class RandomGraph {
  public:
-  explicit RandomGraph(unsigned seed) : random_(seed) {
+  RandomGraph(Environment& env, unsigned seed) : random_(seed), env_(env) {
     env_.set_parallelism(some_parallelism());
     env_.set_tuning({.batch_records = one_of({1, 3, 2048}),
                      .turn_records = one_of({1, 5, 1000}),
@@ -44,6 +45,7 @@ class RandomGraph {
     }
     SCOPED_TRACE(env_.explain());
     env_.execute();
+    if (env_.rank() > 0) return;
     for (auto& [node, collected] : outputs) {
       ASSERT_TRUE(normal_form(collected.take(), node->promised) == normal_form(node->records, node->promised));
     }
@@ -78,7 +80,8 @@ class RandomGraph {
   void add_source() {
     std::vector<Item> items(below(200));
     for (Item& item : items) item = {nodes_.size(), below(9), below(1000)};
-    add({env_.from_collection(items), items});
+    const auto item_at = [items](std::uint64_t index) { return items[index]; };
+    add({below(2) == 0 ? env_.from_collection(items) : env_.generate(items.size(), item_at), items});
   }
 
   /// Applies a function that turns a record into any number of them, to the stream and to its model.
@@ -144,16 +147,18 @@ class RandomGraph {
   }
 
   std::mt19937 random_;
-  Environment env_;
+  Environment& env_;
   std::vector<Modelled> nodes_;
 };
 
 class RandomGraphs : public testing::TestWithParam<unsigned> {};
 
 TEST_P(RandomGraphs, MatchAPlainLoop) {
-  for (unsigned seed = GetParam(); seed < GetParam() + 50 && !HasFailure(); ++seed) {
+  for (unsigned seed = GetParam(); seed < GetParam() + 50; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    RandomGraph(seed).run_and_check();
+    ASSERT_EQ(run(0, nullptr,
+                  [seed](Environment& env) { RandomGraph(env.set_log_level(LogLevel::error), seed).run_and_check(); }),
+              0);
   }
 }
 

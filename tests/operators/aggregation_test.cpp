@@ -129,6 +129,10 @@ TEST_P(Aggregation, AnIntegerSumThatOverflowsNamesTheRecord) {
 
 TEST_P(Aggregation, TopNIsLargestFirstAndBreaksTiesByContents) {
   EXPECT_THAT(results(env, sales(env).top_n(2, "price").map(&Sale::item)), ElementsAre("jam", "egg"));
+  const auto by_name = sales(env).window_all(global_window()).top_n(2, "price");
+  EXPECT_THAT(results(env, by_name.map(&Sale::item)), ElementsAre("jam", "egg"));
+  const auto parities = numbers(env, 9).key_by([](std::int64_t number) { return number % 2; });
+  EXPECT_THAT(results(env, parities.until_end().top_n(2, std::identity{})), UnorderedElementsAre(8, 6, 7, 5));
   EXPECT_THAT(results(env, numbers(env, 500).top_n(3)), ElementsAre(499, 498, 497));
   EXPECT_THAT(results(env, numbers(env, 2).top_n(5, std::negate{})), ElementsAre(0, 1));
 }

@@ -148,5 +148,15 @@ TEST_F(RichFunction, LogsToStderrUnderItsOwnName) {
               AllOf(HasSubstr("info [greeter 1/1] hello 42\n"), Not(HasSubstr("hidden"))));
 }
 
+TEST(Parameters, TakeDurationsWithUnits) {
+  Configuration parameters;
+  parameters.set("gap", 90min).set("typed", "1min30s").set("bare", 5);
+  EXPECT_EQ(parameters.get<Duration>("gap"), 90min);
+  EXPECT_EQ(parameters.get<std::chrono::seconds>("typed"), 90s);
+  EXPECT_THAT(error_of([&] { parameters.get<std::chrono::minutes>("typed"); }), HasSubstr("not of the type"));
+  EXPECT_THAT(error_of([&] { parameters.get<Duration>("bare"); }), HasSubstr("not of the type"));
+}
+
 }  // namespace
+
 }  // namespace millrace::test

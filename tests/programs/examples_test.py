@@ -125,6 +125,18 @@ class Run(unittest.TestCase):
             process.send_signal(signal.SIGINT)
             self.assertEqual(process.wait(), 0)
 
+    def test_ctrl_c_tells_of_open_windows_or_fires_them(self):
+        for flags, fired in ([], 0), (["--drain"], 1):
+            with start("troubled_shop", "--summary", "--log-level", "debug", *flags) as process:
+                self.assertIn("starts", process.stderr.readline())
+                time.sleep(0.3)
+                process.send_signal(signal.SIGINT)
+                log = process.stderr.read()
+                self.assertEqual(process.wait(), 0)
+            self.assertEqual("windows or joins open" in log, not fired, log)
+            if fired:
+                self.assertRegex(log, r"\ndiscard +[1-9]")
+
     def test_ctrl_c_in_a_file_gives_no_totals(self):
         with tempfile.NamedTemporaryFile() as file:
             file.write(b"word\n" * 40_000_000)

@@ -34,6 +34,7 @@ function draw(job) {
 
 function redraw() {
   if (latest) draw(latest);
+  else byId("name").textContent = "No job has started";
 }
 
 async function refresh() {

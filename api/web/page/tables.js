@@ -18,6 +18,7 @@ const COLUMNS = {
   malformed: counted("malformed"),
   unmatched: counted("unmatched"),
   lag: counted("lag"),
+  sent: counted("bytes_sent", bytes),
 };
 
 /** A column with nothing in it is left out. */

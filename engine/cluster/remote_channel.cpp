@@ -1,0 +1,170 @@
+#include <millrace/engine/cluster/remote_channel.hpp>
+
+#include <millrace/engine/core/error.hpp>
+
+#include <cstring>
+
+namespace millrace::detail {
+namespace {
+
+/// Leads each message to a consumer. Unless it ends the stream, the batch follows.
+struct Waybill {
+  Turn turn = 0;
+  std::uint64_t receipt = 0;
+  Row rows = 0;
+  std::uint32_t ticks = 0;
+  bool ends_turn = false;
+  bool is_barrier = false;
+  End end = End::open;
+
+  MILLRACE_SAVED_FIELDS(Waybill, turn, receipt, rows, ticks, ends_turn, is_barrier, end)
+};
+
+/// A message to a producer is the number of a receipt that has gone, or this.
+constexpr std::uint64_t kCredit = 0;
+
+/// Calls `visit(data, bytes)` for each part of a batch that is sent as it lies in memory.
+void for_each_flat_part(Batch& batch, ColumnSet columns, Row rows, const auto& visit) {
+  if (batch.type().codec == nullptr) visit(batch.storage<char>(), rows * batch.type().size);
+  if (columns.hashes) visit(batch.columns.hashes.data(), rows * sizeof(KeyHash));
+  if (columns.timestamps) visit(batch.columns.timestamps.data(), rows * sizeof(Millis));
+  if (columns.own_watermarks) visit(batch.columns.own_watermarks.data(), rows * sizeof(Millis));
+}
+
+void write_batch(Batch& batch, ColumnSet columns, Encoder& out) {
+  for_each_flat_part(batch, columns, batch.size(),
+                     [&out](const void* data, std::size_t bytes) { out.write(data, bytes); });
+  if (batch.type().codec != nullptr) batch.type().codec->write(batch, out);
+  for (const Tick& tick : batch.ticks) encode(out, std::tuple(tick.before, tick.kind, tick.value));
+}
+
+void read_batch(Decoder& in, const Waybill& waybill, ColumnSet columns, Batch& batch) {
+  for_each_flat_part(batch, columns, waybill.rows,
+                     [&in](void* data, std::size_t bytes) { std::memcpy(data, in.read(bytes).data(), bytes); });
+  batch.type().codec != nullptr ? batch.type().codec->read(in, waybill.rows, batch) : batch.grow(waybill.rows, 0);
+  for (std::uint32_t tick = 0; tick < waybill.ticks; ++tick) {
+    const auto [before, kind, value] = decode<std::tuple<Row, Tick::Kind, Millis>>(in);
+    batch.add_tick({before, kind, value});
+  }
+}
+
+}  // namespace
+
+void require_sendable(const RecordType& type, const std::string& operator_name) {
+  if (const std::optional<std::string> part =
+          type.codec != nullptr ? opaque_part(type.codec->schema()) : std::nullopt) {
+    throw Error(
+        "the input of operator \"{}\" cannot be sent to another rank, because of the type {}. Give that a "
+        "MILLRACE_RECORD or a "
+        "millrace::SavedAs, and use no pointers or views.",
+        operator_name, *part);
+  }
+}
+
+RemoteOutflow::RemoteOutflow(const Peer& consumer, ColumnSet columns, Signal& producer, Count& bytes_sent)
+    : consumer_(consumer),
+      columns_(columns),
+      producer_(producer),
+      bytes_sent_(bytes_sent),
+      subscriber_(consumer.network, consumer.address, [this](Mail& mail) { hear(mail); }) {}
+
+void RemoteOutflow::push(Parcel& parcel) {
+  Batch& batch = parcel.batch;
+  Waybill waybill{parcel.turn,      0, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
+                  parcel.is_barrier};
+  if (parcel.receipt) {
+    const std::lock_guard lock(mutex_);
+    receipts_[waybill.receipt = ++last_receipt_] = std::exchange(parcel.receipt, nullptr);
+  }
+  Encoder message = consumer_.compose();
+  encode(message, waybill);
+  write_batch(batch, columns_, message);
+  bytes_sent_.add(message.size());
+  consumer_.send(std::move(message));
+  out_.push_back(&parcel);
+}
+
+Parcel* RemoteOutflow::reclaim() {
+  if (reclaimed_ == returned_.load(std::memory_order_acquire)) return nullptr;
+  ++reclaimed_;
+  Parcel* const parcel = out_.front();
+  out_.pop_front();
+  return parcel;
+}
+
+void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
+
+void RemoteOutflow::hear(Mail& mail) {
+  if (const auto receipt = mail.body().read_plain<std::uint64_t>(); receipt != kCredit) {
+    const std::lock_guard lock(mutex_);
+    receipts_.erase(receipt);
+    return;
+  }
+  returned_.fetch_add(1, std::memory_order_release);
+  if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();
+}
+
+RemoteInflow::RemoteInflow(const Peer& producer, const Shape& shape, Signal& consumer, const JobControl& job)
+    : Inflow(job.settings().tuning.queue_batches),
+      producer_(producer),
+      shape_(shape),
+      consumer_(consumer),
+      job_(job),
+      subscriber_(producer.network, producer.address, [this](Mail& mail) { hear(mail); }) {}
+
+void RemoteInflow::hear(Mail& mail) {
+  Decoder in = mail.body();
+  if (const End end = decode<Waybill>(in).end; end != End::open) {
+    end_.store(end, std::memory_order_release);
+  } else {
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::move(mail));
+    arrived_.add(1);
+  }
+  consumer_.notify();
+}
+
+/// Records are decoded here, and not as they arrive, so that the thread which reads them has them in its cache.
+Parcel* RemoteInflow::peek() {
+  if (has_parcel_) return &*parcel_;
+  if (arrived_.get() == taken_.get()) return nullptr;
+  std::unique_lock lock(mutex_);
+  Mail mail = std::move(waiting_.front());
+  waiting_.pop_front();
+  lock.unlock();
+
+  Decoder in = mail.body();
+  const auto waybill = decode<Waybill>(in);
+  if (!parcel_) parcel_.emplace(shape_.type, shape_.records, shape_.columns);
+  static_cast<Envelope&>(*parcel_) = {waybill.turn, waybill.ends_turn, waybill.is_barrier,
+                                      stand_in_for(waybill.receipt)};
+  read_batch(in, waybill, shape_.columns, parcel_->batch);
+  producer_.network.recycle(std::move(mail));
+  has_parcel_ = true;
+  return &*parcel_;
+}
+
+void RemoteInflow::give_back(Parcel& parcel) {
+  parcel.batch.make_ready_for_reuse();
+  has_parcel_ = false;
+  taken_.add(1);
+  producer_.tell(kCredit);
+}
+
+End RemoteInflow::end() {
+  const End end = end_.load(std::memory_order_acquire);
+  return arrived_.get() == taken_.get() ? end : End::open;
+}
+
+/// Receipts that a failure drops must not count over there, where the job may not have halted yet.
+Receipt RemoteInflow::stand_in_for(std::uint64_t receipt) const {
+  if (receipt == 0) return nullptr;
+  const auto release = [weak = producer_.network.weak_from_this(), rank = producer_.rank, address = producer_.address,
+                        &halted = job_.halted(), receipt](const void* /*unused*/) {
+    const std::shared_ptr<Network> network = weak.lock();
+    if (network && !network->is_closed() && !halted) network->send(rank, address, receipt);
+  };
+  return {this, release};
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace millrace::detail {
+
+/// Several functions as one, for std::visit.
+template <class... Functions>
+struct Overloaded : Functions... {
+  using Functions::operator()...;
+};
+
+template <class... Functions>
+Overloaded(Functions...) -> Overloaded<Functions...>;
+
+}  // namespace millrace::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+
+namespace millrace::detail {
+
+/// Which process runs which subtask. They are dealt out in turn, so an operator with one instance is on rank 0.
+struct Placement {
+  int rank_of(std::size_t subtask) const { return static_cast<int>(subtask % static_cast<std::size_t>(ranks)); }
+  bool is_here(std::size_t subtask) const { return rank_of(subtask) == rank; }
+
+  int rank = 0;
+  int ranks = 1;
+};
+
+}  // namespace millrace::detail

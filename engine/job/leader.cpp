@@ -1,0 +1,119 @@
+#include <millrace/engine/job/leader.hpp>
+
+#include <millrace/engine/core/overloaded.hpp>
+
+namespace millrace::detail {
+
+Leader::Leader(JobControl& job, Network& network, const CountedPlan& counted)
+    : job_(job), network_(network), counted_(counted), remote_(counted.read()) {
+  job.set_relay(this);
+  subscriber_.emplace(network, Network::kControl, [this](Mail& mail) { receive(mail); });
+}
+
+void Leader::launch(const std::optional<Resumption>& resumption) { command(Launch{network_.deployment(), resumption}); }
+
+void Leader::forget_deployment() {
+  network_.set_deployment(network_.deployment() + 1);
+  const std::lock_guard lock(mutex_);
+  draft_ = nullptr;
+}
+
+void Leader::conclude(const CheckpointMetrics& checkpoints) {
+  Ending ending = Ending::of(job_, read());
+  ending.checkpoints = checkpoints;
+  command(ending);
+  network_.close();
+}
+
+Readings Leader::read() const {
+  Readings readings = counted_.read();
+  const std::lock_guard lock(mutex_);
+  for (std::size_t step = 0; step < readings.size(); ++step) {
+    for (std::size_t subtask = 0; subtask < readings[step].size(); ++subtask) {
+      if (!network_.placement().is_here(subtask)) readings[step][subtask] = remote_[step][subtask];
+    }
+  }
+  return readings;
+}
+
+void Leader::hear(Event event) {
+  switch (event) {
+    case Event::requested:
+      return command(job_.requested());
+    case Event::cancelled:
+      return command(Cancel{});
+    case Event::failed:
+      return command(Failure::of(job_.error()));
+    case Event::phase_changed:
+      return command(job_.cues().phase.load());
+    case Event::barrier_completed:
+      return command(CompleteBarrier{});
+    case Event::barrier_raised:
+      break;
+  }
+  const std::lock_guard lock(mutex_);
+  draft_ = job_.cues().draft;
+  stored_.clear();
+  command(RaiseBarrier{draft_->purpose().is_last, draft_->purpose().needs_keys});
+}
+
+void Leader::receive(Mail& mail) {
+  Decoder in = mail.body();
+  auto notice = decode<Notice>(in);
+  const bool is_about_job =
+      std::holds_alternative<JobControl::Request>(notice) || std::holds_alternative<Cancel>(notice);
+  if (!is_about_job && !network_.is_current(mail)) return;
+  std::visit(
+      Overloaded{[&](JobControl::Request request) { job_.request(request); }, [&](Cancel) { job_.cancel(); },
+                 [&](const Failure& failure) { job_.fail(failure.as_error()); },
+                 [&](Opened) { job_.count(&Tally::opened); }, [&](StoreBlock) { store_block(mail.from, in.rest()); },
+                 [&](Saved& saved) { add_saved(mail.from, std::move(saved)); },
+                 [&](Readings& readings) { note_readings(mail.from, std::move(readings)); },
+                 [&](const Outcome& outcome) { job_.subtask_finished(outcome.end); },
+                 [&](Ending& ending) {
+                   note_readings(mail.from, std::move(ending.readings));
+                   if (ending.failure) job_.fail(ending.failure->as_error());
+                   job_.absorb(ending.outcome);
+                   job_.count(&Tally::left);
+                 }},
+      notice);
+}
+
+void Leader::store_block(int rank, std::string_view bytes) try {
+  network_.send(rank, Network::kControl, Command(BlockStored{}));
+  const std::lock_guard lock(mutex_);
+  Encoder block;
+  block.write(bytes);
+  draft_->store().put(block, stored_[rank].emplace_back());
+} catch (const Error& error) {
+  std::throw_with_nested(Error("cannot take a checkpoint: {}", error.what()));
+}
+
+void Leader::add_saved(int rank, Saved saved) {
+  if (job_.halted()) return;  // Some of its blocks may not have been stored.
+  std::unique_lock lock(mutex_);
+  for (std::size_t node = 0; node < saved.size(); ++node) {
+    for (Section& section : saved[node].sections) {
+      for (Block& block : section.blocks) {
+        const Block& place = stored_[rank].at(block.offset);
+        block = {place.offset, place.size, place.checksum, block.values, block.first, block.end};
+      }
+      draft_->add(node, std::move(section));
+    }
+    for (std::uint32_t subtask = 0; subtask < saved[node].subtasks; ++subtask)
+      draft_->count_subtask(node, subtask < saved[node].ended_subtasks);
+  }
+  lock.unlock();
+  job_.count(&Tally::saved);
+}
+
+void Leader::note_readings(int rank, Readings readings) {
+  const std::lock_guard lock(mutex_);
+  const auto ranks = static_cast<std::size_t>(network_.placement().ranks);
+  for (std::size_t step = 0; step < readings.size(); ++step) {
+    for (std::size_t own = 0; own < readings[step].size(); ++own)
+      remote_[step].at(own * ranks + static_cast<std::size_t>(rank)) = std::move(readings[step][own]);
+  }
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/cluster/network.hpp>
+#include <millrace/engine/job/protocol.hpp>
+
+namespace millrace::detail {
+
+/// Rank 0's part in a job of several processes. It passes the job's cues on, and counts each other rank as one more
+/// subtask. So the rest of the engine runs the job as if it were all here.
+///
+/// Threads: any.
+class Leader final : public Relay {
+ public:
+  /// All three must outlive it.
+  Leader(JobControl& job, Network& network, const CountedPlan& counted);
+
+  /// Once this rank's own deployment is made.
+  void launch(const std::optional<Resumption>& resumption);
+
+  /// Once every subtask of every rank has left.
+  void forget_deployment();
+
+  /// Tells the other ranks how the job has ended, and waits until they have heard.
+  void conclude(const CheckpointMetrics& checkpoints);
+
+  /// Those of every rank.
+  Readings read() const;
+
+ private:
+  std::size_t members() const override { return static_cast<std::size_t>(network_.placement().ranks - 1); }
+  void hear(Event event) override;
+  void command(const Command& command) { network_.send_to_others(Network::kControl, command); }
+
+  void receive(Mail& mail);
+  void store_block(int rank, std::string_view bytes);
+  void add_saved(int rank, Saved saved);
+  void note_readings(int rank, Readings readings);
+
+  JobControl& job_;
+  Network& network_;
+  const CountedPlan& counted_;
+  mutable std::mutex mutex_;
+  Readings remote_;
+  std::shared_ptr<Draft> draft_;
+  std::map<int, std::vector<Block>> stored_;  // By rank, for that draft.
+  std::optional<Subscriber> subscriber_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,26 @@
+#include <millrace/engine/job/protocol.hpp>
+
+#include <millrace/engine/job/restart_budget.hpp>
+
+namespace millrace::detail {
+
+Failure Failure::of(const std::exception_ptr& error) { return {message_of(error), detail::mismatched_id(error)}; }
+
+std::exception_ptr Failure::as_error() const try {
+  if (!mismatched_id) throw Error(message);
+  try {
+    throw StateMismatch(*mismatched_id, "it does not fit on another rank");
+  } catch (...) {
+    std::throw_with_nested(Error(message));
+  }
+} catch (...) {
+  return std::current_exception();
+}
+
+Ending Ending::of(const JobControl& job, Readings readings) {
+  const Outcome outcome = job.outcome();
+  const std::exception_ptr error = job.error();
+  return {outcome, error ? std::optional(Failure::of(error)) : std::nullopt, std::move(readings)};
+}
+
+}  // namespace millrace::detail

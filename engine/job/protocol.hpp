@@ -1,0 +1,70 @@
+#pragma once
+
+#include <millrace/engine/checkpoint/recovery.hpp>
+#include <millrace/engine/metrics/counted_plan.hpp>
+#include <millrace/engine/runtime/job_control.hpp>
+
+#include <variant>
+
+namespace millrace::detail {
+
+// What the processes of one job tell each other, apart from records. Rank 0 leads, and makes every decision.
+
+/// An error on its way to another process.
+struct Failure {
+  static Failure of(const std::exception_ptr& error);
+  std::exception_ptr as_error() const;
+
+  std::string message;
+  std::optional<std::string> mismatched_id;
+
+  MILLRACE_SAVED_FIELDS(Failure, message, mismatched_id)
+};
+
+/// How a deployment has ended in one process, or the job in all.
+struct Ending {
+  static Ending of(const JobControl& job, Readings readings);
+
+  Outcome outcome;
+  std::optional<Failure> failure;
+  Readings readings;
+  CheckpointMetrics checkpoints{};
+
+  MILLRACE_SAVED_FIELDS(Ending, outcome, failure, readings, checkpoints)
+};
+
+struct Cancel {};
+
+struct Launch {
+  std::uint32_t deployment;
+  std::optional<Resumption> resumption;
+
+  MILLRACE_SAVED_FIELDS(Launch, deployment, resumption)
+};
+
+struct RaiseBarrier {
+  bool is_last;
+  bool needs_keys;
+
+  MILLRACE_SAVED_FIELDS(RaiseBarrier, is_last, needs_keys)
+};
+
+struct CompleteBarrier {};
+struct BlockStored {};
+
+/// From the leader.
+using Command = std::variant<JobControl::Request, Cancel, Failure, Launch, Cues::Phase, RaiseBarrier, BlockStored,
+                             CompleteBarrier, Ending>;
+
+struct Opened {};
+
+/// The block's bytes follow it.
+struct StoreBlock {};
+
+/// Each block's offset is its number among those that were sent for this checkpoint.
+using Saved = std::vector<SavedOperator>;
+
+/// To the leader. An Outcome says that the rank's subtasks have finished, and an Ending that they have left.
+using Notice = std::variant<JobControl::Request, Cancel, Failure, Opened, StoreBlock, Saved, Readings, Outcome, Ending>;
+
+}  // namespace millrace::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <millrace/engine/core/file_system.hpp>
+#include <millrace/operators/connectors/block_reader.hpp>
+
+#include <map>
+
+namespace millrace::detail {
+
+// How a block of text goes to a subtask in another process. One of a plain file goes as its place there, and any other
+// as its bytes.
+
+/// Threads: one subtask.
+class BlockLender {
+ public:
+  void lend(const TextBlock& block, std::size_t borrower, Encoder& out);
+
+ private:
+  std::map<std::size_t, std::shared_ptr<const Part>> told_;  // The part that each borrower knows.
+};
+
+/// Threads: one subtask.
+class BlockBorrower {
+ public:
+  /// The block's text may point into `in`.
+  void borrow(Decoder& in, const BlockReader& reader, TextBlock& block);
+
+ private:
+  void read_in_place(std::uint64_t size, std::uint64_t check, TextBlock& block);
+
+  std::unique_ptr<File> file_;
+};
+
+}  // namespace millrace::detail
