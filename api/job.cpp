@@ -5,9 +5,9 @@
 namespace millrace {
 
 JobResult Job::wait() const { return execution_->wait(); }
-void Job::stop() const { execution_->control().request(detail::JobControl::Request::stop); }
-void Job::drain() const { execution_->control().request(detail::JobControl::Request::drain); }
-void Job::cancel() const { execution_->control().cancel(); }
+void Job::stop() const { execution_->request(detail::JobControl::Request::stop); }
+void Job::drain() const { execution_->request(detail::JobControl::Request::drain); }
+void Job::cancel() const { execution_->cancel(); }
 JobResult Job::metrics() const { return execution_->metrics(); }
 
 void Job::checkpoint(const Path& keep_at) const { execution_->checkpoint(keep_at.string()); }

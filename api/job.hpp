@@ -12,7 +12,8 @@ class Execution;
 
 /// A running job. Any thread may call it. Copies stand for the same job, which is cancelled when the last one goes.
 ///
-/// stop(), drain() and cancel() only ask, and return at once; wait() tells how the job ended.
+/// stop(), drain() and cancel() only ask, and return at once; wait() tells how the job ended. Under MPI they and
+/// checkpoint() count on rank 0, and do nothing on the other ranks unless one of the job's own functions calls them.
 class [[nodiscard]] Job {
  public:
   explicit Job(std::shared_ptr<detail::Execution> execution) : execution_(std::move(execution)) {}
@@ -30,7 +31,7 @@ class [[nodiscard]] Job {
   void cancel() const;
 
   /// Takes a checkpoint now, and returns when it is complete. With a path, a copy is kept there for restore_from().
-  /// Throws Error if the job has no checkpoint folder, or ends first. Under MPI, only rank 0's call does anything.
+  /// Throws Error if the job has no checkpoint folder, or ends first.
   void checkpoint(const Path& keep_at = "") const;
 
   /// Changes the job's parallelism while it runs, and returns when the new subtasks have their state. An operator that

@@ -47,7 +47,7 @@ class Program final : Supervisor {
     command_line_.apply();
     if (!watcher_) return;
     for (const std::shared_ptr<Execution>& job : watcher_->jobs()) {
-      if (!job->awaited()) ended(job->wait());
+      if (!job->awaited()) sum_up(job->wait());
     }
     exit_if_interrupted();
   }
@@ -87,11 +87,15 @@ class Program final : Supervisor {
   void started(std::shared_ptr<Execution> job) override { watcher_->watch(std::move(job)); }
 
   void ended(const JobResult& result) override {
-    watcher_->erase_progress();
-    if (command_line_.wants_summary() && environment_.rank() == 0) report(result.summary());
-    // The signal may have gone to another rank.
+    sum_up(result);
+    // Only a signal cuts execute() short, though it may have gone to another rank.
     exit_if_interrupted(environment_.ranks() > 1 &&
                         (result.status == JobStatus::cut_short || result.status == JobStatus::cancelled));
+  }
+
+  void sum_up(const JobResult& result) {
+    watcher_->erase_progress();
+    if (command_line_.wants_summary() && environment_.rank() == 0) report(result.summary());
   }
 
   /// The program does not go on after a job that was cut short, lest it report partial results as whole.

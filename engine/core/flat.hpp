@@ -4,11 +4,16 @@
 
 namespace millrace::detail {
 
-/// Converts to any pointer, and to nothing else.
-struct AnyPointer {
+/// Converts to any number, and to nothing else.
+struct AnyNumber {
   template <class T>
-  operator T*() const;  // NOLINT(google-explicit-constructor)
+    requires std::is_arithmetic_v<T>
+  operator T() const;  // NOLINT(google-explicit-constructor)
 };
+
+/// It has no room for a pointer as well. This spares Boost.PFR a word of bit-fields, which it rejects.
+template <class T>
+concept WordOfNumbers = std::is_aggregate_v<T> && sizeof(T) == sizeof(void*) && requires { T{AnyNumber{}}; };
 
 /// Whether a value's bytes are all that there is to it, so that a copy of them is as good in another process.
 template <class T>
@@ -18,7 +23,7 @@ constexpr bool is_flat() {
   } else if constexpr (!std::is_trivially_copy_constructible_v<T> || !std::is_trivially_destructible_v<T>) {
     return false;
   } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T> || TimePoint<T> || TimeSpan<T> ||
-                       std::same_as<T, __int128_t> || alignof(T) < alignof(void*)) {
+                       std::same_as<T, __int128_t> || alignof(T) < alignof(void*) || WordOfNumbers<T>) {
     return true;
   } else if constexpr (Optional<T> || kIsArray<T>) {
     return is_flat<std::remove_cv_t<typename T::value_type>>();
@@ -26,8 +31,6 @@ constexpr bool is_flat() {
     return []<template <class...> class List, class... Parts>(List<Parts...>*) {
       return ((std::is_object_v<Parts> && is_flat<std::remove_cvref_t<Parts>>()) && ...);
     }(static_cast<T*>(nullptr));
-  } else if constexpr (PlainStruct<T> && sizeof(T) == sizeof(void*)) {
-    return !requires { T{AnyPointer{}}; };  // This spares Boost.PFR a word of bit-fields.
   } else if constexpr (HasFields<T>) {
     return []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
       return (is_flat<FieldType<T, kIndex>>() && ...);

@@ -104,7 +104,7 @@ void Execution::deploy() {
 void Execution::prepare_nodes() const {
   const Recovery* const recovery = control_.cues().recovery;
   const int rank = network_ ? network_->placement().rank : 0;
-  const std::lock_guard lock(plan_mutex_);
+  const std::lock_guard lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
     if (!is_here && step.node.elsewhere) step.node.elsewhere();
@@ -187,11 +187,22 @@ bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
   return false;
 }
 
+/// Every rank's host makes the same calls, and a follower's would come too soon: it waits for no checkpoint or result.
+bool Execution::heeds_caller() const { return !follower_ || Worker::current_job() == &control_; }
+
+void Execution::request(JobControl::Request request) {
+  if (heeds_caller()) control_.request(request);
+}
+
+void Execution::cancel() {
+  if (heeds_caller()) control_.cancel();
+}
+
 void Execution::checkpoint(const std::string& path) {
   refuse_own_thread("checkpoint()");
   if (control_.settings().checkpoints.folder.empty())
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
-  if (follower_) return;
+  if (!heeds_caller()) return;
   const std::lock_guard lock(operation_mutex_);
   if (!deployment_ || checkpointer_->had_finished() || control_.halted() || !checkpointer_->take())
     throw Error("the job ended before it could take the checkpoint. Its wait() says how.");
@@ -301,6 +312,8 @@ JobResult Execution::metrics() const {
   if (leaders_figures_) result.checkpoints = leaders_figures_->second;
   const auto read = [this] { return leader_ ? leader_->read() : counted_->read(); };
   report(counted_->plan, leaders_figures_ ? leaders_figures_->first : read(), result);
+  if (const std::unique_lock prepared(preparing_mutex_, std::try_to_lock); prepared && !follower_)
+    result.progress = progress_of(counted_->plan);
   return result;
 }
 

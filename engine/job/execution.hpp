@@ -37,6 +37,8 @@ class Execution {
   void run_until_idle();
 
   /// See Job.
+  void request(JobControl::Request request);
+  void cancel();
   void checkpoint(const std::string& path);
   bool rescale(int parallelism);
 
@@ -59,6 +61,7 @@ class Execution {
   void tear_down();
   void release_functions();
   std::exception_ptr join();
+  bool heeds_caller() const;
   void refuse_own_thread(const char* call) const;
 
   Graph graph_;
@@ -70,6 +73,8 @@ class Execution {
   std::unique_ptr<CountedPlan> counted_;
   int parallelism_;
   std::optional<std::pair<Readings, CheckpointMetrics>> leaders_figures_;  // For a follower, once the job has ended.
+
+  mutable std::mutex preparing_mutex_;  // Held while the inputs are prepared, which may take a while.
 
   std::shared_ptr<Network> network_;  // These are null if the job has one process. Otherwise one of the last two is.
   std::unique_ptr<Leader> leader_;

@@ -10,7 +10,11 @@ Leader::Leader(JobControl& job, Network& network, const CountedPlan& counted)
   subscriber_.emplace(network, Network::kControl, [this](Mail& mail) { receive(mail); });
 }
 
-void Leader::launch(const std::optional<Resumption>& resumption) { command(Launch{network_.deployment(), resumption}); }
+void Leader::launch(const std::optional<Resumption>& resumption) {
+  command(Launch{network_.deployment(), resumption});
+  // The launch makes them forget a failure that this rank's subtasks have had already.
+  if (const std::exception_ptr error = job_.error()) command(Failure::of(error));
+}
 
 void Leader::forget_deployment() {
   network_.set_deployment(network_.deployment() + 1);

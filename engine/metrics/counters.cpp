@@ -9,7 +9,7 @@ void Counters::absorb(const Counters& other) {
        {&Counters::records_in, &Counters::records_out, &Counters::malformed, &Counters::late, &Counters::unmatched})
     (this->*count).add((other.*count).get());
   for (const auto account : {&Counters::busy, &Counters::idle, &Counters::held_back})
-    (this->*account).add((other.*account).total());
+    (this->*account).absorb(other.*account);
   user.absorb(other.user);
   if (const char* const reason = other.pinned) pinned = reason;
 }

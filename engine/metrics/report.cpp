@@ -8,17 +8,6 @@
 namespace millrace::detail {
 namespace {
 
-std::optional<double> progress_of(const Plan& plan) {
-  std::optional<double> slowest;
-  for (const Step& step : plan.steps) {
-    if (!step.links.empty()) continue;
-    const InputProgress input = step.node.progress ? step.node.progress() : InputProgress{};
-    if (input.total == 0) return std::nullopt;
-    slowest = std::min(slowest.value_or(1), static_cast<double>(input.done) / static_cast<double>(input.total));
-  }
-  return slowest;
-}
-
 /// For each step, the place of its operator among the user's. A helper with no owner goes with the step that it feeds.
 std::vector<std::size_t> places_of(const Plan& plan) {
   std::vector<std::size_t> places(plan.steps.size());
@@ -138,7 +127,17 @@ void report(const Plan& plan, const Readings& readings, JobResult& result) {
   for (NodeId id = 0; id < plan.steps.size(); ++id) {
     if (plan.steps[id].node.is_helper) add_helper(readings[id], result.operators[places[id]]);
   }
-  result.progress = progress_of(plan);
+}
+
+std::optional<double> progress_of(const Plan& plan) {
+  std::optional<double> slowest;
+  for (const Step& step : plan.steps) {
+    if (!step.links.empty()) continue;
+    const InputProgress input = step.node.progress ? step.node.progress() : InputProgress{};
+    if (input.total == 0) return std::nullopt;
+    slowest = std::min(slowest.value_or(1), static_cast<double>(input.done) / static_cast<double>(input.total));
+  }
+  return slowest;
 }
 
 }  // namespace millrace::detail

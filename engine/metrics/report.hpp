@@ -4,8 +4,11 @@
 
 namespace millrace::detail {
 
-/// Fills in the operators and the sources' progress. Users see the operators that they wrote, so each helper's figures
+/// Fills in the operators. Users see the operators that they wrote, so each helper's figures
 /// go to the one that it is a part of.
 void report(const Plan& plan, const Readings& readings, JobResult& result);
+
+/// See JobResult::progress.
+std::optional<double> progress_of(const Plan& plan);
 
 }  // namespace millrace::detail

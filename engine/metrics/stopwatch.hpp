@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/signal.hpp>
+#include <millrace/engine/core/cycles.hpp>
 
 #include <atomic>
 #include <utility>
@@ -10,21 +10,20 @@ namespace millrace::detail {
 /// Time that one thread adds up, and any thread reads, with the stretch that is still running.
 class TimeAccount {
  public:
-  std::chrono::nanoseconds total() const {
-    const std::int64_t word = word_.load(std::memory_order_acquire);
-    return std::chrono::nanoseconds((word >> 1) + ((word & kRunning) != 0 ? count_of(Clock::now()) : 0));
-  }
+  std::chrono::nanoseconds total() const { return duration_of_cycles(cycles()); }
 
-  void add(std::chrono::nanoseconds time) { change(2 * time.count()); }
-  void start(Clock::time_point now) { change(kRunning - 2 * count_of(now)); }
-  void stop(Clock::time_point now) { change(2 * count_of(now) - kRunning); }
+  void absorb(const TimeAccount& other) { change(2 * other.cycles()); }
+  void start(std::int64_t now) { change(kRunning - 2 * now); }
+  void stop(std::int64_t now) { change(2 * now - kRunning); }
 
  private:
   static constexpr std::int64_t kRunning = 1;
 
-  static std::int64_t count_of(Clock::time_point time) {
-    return std::chrono::nanoseconds(time.time_since_epoch()).count();
+  std::int64_t cycles() const {
+    const std::int64_t word = word_.load(std::memory_order_acquire);
+    return (word >> 1) + ((word & kRunning) != 0 ? cycle_count() : 0);
   }
+
   void change(std::int64_t by) { word_.store(word_.load(std::memory_order_relaxed) + by, std::memory_order_release); }
 
   // One word, so that a reader needs no lock: twice the total, less the start while it runs, and the flag.
@@ -37,9 +36,9 @@ class Stopwatch {
   /// From now on. Returns the account that was being charged. Either may be null.
   TimeAccount* charge(TimeAccount* account) {
     if (account == current_) return current_;
-    changed_ = Clock::now();
-    if (current_ != nullptr) current_->stop(changed_);
-    if (account != nullptr) account->start(changed_);
+    const std::int64_t now = cycle_count();
+    if (current_ != nullptr) current_->stop(now);
+    if (account != nullptr) account->start(now);
     return std::exchange(current_, account);
   }
 
@@ -56,12 +55,8 @@ class Stopwatch {
     TimeAccount* earlier_;
   };
 
-  /// A recent time, which costs no look at the clock.
-  Clock::time_point last_change() const { return changed_; }
-
  private:
   TimeAccount* current_ = nullptr;
-  Clock::time_point changed_;
 };
 
 }  // namespace millrace::detail

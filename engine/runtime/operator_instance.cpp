@@ -255,10 +255,8 @@ void OperatorInstance::accept(Batch& batch) {
     cursor_.row = Cursor::kNoRow;
     meter_.enforce_limit(*operator_, batch);
   });
-  show_state();
+  wake_at(meter_.show(*operator_, *counters_));
 }
-
-void OperatorInstance::show_state() { wake_at(meter_.show(*operator_, place_->stopwatch.last_change(), *counters_)); }
 
 void OperatorInstance::before_blocking() {
   if (site_->source != nullptr) place_->stopwatch.charge(&place_->counters->idle);
@@ -284,7 +282,7 @@ void OperatorInstance::emit() {
 
 void OperatorInstance::wake() {
   call(nullptr, [this] { operator_->on_wake(); });
-  show_state();
+  wake_at(meter_.sample(*operator_, *counters_));
 }
 
 void OperatorInstance::flush(const Receipt& receipt) {
@@ -353,7 +351,7 @@ End OperatorInstance::finish(End stage_end) {
   flush(nullptr);
   if (end_ == End::complete) {
     call(nullptr, [this] { operator_->finish(); });
-    meter_.show(*operator_, kNever, *counters_);
+    meter_.sample(*operator_, *counters_);
     counters_->flow.set(Flow::ended);
     if (step_->follows_time()) counters_->watermark.set(kEndOfTime);
   } else if (end_ != End::suspended && step_->node.waits_for_end) {

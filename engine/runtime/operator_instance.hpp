@@ -125,7 +125,6 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void process_tolerantly(Batch& batch);
   bool tolerant() const { return step_->node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
-  void show_state();
   void require_replay();
   StateKeeper::Site state_site() const { return {*step_, place_->index, job_.cues()}; }
 

@@ -27,14 +27,19 @@ void StateMeter::enforce_limit(const Operator& target, const Batch& taken_in) {
   if (earlier != bytes_ || bytes_ > 0) bytes_until_measuring_ = budget_.update(name_, earlier, bytes_);
 }
 
-Clock::time_point StateMeter::show(const Operator& target, Clock::time_point now, Counters& counters) {
+Clock::time_point StateMeter::show(const Operator& target, Counters& counters) const {
   const TableSize table = target.table_size();
   if (table.bytes == 0) return kNever;
   counters.keys.set(table.keys);
   counters.table_bytes.set(table.bytes);
-  if (now < next_sample_) return next_sample_;
+  return next_sample_;
+}
+
+Clock::time_point StateMeter::sample(const Operator& target, Counters& counters) {
+  const Clock::time_point due = show(target, counters);
   const Clock::time_point start = Clock::now();
-  counters.other_state_bytes.set(target.state_bytes(kSampledKeys) - table.bytes);
+  if (start < due) return due;
+  counters.other_state_bytes.set(target.state_bytes(kSampledKeys) - counters.table_bytes.get());
   next_sample_ = start + std::max<Clock::duration>(kSamplingInterval, kTimeBetweenSamplings * (Clock::now() - start));
   return kNever;
 }

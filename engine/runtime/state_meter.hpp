@@ -13,8 +13,11 @@ class StateMeter {
   /// After a batch. Throws Error if the job is over its limit.
   void enforce_limit(const Operator& target, const Batch& taken_in);
 
-  /// After the state may have changed. Returns when to call it again, if the figures are not up to date.
-  Clock::time_point show(const Operator& target, Clock::time_point now, Counters& counters);
+  /// After the state may have changed: shows what is known at once. Returns when to sample the rest, if there is any.
+  Clock::time_point show(const Operator& target, Counters& counters) const;
+
+  /// Samples it, unless that was done lately. Returns when to try again if so.
+  Clock::time_point sample(const Operator& target, Counters& counters);
 
   /// The instance has gone.
   void release();

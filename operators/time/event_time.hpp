@@ -48,6 +48,7 @@ class EventTime final : public Operator {
   }
 
   void on_wake() override { keeper_.on_wake(); }
+  void finish() override { keeper_.close(); }  // With checkpoints, close() waits for the other inputs to end.
 
   void close() override {
     keeper_.close();

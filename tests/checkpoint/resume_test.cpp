@@ -292,5 +292,16 @@ TEST_F(Resume, ACancelEndsTheWaitForARestart) {
   EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("down"));
 }
 
+TEST(Checkpoints, AnInputThatHasEndedHoldsNoOtherBack) {
+  const Folder folder;
+  Environment env;
+  const auto timed = [&env](std::uint64_t count) {
+    const auto time_of = [](std::int64_t number) { return Timestamp(Duration(number)); };
+    return numbers(env, count).with_event_time(time_of, ascending().max_drift(10ms));
+  };
+  env.set_checkpoint_dir(folder.path());
+  EXPECT_THAT(results(env, timed(100).union_with(timed(50'000)).window_all(tumbling(1h)).count()), ElementsAre(50'100));
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -92,8 +92,8 @@ void drift(Environment& env, const std::string& /*unused*/) {
       return subtask.held_back > 300ms && subtask.records_out < 100'000;
     };
     while (!std::ranges::all_of(job.metrics().at("eager").subtasks, is_held)) std::this_thread::sleep_for(10ms);
-    job.stop();
   }
+  job.stop();
 }
 
 void endless(Environment& env, const std::string& /*unused*/) {
@@ -121,12 +121,50 @@ void failing(Environment& env, const std::string& times) {
   env.set_restarts({.limit = env.restarts().limit, .first_delay = 1ms}).execute();
 }
 
+/// As it would be written for one process.
+void takes_a_few(Environment& env, const std::string& kept) {
+  const auto pulled = entries(env, std::uint64_t{1} << 60).key_by<0>().reduce(fold).pull();
+  const Job job = env.execute_async();
+  int pulls = 0;
+  while (pulls < 1000 && pulled.next()) ++pulls;
+  const std::jthread drainer([&pulled] {
+    try {
+      while (!pulled.next_batch().empty()) {
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it was cancelled
+    }
+  });
+  job.checkpoint(kept);
+  job.cancel();
+  if (pulls > 0) fmt::print("{} pulled\n", pulls);
+}
+
+/// Rank 0 fails at once, and so races with its own order to launch.
+void fails_to_open(Environment& env, const std::string& /*unused*/) {
+  struct Refusing {
+    static void open(RuntimeContext& context) {
+      if (context.subtask_index() == 0) throw Error("not today.");
+    }
+    void operator()(const Entry& /*entry*/) const {}
+  };
+  int refusals = 0;
+  for (int attempt = 0; attempt < 30; ++attempt) {
+    try {
+      entries(env, 10).sink_to(Refusing{});
+      env.set_parallelism(8).execute();
+    } catch (const Error& error) {
+      refusals += std::string_view(error.what()).ends_with("not today.") ? 1 : 0;
+    }
+  }
+  fmt::print("{} refusals\n", refusals);
+}
+
 void mistaken(Environment& env, const std::string& mistake) {
   struct Unnamed {
     std::string text;
   };
   struct Pointing {
-    const int* number;
+    std::reference_wrapper<const std::string> text;
   };
   const auto make = [](const Entry& entry) { return Unnamed{std::get<0>(entry)}; };
   const auto stream = entries(env, 10);
@@ -136,7 +174,7 @@ void mistaken(Environment& env, const std::string& mistake) {
   if (mistake == "leaves" && env.rank() == 1) return void(env.explain());
   if (mistake == "type") stream.map(make).rebalance().sink_to([](const Unnamed& /*record*/) {});
   if (mistake == "pointer")
-    stream.map([](const Entry& /*entry*/) { return Pointing{}; }).for_each([](Pointing /*record*/) {});
+    stream.map([&mistake](const Entry& /*entry*/) { return Pointing{mistake}; }).for_each([](Pointing /*record*/) {});
   if (mistake == "push") env.from_source(PushSource<int>()).discard();
   env.execute();
 }
@@ -175,9 +213,16 @@ void slow_sink(Environment& env, const std::string& count) {
 
 int main(int argc, char** argv) {
   return run(argc, argv, [](Environment& env, Arguments& arguments) {
-    const std::map<std::string, void (*)(Environment&, const std::string&)> jobs{
-        {"sales", sales},     {"places", places},     {"drift", drift},           {"endless", endless},
-        {"failing", failing}, {"mistaken", mistaken}, {"copy_topic", copy_topic}, {"slow_sink", slow_sink}};
+    const std::map<std::string, void (*)(Environment&, const std::string&)> jobs{{"sales", sales},
+                                                                                 {"places", places},
+                                                                                 {"drift", drift},
+                                                                                 {"endless", endless},
+                                                                                 {"failing", failing},
+                                                                                 {"mistaken", mistaken},
+                                                                                 {"takes_a_few", takes_a_few},
+                                                                                 {"fails_to_open", fails_to_open},
+                                                                                 {"copy_topic", copy_topic},
+                                                                                 {"slow_sink", slow_sink}};
     std::string job;
     std::optional<std::string> detail;
     arguments.positional("job", job, "Which job to run").positional("detail", detail, "What that job needs").parse();

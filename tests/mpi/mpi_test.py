@@ -81,6 +81,11 @@ class Jobs(Case):
             "rank 0: 600 mapped, 600 pulled, in order true, [0/4@0, 1/4@1, 2/4@0, 3/4@1]",
             "rank 1: 600 mapped, 0 pulled, in order false, []"])
 
+    def test_only_the_first_ranks_host_ends_the_job(self):
+        done = run(2, "takes_a_few", self.folder / "kept", "--checkpoint-dir", self.folder / "checkpoints")
+        self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "1000 pulled\n", ""))
+        self.assertTrue((self.folder / "kept").exists())
+
     def test_max_drift_holds_back_inputs_on_other_ranks(self):
         self.assertEqual(run(3, "drift").returncode, 0)
 
@@ -108,6 +113,9 @@ class Failures(Case):
 
     def test_an_error_names_its_rank_and_operator(self):
         self.assert_one_error(run(3, "failing", 1, "--parallelism", 1), 'rank 2: operator "check" .* failure 1')
+
+    def test_a_failure_to_open_reaches_every_rank(self):
+        self.assertEqual(run(2, "fails_to_open").stdout, "30 refusals\n" * 2)
 
     def test_a_job_restarts_on_every_rank(self):
         done = run(3, "failing", 2, "--restarts", 2, "--checkpoint-dir", self.folder, "--checkpoint-interval", "5ms", "--parallelism", 1)
