@@ -5,7 +5,7 @@
 #include <millrace/api/sinks.hpp>
 #include <millrace/api/stream.hpp>
 #include <millrace/engine/core/dead_letter.hpp>
-#include <millrace/engine/exchange/key_hasher.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
 #include <millrace/operators/field.hpp>
 #include <millrace/operators/filter.hpp>
 #include <millrace/operators/flat_map.hpp>
@@ -174,7 +174,7 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     return *this;
   }
 
-  /// Likewise by a field's name, and by its position.
+  /// Likewise by a field's name. Throws Error if that is no time.
   template <class Generator>
   DataStream with_event_time(const char* name, const Watermarks<Generator>& watermarks) const {
     if constexpr (detail::check_named_fields<T>()) {
@@ -187,6 +187,7 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     return *this;
   }
 
+  /// Likewise by its position.
   template <std::size_t kField, class Generator>
   DataStream with_event_time(Watermarks<Generator> watermarks) const {
     if constexpr (detail::check_position<T, kField>())

@@ -11,11 +11,12 @@ Environment::Environment()
       parallelism_(std::min(detail::available_cores(), detail::kKeyGroups)) {}
 
 Environment::Environment(detail::Supervisor& supervisor, detail::Cluster* cluster) : Environment() {
-  if (cluster != nullptr)
-    parallelism_ = std::clamp(detail::kKeyGroups / cluster->ranks(), 1, cluster->cores_for_each());
-  settings_.cluster = cluster;
   supervisor_ = &supervisor;
   settings_.stopped_by_signals = true;
+  if (cluster == nullptr) return;
+  settings_.cluster = cluster;
+  settings_.placement = {cluster->rank(), cluster->ranks()};
+  parallelism_ = std::clamp(detail::kKeyGroups / ranks(), 1, cluster->cores_for_each());
 }
 
 Environment::~Environment() {
@@ -29,9 +30,6 @@ Environment& Environment::set_parallelism(int parallelism) {
   parallelism_ = parallelism;
   return *this;
 }
-
-int Environment::rank() const { return settings_.cluster != nullptr ? settings_.cluster->rank() : 0; }
-int Environment::ranks() const { return settings_.cluster != nullptr ? settings_.cluster->ranks() : 1; }
 
 Environment& Environment::set_tuning(const Tuning& tuning) {
   if (tuning.batch_records == 0 || tuning.turn_records == 0 || tuning.queue_batches == 0 ||

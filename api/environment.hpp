@@ -44,6 +44,7 @@ enum class PlanFormat : std::uint8_t { text, graphviz };
 /// Threads: one at a time. Separate environments share nothing.
 class Environment {
  public:
+  /// Starts no thread and reads nothing until a job is executed.
   Environment();
 
   /// For millrace::run. `cluster` is null unless a launcher has started several processes.
@@ -61,8 +62,8 @@ class Environment {
   int parallelism() const { return parallelism_; }
 
   /// This process's place among those that run the job, and their number. See docs/mpi.md. Alone, they are 0 and 1.
-  int rank() const;
-  int ranks() const;
+  int rank() const { return settings_.placement.rank; }
+  int ranks() const { return settings_.placement.ranks; }
 
   /// See Tuning. Throws Error if a limit is 0.
   Environment& set_tuning(const Tuning& tuning);
@@ -142,6 +143,7 @@ class Environment {
     }
   }
 
+  /// Likewise. They are copied.
   template <class T>
   auto from_collection(std::initializer_list<T> records) {
     return from_collection(std::span(records));

@@ -69,6 +69,7 @@ class JoinedStreams {
  public:
   explicit JoinedStreams(KeyedStream<K, detail::Either<Left, Right>, KeyOf> both) : both_(std::move(both)) {}
 
+  /// Pairs the records that share a window. Both sides are kept until it closes.
   template <class Windows>
   JoinedWindows<K, Left, Right, KeyOf, Windows> window(Windows windows) const {
     return {both_, std::move(windows)};
@@ -88,11 +89,14 @@ class TimeJoin
   TimeJoin(KeyedStream<K, Either, KeyOf> both, detail::Interval interval, detail::LateSettings<Either> late = {})
       : both_(std::move(both)), interval_(interval), late_(std::move(late)) {}
 
+  /// Leaves out pairs that are exactly `lower` apart.
   TimeJoin lower_bound_exclusive() const
     requires(!kAsOf)
   {
     return {both_, {interval_.lower + 1, interval_.upper}, late_};
   }
+
+  /// Leaves out pairs that are exactly `upper` apart.
   TimeJoin upper_bound_exclusive() const
     requires(!kAsOf)
   {

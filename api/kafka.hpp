@@ -15,6 +15,7 @@ namespace millrace::kafka {
 /// committed only when every sink has made that record's results safe.
 class Source {
  public:
+  /// Connects to nothing until the job starts.
   explicit Source(SourceOptions options) : options_(std::move(options)) {}
 
   /// For Millrace's own headers.
@@ -37,6 +38,7 @@ class Source {
 template <class KeyOf = detail::NoKey>
 class Sink {
  public:
+  /// Connects to nothing until the job starts. `key_of(record)` gives each message's key.
   explicit Sink(SinkOptions options, KeyOf key_of = {}) : options_(std::move(options)), key_of_(std::move(key_of)) {}
 
   /// For Millrace's own headers.

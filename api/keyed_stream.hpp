@@ -146,6 +146,7 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
     return JoinedStreams<K, T, Other, std::remove_cvref_t<decltype(both.key_function())>>(both);
   }
 
+  /// The same as join(), by Flink's other name.
   template <class Other, class OtherKeyOf>
   auto co_group(const KeyedStream<K, Other, OtherKeyOf>& other) const {
     return join(other);

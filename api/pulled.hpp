@@ -32,6 +32,7 @@ class Pulled : public detail::OperatorHandle<Pulled<T>> {
     return records;
   }
 
+  /// Whether every record has been taken, and no more will come. It does not wait.
   bool ended() const { return queue_->ended(); }
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/graph/graph.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <memory>
 #include <string>

@@ -82,6 +82,7 @@ class WindowedStream
     return with_function<Out>(std::move(then)).aggregate(std::move(function));
   }
 
+  /// Short for with_function<Out>(then).reduce(function).
   template <class Out, class Given, class Then>
   auto reduce(Given function, Then then) const {
     return with_function<Out>(std::move(then)).reduce(std::move(function));

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// The limits of map_async().
 struct AsyncOptions {
   std::size_t capacity = 100;  ///< The most calls in flight, counting those that wait for an earlier one.
   std::chrono::milliseconds timeout = std::chrono::seconds(30);  ///< A call that takes longer fails the job.

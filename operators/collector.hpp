@@ -36,6 +36,7 @@ class OutputTag {
  public:
   explicit OutputTag(std::string name) : name_(std::move(name)), hash_(detail::hash_bytes(name_)) {}
 
+  /// Within one operator, tags of one name are the same output.
   const std::string& name() const { return name_; }
 
  private:
@@ -61,6 +62,7 @@ class ProcessContext : public Collector<T> {
     Collector<Side>(*last_side_.outlet).emit(std::forward<Arguments>(arguments)...);
   }
 
+  /// Likewise, for a record in braces.
   template <class Side>
   void output(const OutputTag<Side>& tag, std::type_identity_t<Side>&& record) {
     output<Side, Side>(tag, std::move(record));
@@ -76,6 +78,7 @@ class ProcessContext : public Collector<T> {
     return detail::to_timestamp(time);
   }
 
+  /// Reads the job's clock.
   Timestamp current_processing_time() const { return detail::to_timestamp(context_.processing_time()); }
 
  protected:

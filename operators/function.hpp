@@ -18,6 +18,7 @@
 
 namespace millrace {
 
+/// What per_subtask() returns.
 template <class Factory>
 struct PerSubtask {
   Factory factory;

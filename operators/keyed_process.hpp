@@ -24,6 +24,7 @@ class KeyedProcessContext : public ProcessContext<T> {
   KeyedProcessContext(detail::OperatorContext& context, detail::KeyedState& state)
       : ProcessContext<T>(context), state_(state) {}
 
+  /// Of the record or the timer in hand. It is valid for this call. Throws Error on a broadcast record.
   const K& key() const {
     if (key_ == nullptr) [[unlikely]]
       throw Error("key() is asked of a broadcast record, which has none.");

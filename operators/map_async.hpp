@@ -21,6 +21,7 @@ class AsyncResult {
  public:
   explicit AsyncResult(std::shared_ptr<detail::AsyncCallFor<T>> call) : call_(std::move(call)) {}
 
+  /// Gives the answer, from any thread. Only the first of this and fail() counts.
   void complete(T value) const {
     if (!call_->claim()) return;
     call_->value.emplace(std::move(value));

@@ -41,6 +41,8 @@ foreach(ranks 2 3)
   add_test(NAME Mpi.conformance_on_${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:conformance> ${CMAKE_CURRENT_SOURCE_DIR}/conformance)
 endforeach()
 add_test(NAME Mpi.random_graphs COMMAND ${mpirun} -n 3 $<TARGET_FILE:millrace_tests> --gtest_filter=*RandomGraphs*/0:*RandomGraphs*/1)
+# Under a sanitizer each would take two minutes, for paths that the other tests take too.
+set_tests_properties(Mpi.conformance_on_3 Mpi.random_graphs PROPERTIES LABELS long)
 add_test(NAME Mpi.crash COMMAND ${crash_test} kills --kills 12 --mpirun ${mpirun})
 foreach(suite Jobs Failures Kafka Network)
   add_test(NAME Mpi.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpi_test.py ${suite})

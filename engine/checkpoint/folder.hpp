@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/checkpoint/checkpoint_file.hpp>
-#include <millrace/engine/runtime/logger.hpp>
+#include <millrace/engine/core/logger.hpp>
 
 namespace millrace::detail {
 

@@ -17,6 +17,7 @@ class CompactString {
   CompactString() = default;
 
   // NOLINTBEGIN(google-explicit-constructor): it stands in for a string
+  /// Each copies the text, and allocates only if it is long. A view lasts as long as the string stays where it is.
   [[gnu::always_inline]] CompactString(std::string_view text)
       : words_(text.size() <= detail::kShortChars ? detail::ShortText::of(text).sized(text.size()) : on_heap(text)) {}
   CompactString(const char* text) : CompactString(std::string_view(text)) {}
@@ -37,6 +38,7 @@ class CompactString {
       delete[] data();
   }
 
+  /// As on std::string, in constant time. str() makes a copy.
   const char* data() const {
     return is_short() ? reinterpret_cast<const char*>(&words_) : std::bit_cast<const char*>(words_.low);
   }

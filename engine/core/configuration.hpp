@@ -54,12 +54,14 @@ std::string setting_text(const T& value) {
 /// A job's parameters: named values that its functions read in open(). Values are stored as text.
 class Configuration {
  public:
+  /// Replaces any earlier value. A job that has started keeps those that it had.
   template <class T>
   Configuration& set(std::string_view name, const T& value) {
     store(name, detail::setting_text(value));
     return *this;
   }
 
+  /// Each lookup is a linear search, so read parameters in open().
   bool contains(std::string_view name) const { return find(name) != nullptr; }
 
   /// Throws Error if the parameter is missing or is not a `T`.
@@ -74,6 +76,7 @@ class Configuration {
     return value;
   }
 
+  /// Likewise, but gives `fallback` if it is missing.
   template <class T>
   detail::Owned<const T> get(std::string_view name, const T& fallback) const {
     using Value = detail::Owned<const T>;

@@ -13,6 +13,7 @@ namespace millrace {
 /// When a running job fails, the exception that stopped it is nested inside: see std::rethrow_if_nested.
 class Error : public std::runtime_error {
  public:
+  /// Takes a message, or a format string of fmt and its arguments.
   explicit Error(const std::string& message) : std::runtime_error(message) {}
 
   template <class First, class... Rest>

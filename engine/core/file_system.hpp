@@ -15,6 +15,7 @@ class File {
  public:
   virtual ~File() = default;
 
+  /// In bytes, with all that has been appended.
   virtual std::uint64_t size() const = 0;
 
   /// Fills all of `buffer`.
@@ -31,14 +32,18 @@ class File {
 /// Threads: any. A call that fails throws Error.
 class FileSystem {
  public:
+  /// How open() opens a file.
   enum class Mode : std::uint8_t {
     read,
     append,
     create,          ///< The file must not exist.
     create_private,  ///< Likewise, and only its owner may read it.
   };
+
+  /// What rename() does if the new name is taken.
   enum class Existing : std::uint8_t { replace, refuse };
 
+  /// The operating system's, which is the default.
   static std::shared_ptr<FileSystem> local();
 
   virtual ~FileSystem() = default;
@@ -49,6 +54,7 @@ class FileSystem {
   /// Creates the file if need be, and holds it until the result is destroyed. Null if someone else does.
   virtual std::unique_ptr<File> lock(const std::string& path) = 0;
 
+  /// Whether there is a file or a folder at that path.
   virtual bool exists(const std::string& path) = 0;
 
   /// The names in a folder.

@@ -6,6 +6,7 @@
 
 namespace millrace {
 
+/// A span of time. Coarser std::chrono durations convert to it.
 using Duration = std::chrono::milliseconds;
 
 /// A moment in UTC, to the millisecond.

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <millrace/engine/batch/end.hpp>
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/metrics/counters.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -9,15 +10,6 @@
 namespace millrace::detail {
 
 using Turn = std::uint64_t;
-
-/// How a stream ended. Where several meet, the last in this list counts.
-enum class End : std::uint8_t {
-  open,
-  complete,
-  suspended,  ///< For a rescale, after which the stream goes on.
-  stopped,    ///< An endless input was stopped.
-  cut_short,  ///< Records that belong to the result will never come.
-};
 
 /// What a consumer must know of a batch, or what is sent in place of one.
 struct Envelope {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/engine/batch/watermark_merger.hpp>
 #include <millrace/engine/exchange/channel.hpp>
-#include <millrace/engine/runtime/watermark_merger.hpp>
 
 #include <optional>
 #include <vector>

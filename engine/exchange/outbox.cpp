@@ -1,6 +1,6 @@
 #include <millrace/engine/exchange/outbox.hpp>
 
-#include <millrace/engine/runtime/cursor.hpp>
+#include <millrace/engine/batch/cursor.hpp>
 
 #include <utility>
 

@@ -1,8 +1,8 @@
 #include <millrace/engine/exchange/router.hpp>
 
+#include <millrace/engine/batch/column_kernels.hpp>
 #include <millrace/engine/core/cpu.hpp>
-#include <millrace/engine/exchange/key_hasher.hpp>
-#include <millrace/engine/runtime/column_kernels.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #include <millrace/engine/graph/validate.hpp>
 
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/key.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <algorithm>
 #include <set>

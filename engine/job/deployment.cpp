@@ -2,9 +2,9 @@
 
 #include <millrace/engine/checkpoint/recovery.hpp>
 #include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/runtime/borrowing_subtask.hpp>
-#include <millrace/engine/runtime/gate_subtask.hpp>
-#include <millrace/engine/runtime/source_subtask.hpp>
+#include <millrace/engine/subtasks/borrowing_subtask.hpp>
+#include <millrace/engine/subtasks/gate_subtask.hpp>
+#include <millrace/engine/subtasks/source_subtask.hpp>
 
 #include <algorithm>
 
@@ -17,8 +17,9 @@ Deployment::Deployment(CountedPlan& counted, JobControl& job, Network* network, 
       network_(network),
       wiring_(job, network),
       instances_(plan_.steps.size()) {
-  core_for_each_worker_ = std::ranges::max(plan_.stages, {}, &Stage::parallelism).parallelism <=
-                          available_cores() * wiring_.placement().ranks;
+  const Cluster* const cluster = job.settings().cluster;
+  const int cores = cluster != nullptr ? cluster->cores_for_each() * cluster->ranks() : available_cores();
+  core_for_each_worker_ = std::ranges::max(plan_.stages, {}, &Stage::parallelism).parallelism <= cores;
   for (const Stage& stage : plan_.stages) add_stage(stage, suspended);
   std::size_t subtasks = 0;
   for (const Stage& stage : plan_.stages) {

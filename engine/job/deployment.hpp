@@ -2,8 +2,8 @@
 
 #include <millrace/engine/job/wiring.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
-#include <millrace/engine/runtime/subtask.hpp>
-#include <millrace/engine/runtime/turn_counter.hpp>
+#include <millrace/engine/subtasks/subtask.hpp>
+#include <millrace/engine/subtasks/turn_counter.hpp>
 
 #include <deque>
 

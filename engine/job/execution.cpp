@@ -103,7 +103,7 @@ void Execution::deploy() {
 
 void Execution::prepare_nodes() const {
   const Recovery* const recovery = control_.cues().recovery;
-  const int rank = network_ ? network_->placement().rank : 0;
+  const int rank = control_.settings().placement.rank;
   const std::lock_guard lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
@@ -308,7 +308,7 @@ JobResult Execution::metrics() const {
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
   const std::lock_guard lock(plan_mutex_);
   result.parallelism = parallelism_;
-  result.ranks = network_ ? network_->placement().ranks : 1;
+  result.ranks = control_.settings().placement.ranks;
   if (leaders_figures_) result.checkpoints = leaders_figures_->second;
   const auto read = [this] { return leader_ ? leader_->read() : counted_->read(); };
   report(counted_->plan, leaders_figures_ ? leaders_figures_->first : read(), result);

@@ -1,7 +1,7 @@
 #include <millrace/engine/job/wiring.hpp>
 
 #include <millrace/engine/core/error.hpp>
-#include <millrace/engine/runtime/gate_subtask.hpp>
+#include <millrace/engine/subtasks/gate_subtask.hpp>
 
 #include <algorithm>
 
@@ -42,7 +42,7 @@ void add_lane(const Wiring::Side& to, std::size_t consumer, const Link& link, st
 }  // namespace
 
 Wiring::Wiring(JobControl& job, Network* network)
-    : job_(job), network_(network), placement_(network != nullptr ? network->placement() : Placement{}) {}
+    : job_(job), network_(network), placement_(job.settings().placement) {}
 
 void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_index) {
   const Link& link = to.step.links[link_index];

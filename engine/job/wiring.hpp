@@ -5,7 +5,7 @@
 #include <millrace/engine/exchange/local_channel.hpp>
 #include <millrace/engine/exchange/outbox.hpp>
 #include <millrace/engine/runtime/operator_instance.hpp>
-#include <millrace/engine/runtime/subtask.hpp>
+#include <millrace/engine/subtasks/subtask.hpp>
 
 #include <deque>
 

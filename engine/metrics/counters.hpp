@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/batch/batch.hpp>
 #include <millrace/engine/metrics/stopwatch.hpp>
 #include <millrace/engine/metrics/user_metrics.hpp>
-#include <millrace/engine/runtime/batch.hpp>
 
 #include <atomic>
 #include <cstdint>

@@ -46,7 +46,7 @@ struct SubtaskMetrics {
   std::chrono::nanoseconds held_back{};  ///< Its chain was waiting for room downstream, or for slower inputs.
   double queue_fill = 0;                 ///< Of its fullest input, from 0 to 1. At 1 the sender is held back.
 
-  std::uint64_t keys = 0;
+  std::uint64_t keys = 0;                ///< That have state or timers now.
   std::uint64_t state_bytes = 0;         ///< What strings and containers own is estimated from a sample.
   std::optional<Timestamp> watermark{};  ///< Timestamp::max() once its input has ended.
   std::optional<std::uint64_t> lag{};    ///< For Kafka: the offsets that its partitions have and it has not read.
@@ -83,6 +83,7 @@ struct OperatorMetrics {
   std::optional<Timestamp> watermark{};         ///< The least of its subtasks'. Nothing before the first.
   std::optional<SlowestInput> slowest_input{};  ///< Nothing if each has ended or is idle.
 
+  /// Each takes a time in proportion to the parallelism.
   std::uint64_t records_in() const;
   std::uint64_t records_out() const;
   std::uint64_t malformed() const;

@@ -1,7 +1,7 @@
 #include <millrace/engine/runtime/fault_site.hpp>
 
 #include <millrace/engine/core/error.hpp>
-#include <millrace/engine/exchange/key_hasher.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
 
 namespace millrace::detail {
 namespace {

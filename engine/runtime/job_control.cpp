@@ -1,7 +1,5 @@
 #include <millrace/engine/runtime/job_control.hpp>
 
-#include <millrace/engine/cluster/cluster.hpp>
-
 #include <algorithm>
 #include <array>
 #include <iterator>
@@ -26,7 +24,7 @@ void Publications::absorb(Publications&& other) {
 }
 
 std::string JobControl::rank_prefix() const {
-  return settings_.cluster != nullptr ? fmt::format("rank {}: ", settings_.cluster->rank()) : "";
+  return settings_.placement.ranks > 1 ? fmt::format("rank {}: ", settings_.placement.rank) : "";
 }
 
 void JobControl::tell(Relay::Event event) const {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <millrace/engine/batch/end.hpp>
+#include <millrace/engine/core/logger.hpp>
 #include <millrace/engine/core/record.hpp>
-#include <millrace/engine/exchange/channel.hpp>
 #include <millrace/engine/metrics/job_result.hpp>
 #include <millrace/engine/runtime/alignment.hpp>
 #include <millrace/engine/runtime/cues.hpp>
-#include <millrace/engine/runtime/logger.hpp>
 #include <millrace/engine/runtime/settings.hpp>
 #include <millrace/engine/runtime/state_budget.hpp>
 

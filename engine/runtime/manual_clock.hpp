@@ -13,8 +13,10 @@ namespace millrace {
 /// use it.
 class ManualClock {
  public:
+  /// By default it starts in 1970.
   explicit ManualClock(Timestamp start = {}) : now_(detail::to_millis(start)) {}
 
+  /// It never goes back.
   Timestamp now() const { return detail::to_timestamp(now_.load(std::memory_order_acquire)); }
 
   /// Timers and windows that fall due then fire soon after.

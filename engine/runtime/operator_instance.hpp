@@ -1,9 +1,9 @@
 #pragma once
 
-#include <millrace/engine/exchange/key_hasher.hpp>
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/fault_site.hpp>
+#include <millrace/engine/runtime/key_hasher.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/engine/runtime/state_keeper.hpp>
 #include <millrace/engine/runtime/state_meter.hpp>

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/batch/cursor.hpp>
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/metrics/counters.hpp>
-#include <millrace/engine/runtime/cursor.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <atomic>
 #include <optional>

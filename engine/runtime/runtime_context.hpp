@@ -1,9 +1,9 @@
 #pragma once
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/core/logger.hpp>
 #include <millrace/engine/metrics/user_metrics.hpp>
 #include <millrace/engine/runtime/kept_state.hpp>
-#include <millrace/engine/runtime/logger.hpp>
 
 #include <stop_token>
 #include <string>

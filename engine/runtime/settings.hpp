@@ -3,6 +3,8 @@
 #include <millrace/engine/checkpoint/options.hpp>
 #include <millrace/engine/core/configuration.hpp>
 #include <millrace/engine/core/file_system.hpp>
+#include <millrace/engine/core/logger.hpp>
+#include <millrace/engine/graph/placement.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -12,8 +14,6 @@
 namespace millrace {
 
 class ManualClock;
-
-enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 
 /// Limits on how records travel. They change speed and memory, never results. The defaults suit nearly every job;
 /// small values make a small test input spread over all subtasks.
@@ -40,6 +40,7 @@ struct JobSettings {
   CheckpointOptions checkpoints;
   std::shared_ptr<JobMonitor> monitor;
   Cluster* cluster = nullptr;  ///< Null if the job has one process.
+  Placement placement;
   std::shared_ptr<FileSystem> files = FileSystem::local();
 };
 

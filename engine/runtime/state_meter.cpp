@@ -1,6 +1,6 @@
 #include <millrace/engine/runtime/state_meter.hpp>
 
-#include <millrace/engine/runtime/record_type.hpp>
+#include <millrace/engine/batch/record_type.hpp>
 
 #include <algorithm>
 

@@ -4,6 +4,7 @@
 
 namespace millrace {
 
+/// What mergeable() returns. It calls the function, at no cost of its own.
 template <class F>
 struct Mergeable {
   template <class Left, class Right>

@@ -49,6 +49,7 @@ class ByteInput {
   /// Whether a file at this absolute path is, or would become, part of the input.
   virtual bool includes(const std::string& /*path*/) const { return false; }
 
+  /// How much has been read, of how much, for the progress line and the metrics.
   virtual InputProgress progress() const { return {}; }
 
   /// For checkpoints: which parts have been read, and which is open. Nothing if they cannot be read again.

@@ -14,6 +14,7 @@ namespace millrace {
 /// A list is read in its own order, and a folder or a pattern in name order. `.gz` and `.zst` files are unpacked.
 class Files {
  public:
+  /// Nothing is listed or opened until the job starts.
   template <std::convertible_to<Path> One>
   Files(const One& path) : paths_{Path(path).string()} {}  // NOLINT(google-explicit-constructor)
 
@@ -32,6 +33,7 @@ class Files {
     return in_mode(Mode::watch, interval);
   }
 
+  /// For Millrace's own headers.
   std::unique_ptr<ByteInput> make_input() const;
 
  private:

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/core/spin_lock.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <atomic>
 #include <condition_variable>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/core/spin_lock.hpp>
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
-#include <millrace/engine/runtime/record_type.hpp>
 
 #include <condition_variable>
 #include <deque>

@@ -17,12 +17,13 @@ namespace millrace {
 struct Socket {
   static constexpr int kForever = std::numeric_limits<int>::max();
 
-  std::string host;
+  std::string host;  ///< A name or an address.
   std::uint16_t port = 0;
   int retries = 10;  ///< Attempts in a row. With 0, a source ends with its first connection, as Flink's does.
-  std::chrono::milliseconds retry_delay{500};
-  std::chrono::milliseconds connect_timeout{5000};
+  std::chrono::milliseconds retry_delay{500};       ///< Between two tries to connect.
+  std::chrono::milliseconds connect_timeout{5000};  ///< For each try.
 
+  /// For Millrace's own headers.
   std::unique_ptr<ByteInput> make_input() const;
   std::unique_ptr<ByteOutput> make_output() const;
 };

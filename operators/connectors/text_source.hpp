@@ -11,8 +11,10 @@
 
 namespace millrace {
 
+/// The default of ReadOptions::max_record_bytes.
 inline constexpr std::size_t kMaxRecordBytes = 64 << 20;
 
+/// The limits of a source of text.
 struct ReadOptions {
   /// A longer record stops the job, before it can exhaust memory.
   std::size_t max_record_bytes = kMaxRecordBytes;

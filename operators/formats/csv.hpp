@@ -17,6 +17,7 @@ class Csv {
   using Record = T;
   static constexpr bool kSkipsBlankLines = true;
 
+  /// Each subtask works on its own copy.
   explicit Csv(const CsvOptions& options = {}) : reader_(options), writer_(options) {}
 
   /// Throws MalformedRecord.
@@ -26,6 +27,7 @@ class Csv {
     return record;
   }
 
+  /// write() appends a record's row, with no line end. header() is what goes before the first.
   void write(const T& record, std::string& out) const { writer_.write(record, out); }
   std::string header() const { return writer_.header<T>(); }
 

@@ -5,6 +5,7 @@
 
 namespace millrace {
 
+/// How JSON is read.
 struct JsonOptions {
   TimeOptions time{};
 };
@@ -19,6 +20,7 @@ class Json {
   using Exactly = Json;
   static constexpr bool kSkipsBlankLines = true;
 
+  /// Each subtask works on its own copy, and reuses its buffers.
   explicit Json(const JsonOptions& options = {}) : reader_(options.time) {}
 
   /// Throws MalformedRecord.
@@ -28,6 +30,7 @@ class Json {
     return record;
   }
 
+  /// The same, for map().
   T operator()(std::string_view text) { return parse(text); }
 
   /// Like `record = parse(text)`, and it reuses the memory that the record owns.
@@ -37,6 +40,7 @@ class Json {
     reader_.read(text, detail::kShape<T>, &record, [](void* used) { *static_cast<T*>(used) = T{}; });
   }
 
+  /// Appends the record as one line, with no line end. Throws Error on text that is not UTF-8.
   static void write(const T& record, std::string& out) { detail::append_json(out, record); }
 
  private:

@@ -12,9 +12,11 @@ struct Lines {
   using Record = std::string;
   using Exactly = Lines;
 
+  /// Each copies the line's bytes as they are.
   static std::string parse(std::string_view line) { return std::string(line); }
   static void parse_over(std::string_view line, std::string& record) { record.assign(line); }
 
+  /// Appends the record as print() shows it.
   template <class T>
   static void write(const T& record, std::string& out) {
     static_assert(

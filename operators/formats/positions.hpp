@@ -18,6 +18,7 @@ struct Positioned {
   friend constexpr std::string_view millrace_record_name(const Positioned* /*record*/) { return "Positioned"; }
 };
 
+/// The format that adds those positions.
 template <class Format>
 struct WithPosition : Format {
   using Record = Positioned<typename Format::Record>;

@@ -52,13 +52,16 @@ class KeyedHandle : public StateHandle<CellColumn<Cell>, Stored...> {
 
 }  // namespace detail
 
+/// One value for each key. Reading and writing take constant time, and no second lookup of the key.
 template <class T>
 class ValueState : public detail::KeyedHandle<detail::ValueCell<T>, T> {
  public:
   using detail::KeyedHandle<detail::ValueCell<T>, T>::KeyedHandle;
 
+  /// Valid until the state next changes.
   const std::optional<T>& value() const { return this->column().read().value; }
 
+  /// Replaces the value, and starts its lifetime again.
   void update(T value) const {
     modify([&](std::optional<T>& stored) { stored = std::move(value); });
   }
@@ -73,6 +76,7 @@ class ValueState : public detail::KeyedHandle<detail::ValueCell<T>, T> {
   }
 };
 
+/// A list for each key, in the order of adding.
 template <class T>
 class ListState : public detail::KeyedHandle<detail::ListCell<T>, T> {
   using Cell = detail::ListCell<T>;
@@ -83,6 +87,7 @@ class ListState : public detail::KeyedHandle<detail::ListCell<T>, T> {
   /// In the order added. Valid until the list is changed.
   std::span<const T> get() const { return this->column().read().items.items(); }
 
+  /// In amortised constant time.
   void add(T item) const {
     this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
       if (expiry) cell.expiries.push_back(*expiry);
@@ -90,6 +95,7 @@ class ListState : public detail::KeyedHandle<detail::ListCell<T>, T> {
     });
   }
 
+  /// Replaces the whole list.
   void update(std::vector<T> items) const {
     this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
       if (expiry) cell.expiries.assign(std::vector(items.size(), *expiry));
@@ -114,12 +120,14 @@ class MapState : public detail::KeyedHandle<detail::MapCell<K, V>, K, V> {
  public:
   using detail::KeyedHandle<Cell, K, V>::KeyedHandle;
 
+  /// In the order of their keys. Valid until the state next changes.
   const std::map<K, V>& entries() const { return this->column().read().entries; }
 
   /// Null if there is none.
   const V* get(const K& key) const { return this->column().find(key); }
   bool contains(const K& key) const { return get(key) != nullptr; }
 
+  /// Adds or replaces an entry, in logarithmic time.
   void put(K key, V value) const {
     this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
       if (expiry) cell.set_expiry(key, *expiry);
@@ -128,6 +136,7 @@ class MapState : public detail::KeyedHandle<detail::MapCell<K, V>, K, V> {
     });
   }
 
+  /// Does nothing if there is no such entry.
   void remove(const K& key) const {
     this->column().shrink([&](Cell& cell) {
       cell.forget_expiry(key);
@@ -142,15 +151,18 @@ class ReducingState {
  public:
   ReducingState() = default;
 
+  /// As for a ValueState, with `reduce(so_far, next)`.
   template <class Context>
   ReducingState(Context& context, std::string_view name, std::function<T(T, const T&)> reduce,
                 const std::optional<Ttl>& ttl = std::nullopt)
       : value_(context, name, ttl), reduce_(std::move(reduce)) {}
 
+  /// Nothing before the first add(), or after clear().
   const std::optional<T>& get() const { return value_.value(); }
   bool empty() const { return value_.empty(); }
   void clear() const { value_.clear(); }
 
+  /// The first makes no call.
   void add(T next) const {
     value_.modify(
         [&](std::optional<T>& stored) { stored = stored ? reduce_(*std::move(stored), next) : std::move(next); });
@@ -170,11 +182,13 @@ class AggregatingState {
  public:
   AggregatingState() = default;
 
+  /// As for a ValueState, with an aggregate function.
   template <class Context>
   AggregatingState(Context& context, std::string_view name, F function = {},
                    const std::optional<Ttl>& ttl = std::nullopt)
       : accumulator_(context, name, ttl), aggregator_{std::move(function)} {}
 
+  /// Calls get_result() each time. Nothing before the first add(), or after clear().
   std::optional<typename Aggregator::Result> get() {
     if (accumulator_.empty()) return std::nullopt;
     return typename Aggregator::Result(aggregator_.function.get_result(*accumulator_.value()));
@@ -183,6 +197,7 @@ class AggregatingState {
   bool empty() const { return accumulator_.empty(); }
   void clear() const { accumulator_.clear(); }
 
+  /// Makes the accumulator if there is none.
   void add(T next) {
     accumulator_.modify([&](std::optional<Stored>& stored) {
       stored ? aggregator_.add(*stored, next) : void(stored.emplace(aggregator_.start(next)));
@@ -201,15 +216,18 @@ class BroadcastState : public detail::StateHandle<detail::BroadcastColumn<K, V>,
  public:
   BroadcastState() = default;
 
+  /// Handles of one name, within an operator, are the same state.
   template <class Context>
   BroadcastState(Context& context, std::string_view name)
       : detail::StateHandle<detail::BroadcastColumn<K, V>, K, V>(context, name) {}
 
+  /// In the order of their keys. Valid until the state next changes.
   const std::map<K, V>& entries() const { return this->column().entries(); }
 
   /// Null if there is none.
   const V* get(const K& key) const { return this->column().find(key); }
 
+  /// Each throws Error while a keyed record or a timer is in hand, so that all copies stay the same.
   void put(K key, V value) const { this->column().to_add_to().insert_or_assign(std::move(key), std::move(value)); }
   void remove(const K& key) const { this->column().to_remove_from().erase(key); }
   void clear() const { this->column().to_remove_from().clear(); }

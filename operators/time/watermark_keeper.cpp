@@ -1,6 +1,6 @@
 #include <millrace/operators/time/watermark_keeper.hpp>
 
-#include <millrace/engine/runtime/column_kernels.hpp>
+#include <millrace/engine/batch/column_kernels.hpp>
 #include <millrace/operators/time/saved_time.hpp>
 
 namespace millrace::detail {

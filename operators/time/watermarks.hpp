@@ -23,6 +23,7 @@ struct RunningMaximum {};
 
 }  // namespace detail
 
+/// A rule for watermarks, from one of the functions below. Each option returns a changed copy.
 template <class Generator = detail::RunningMaximum>
 struct Watermarks {
   /// An input that has had nothing to read for this long stops holding time back, until its next record.
@@ -61,6 +62,7 @@ struct Watermarks {
     return changed;
   }
 
+  /// For Millrace's own headers.
   detail::WatermarkRules rules;
   Generator generator{};
 };

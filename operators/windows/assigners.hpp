@@ -49,6 +49,7 @@ struct FixedWindows {
   /// Goes by the job's clock as each record arrives, and not by event time. No record is late.
   FixedWindows in_processing_time() const { return {kind, grid, zone, TimeDomain::processing}; }
 
+  /// For Millrace's own headers.
   Kind kind;
   detail::Grid grid{};
   std::string zone{};
@@ -67,8 +68,10 @@ FixedWindows daily(const std::string& zone);
 /// One window for each key, for use with a trigger. It needs no event time, and ends with the input.
 FixedWindows global_window();
 
+/// What session() returns.
 template <class GapOf>
 struct SessionWindows {
+  /// Goes by the clock as records arrive, and not by their event time.
   SessionWindows in_processing_time() const { return {gap_of, TimeDomain::processing}; }
 
   GapOf gap_of;

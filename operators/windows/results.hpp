@@ -43,6 +43,8 @@ class WindowContext : public ProcessContext<T> {
   WindowContext(detail::OperatorContext& context, const detail::Firing& firing)
       : ProcessContext<T>(context), firing_(firing) {}
 
+  /// A window includes its start and not its end. is_update() says whether it, or a session that it has swallowed,
+  /// has fired before.
   Timestamp window_start() const { return detail::to_timestamp(firing_.bounds.start); }
   Timestamp window_end() const { return detail::to_timestamp(firing_.bounds.end); }
   bool is_update() const { return firing_.is_update; }

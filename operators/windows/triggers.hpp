@@ -40,6 +40,7 @@ class TriggerContext {
                  detail::WindowTimers& timers)
       : window_(window), time_(time), watermark_(watermark), now_(now), timers_(timers) {}
 
+  /// A window includes its start and not its end.
   Timestamp window_start() const { return detail::to_timestamp(window_.start); }
   Timestamp window_end() const { return detail::to_timestamp(window_.end); }
 
@@ -51,6 +52,7 @@ class TriggerContext {
   Timestamp current_watermark() const { return detail::to_timestamp(watermark_); }
   Timestamp current_processing_time() const { return detail::to_timestamp(now_); }
 
+  /// This window's timers, which call the trigger. It has at most one for each time and domain.
   void register_event_time_timer(Timestamp time) { timers_.event.insert(detail::to_millis(time)); }
   void delete_event_time_timer(Timestamp time) { timers_.event.erase(detail::to_millis(time)); }
   void register_processing_time_timer(Timestamp time) { timers_.processing.insert(detail::to_millis(time)); }
@@ -67,6 +69,7 @@ class TriggerContext {
 /// Fires on every `count`-th record of a window, and not at its end.
 class CountTrigger {
  public:
+  /// Throws Error unless `count` is 1 or more.
   explicit CountTrigger(std::int64_t count);
 
   TriggerResult on_element(const auto& /*record*/, TriggerContext& /*context*/) {
@@ -87,6 +90,7 @@ class CountTrigger {
 /// Fires as a window does by default, and before that at each multiple of `interval` by which it has had new records.
 class EarlyTrigger {
  public:
+  /// Throws Error unless `interval` is above zero.
   explicit EarlyTrigger(Duration interval, TimeDomain domain = TimeDomain::event);
 
   TriggerResult on_element(const auto& /*record*/, TriggerContext& context) { return note_record(context); }
@@ -108,6 +112,7 @@ class EarlyTrigger {
 template <class Inner>
 class PurgingTrigger {
  public:
+  /// It passes each call on to `inner`.
   explicit PurgingTrigger(Inner inner) : inner_(std::move(inner)) {}
 
   TriggerResult on_element(const auto& record, TriggerContext& context) {
@@ -139,6 +144,7 @@ class PurgingTrigger {
   Inner inner_;
 };
 
+/// How checkpoints save the built-in triggers.
 template <>
 struct SavedAs<CountTrigger> {
   using Saved = std::pair<std::int64_t, std::int64_t>;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/logger.hpp>
+#include <millrace/engine/core/logger.hpp>
 #include <millrace/operators/connectors/kafka/options.hpp>
 
 #include <librdkafka/rdkafka.h>

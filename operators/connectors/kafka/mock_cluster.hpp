@@ -10,10 +10,14 @@ namespace millrace::kafka {
 /// MiB of each partition, in memory.
 class MockCluster {
  public:
+  /// Listens on loopback until it is destroyed.
   MockCluster();
   ~MockCluster();
 
+  /// What to give a source or a sink as its `servers`.
   std::string servers() const;
+
+  /// Each partition keeps only its newest 5 MiB.
   void create_topic(const std::string& name, int partitions);
 
   /// A broker that is down drops its connections, and refuses new ones.

@@ -15,6 +15,7 @@ namespace millrace::kafka {
 /// Passed to librdkafka as they are, such as `security.protocol` or `sasl.username`.
 using Properties = std::map<std::string, std::string>;
 
+/// Where a source starts when it has no checkpoint.
 enum class StartFrom : std::uint8_t {
   committed,  ///< The group's offsets. For a topic where it has none, the property `auto.offset.reset`, or else
               ///< earliest.
@@ -22,6 +23,7 @@ enum class StartFrom : std::uint8_t {
   latest,
 };
 
+/// A place in one partition: that of the next message to read.
 struct Offset {
   std::string topic;
   std::int32_t partition = 0;
@@ -29,6 +31,7 @@ struct Offset {
 };
 MILLRACE_RECORD(Offset, topic, partition, offset)
 
+/// What a kafka::Source reads. A wrong server, topic or offset refuses the job.
 struct SourceOptions {
   std::string servers;  ///< `host:port`, or several with commas between.
   std::vector<std::string> topics;
@@ -44,6 +47,7 @@ struct SourceOptions {
   std::chrono::milliseconds timeout{5000};               ///< For a broker's answer while the job starts or ends.
 };
 
+/// Where a kafka::Sink writes. The topic must exist.
 struct SinkOptions {
   std::string servers;
   std::string topic;
@@ -51,6 +55,7 @@ struct SinkOptions {
   std::chrono::milliseconds timeout{5000};  ///< For a broker's answer while the job starts.
 };
 
+/// One of a message's headers. Names may repeat.
 struct Header {
   std::string name;
   std::optional<Bytes> value;
@@ -72,6 +77,7 @@ struct Message {
   friend constexpr std::string_view millrace_record_name(const Message* /*record*/) { return "Message"; }
 };
 
+/// What with_metadata() returns.
 template <class Format>
 struct WithMetadata : Format {
   using Record = Message<typename Format::Record>;

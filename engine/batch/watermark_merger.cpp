@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/watermark_merger.hpp>
+#include <millrace/engine/batch/watermark_merger.hpp>
 
 #include <algorithm>
 

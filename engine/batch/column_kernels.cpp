@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/column_kernels.hpp>
+#include <millrace/engine/batch/column_kernels.hpp>
 
 #include <millrace/engine/core/cpu.hpp>
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <millrace/engine/batch/batch.hpp>
 #include <millrace/engine/graph/graph.hpp>
-#include <millrace/engine/runtime/batch.hpp>
 
 namespace millrace::detail {
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/gate_subtask.hpp>
+#include <millrace/engine/subtasks/gate_subtask.hpp>
 
 namespace millrace::detail {
 

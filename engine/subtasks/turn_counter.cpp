@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/turn_counter.hpp>
+#include <millrace/engine/subtasks/turn_counter.hpp>
 
 #include <algorithm>
 

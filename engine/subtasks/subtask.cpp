@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/subtask.hpp>
+#include <millrace/engine/subtasks/subtask.hpp>
 
 #include <millrace/engine/core/scope_exit.hpp>
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/source_subtask.hpp>
+#include <millrace/engine/subtasks/source_subtask.hpp>
 
 #include <algorithm>
 #include <thread>

@@ -1,6 +1,6 @@
-#include <millrace/engine/runtime/batch.hpp>
+#include <millrace/engine/batch/batch.hpp>
 
-#include <millrace/engine/runtime/record_type.hpp>
+#include <millrace/engine/batch/record_type.hpp>
 
 #include <algorithm>
 #include <new>

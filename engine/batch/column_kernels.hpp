@@ -2,7 +2,7 @@
 
 // Loops over a batch's columns, with vector instructions where the processor has them.
 
-#include <millrace/engine/runtime/batch.hpp>
+#include <millrace/engine/batch/batch.hpp>
 
 namespace millrace::detail {
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <millrace/engine/runtime/settings.hpp>
-
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -12,6 +11,9 @@ class logger;
 }
 
 namespace millrace {
+
+/// The least that is worth a line on stderr.
+enum class LogLevel : std::uint8_t { debug, info, warning, error, off };
 
 /// Writes lines to stderr, each with the time, the level and its writer's name. Any thread may use it, or a copy.
 class Logger {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/cluster/loans.hpp>
-#include <millrace/engine/runtime/turn_subtask.hpp>
+#include <millrace/engine/subtasks/turn_subtask.hpp>
 
 namespace millrace::detail {
 

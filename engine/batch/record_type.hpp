@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/batch/batch.hpp>
 #include <millrace/engine/core/codec.hpp>
 #include <millrace/engine/core/flat.hpp>
 #include <millrace/engine/core/owned_bytes.hpp>
@@ -7,7 +8,6 @@
 #include <millrace/engine/core/quick_move.hpp>
 #include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/engine/core/text.hpp>
-#include <millrace/engine/runtime/batch.hpp>
 
 #include <memory>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/exchange/gate.hpp>
-#include <millrace/engine/runtime/subtask.hpp>
+#include <millrace/engine/subtasks/subtask.hpp>
 
 namespace millrace::detail {
 

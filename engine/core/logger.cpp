@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/logger.hpp>
+#include <millrace/engine/core/logger.hpp>
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>

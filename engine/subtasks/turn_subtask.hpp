@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/subtask.hpp>
+#include <millrace/engine/subtasks/subtask.hpp>
 
 namespace millrace::detail {
 

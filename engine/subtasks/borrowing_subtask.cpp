@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/borrowing_subtask.hpp>
+#include <millrace/engine/subtasks/borrowing_subtask.hpp>
 
 namespace millrace::detail {
 

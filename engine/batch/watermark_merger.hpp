@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/runtime/batch.hpp>
+#include <millrace/engine/batch/batch.hpp>
 
 #include <vector>
 

@@ -1,4 +1,4 @@
-#include <millrace/engine/runtime/turn_subtask.hpp>
+#include <millrace/engine/subtasks/turn_subtask.hpp>
 
 #include <algorithm>
 
