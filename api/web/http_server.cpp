@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <list>
 #include <thread>
+#include <tuple>
 
 namespace millrace::detail {
 namespace {
@@ -61,7 +62,7 @@ struct HttpServer::Connection : std::enable_shared_from_this<Connection> {
 
   void close() {
     error_code ignored;
-    socket.close(ignored);
+    std::ignore = socket.close(ignored);
   }
 
   /// Reads until the client closes. Closing with its bytes unread would reset the connection, and lose the response.
@@ -86,7 +87,7 @@ struct HttpServer::Connection : std::enable_shared_from_this<Connection> {
     http::async_write(socket, response,
                       [this, self = shared_from_this()](const error_code& /*error*/, std::size_t /*bytes*/) {
                         error_code ignored;
-                        socket.shutdown(tcp::socket::shutdown_send, ignored);
+                        std::ignore = socket.shutdown(tcp::socket::shutdown_send, ignored);
                         await_close();
                       });
   }

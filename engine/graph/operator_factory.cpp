@@ -1,7 +1,5 @@
 #include <millrace/engine/graph/operator_factory.hpp>
 
-#include <millrace/engine/runtime/operator.hpp>
-
 namespace millrace::detail {
 
 OperatorFactory::OperatorFactory(Make make, std::optional<StateSpec> state)
@@ -19,7 +17,5 @@ OperatorFactory OperatorFactory::once(bool is_single_use) const {
   factory.is_single_use_ = is_single_use;
   return factory;
 }
-
-std::unique_ptr<Operator> OperatorFactory::operator()(OperatorContext& context) const { return (*make_)(context); }
 
 }  // namespace millrace::detail

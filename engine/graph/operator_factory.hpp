@@ -43,7 +43,7 @@ class OperatorFactory {
   OperatorFactory once(bool is_single_use = true) const;
 
   explicit operator bool() const { return make_ != nullptr; }
-  std::unique_ptr<Operator> operator()(OperatorContext& context) const;
+  const Make& function() const { return *make_; }
 
   /// Null if it has none, or only what its function declares.
   const StateSpec* state() const { return state_.get(); }

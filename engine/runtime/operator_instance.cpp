@@ -179,7 +179,7 @@ void OperatorInstance::open() {
   if (operator_) return;
   call(nullptr, [this] {
     const OperatorFactory& make = step_->node.make_operator;
-    operator_ = make ? make(*this) : std::make_unique<PassThrough>(outlet());
+    operator_ = make ? make.function()(*this) : std::make_unique<PassThrough>(outlet());
     site_->source = dynamic_cast<Source*>(operator_.get());
     operator_->open();
     if (site_->source != nullptr && takes_checkpoints()) require_replay();
