@@ -1,6 +1,9 @@
 # In a unity build, compiles the files of each folder together, because most of a file's time goes to its headers.
 # So names in anonymous namespaces must be unique within a folder. Generated files are compiled alone.
-set(MILLRACE_UNITY_FILES 1000 CACHE STRING "The most files that a unity build compiles together")
+set(MILLRACE_UNITY_FILES 8 CACHE STRING "The most files that a unity build compiles together")
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 function(millrace_group_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)

@@ -121,7 +121,9 @@ void write_records(Batch& batch, Encoder& out) {
 
 template <class T>
 void read_records(Decoder& in, Row rows, Batch& batch) {
-  while (batch.size() < rows) fill<T>(batch, batch.size(), rows, [&in](std::size_t /*row*/) { return decode<T>(in); });
+  const auto make = [&in](std::size_t /*row*/) { return decode<T>(in); };
+  const auto remake = [&in](std::size_t /*row*/, T& retired) { decode_reusing(in, retired); };
+  while (batch.size() < rows) fill<T>(batch, batch.size(), rows, make, remake);
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 // Turns values into bytes and back. docs/checkpoint-format.md defines the encoding.
 
 #include <millrace/engine/core/compact_string.hpp>
+#include <millrace/engine/core/quick_move.hpp>
 #include <millrace/engine/core/schema.hpp>
 #include <millrace/engine/core/utf8.hpp>
 
@@ -216,10 +217,13 @@ struct Coding<T, Form::enumeration> {
 
 template <class T>
 struct Coding<T, Form::text> {
+  using View = std::conditional_t<std::same_as<T, std::string>, const T&, std::string_view>;
+
   static Schema schema(Enclosing& /*enclosing*/) { return {Schema::Kind::text}; }
-  static void encode(Encoder& out, std::string_view text) {
+  [[gnu::always_inline]] static void encode(Encoder& out, const T& text) {
     out.write_count(text.size());
-    out.write(text);
+    if (text.size() > kShortChars) return out.write(text);
+    out.write_part(ShortText::of(static_cast<View>(text)), text.size());  // Two stores, where memcpy() would be a call.
   }
   static T decode(Decoder& in) { return T(in.read(in.read_count())); }
 };
@@ -434,6 +438,24 @@ struct Coding<T, Form::adaptor> {
     return queue;
   }
 };
+
+/// Like `target = decode<T>(in)`, and it reuses the memory that the target's strings own.
+template <class T>
+[[gnu::always_inline]] inline void decode_reusing(Decoder& in, T& target) {
+  if constexpr (std::is_const_v<T>) {
+    decode_over(in, target);
+  } else if constexpr (std::same_as<T, std::string>) {
+    const std::string_view text = in.read(in.read_count());
+    is_inline(target) && text.size() <= kShortChars ? void(new (&target) std::string(ViewedString{text}))
+                                                    : void(target.assign(text));
+  } else if constexpr (form_of<T>() == Form::tuple && Tuple<T>) {
+    std::apply([&in](auto&... part) { (decode_reusing(in, part), ...); }, target);
+  } else if constexpr (form_of<T>() == Form::record && Record<T> && PlainStruct<T>) {
+    for_each_field<T>([&](auto index) { decode_reusing(in, field<index>(target)); });
+  } else {
+    decode_over(in, target);
+  }
+}
 
 template <class T>
 std::string to_bytes(const T& value) {

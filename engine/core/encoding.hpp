@@ -44,6 +44,13 @@ class Encoder {
     write(static_cast<const void*>(&value), sizeof(Plain));
   }
 
+  /// Only the first `size` bytes of it.
+  template <class Plain>
+  [[gnu::always_inline]] void write_part(Plain value, std::size_t size) {
+    write_plain(value);
+    size_ -= sizeof(Plain) - size;
+  }
+
   /// Seven bits to a byte, the lowest first.
   void write_count(std::uint64_t count) {
     for (; count >= 0x80; count >>= 7) write_plain(static_cast<std::uint8_t>(count | 0x80));

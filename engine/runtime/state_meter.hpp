@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/runtime/operator.hpp>
+#include <millrace/engine/runtime/signal.hpp>
 #include <millrace/engine/runtime/state_budget.hpp>
 
 namespace millrace::detail {

@@ -39,7 +39,7 @@ fetched() {
   git init --quiet --bare --initial-branch main "$work/millrace.git"
   "${git[@]}" --work-tree "$root" add --all
   "${git[@]}" --work-tree "$root" commit --quiet --no-gpg-sign --message Millrace
-  count_words_with -DMILLRACE_URL="file://$work/millrace.git" -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_UNITY_BUILD=ON \
+  count_words_with -DMILLRACE_URL="file://$work/millrace.git" -DCMAKE_CXX_COMPILER=clang++-19 \
     -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
 }
 
