@@ -48,7 +48,7 @@ file(GLOB few_cases CONFIGURE_DEPENDS conformance/cases/*/*join* conformance/cas
 add_test(NAME Mpi.few_cases COMMAND ${mpirun} -n 2 $<TARGET_FILE:conformance> ${few_cases})
 foreach(suite Jobs Failures Kafka Network)
   add_test(NAME Mpi.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpi_test.py ${suite})
-  set_tests_properties(Mpi.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR})
+  set_tests_properties(Mpi.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endforeach()
 
 foreach(suite Tutorials Run Kafka)

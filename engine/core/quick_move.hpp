@@ -74,12 +74,15 @@ template <class To, class From, class Visit>
   }(std::make_index_sequence<field_count<To>()>{});
 }
 
+/// Flattened, or a large program would leave this a call within a call.
+[[gnu::flatten]] inline void copy_long_text(std::string& to, const std::string& from) { to = from; }
+
 /// The same as `to = from`, which reuses the memory that `to` owns.
 template <class T>
 [[gnu::always_inline]] inline void copy_over(T& to, const T& from) {
   if constexpr (std::same_as<T, std::string>) {
     is_inline(to) && from.size() <= kShortChars ? void(new (&to) std::string(short_string(from.data(), from.size())))
-                                                : void(to = from);
+                                                : copy_long_text(to, from);
   } else if constexpr (HasStringField<T>) {
     zip_fields(to, from, [](auto& one, const auto& other) __attribute__((always_inline)) { copy_over(one, other); });
   } else {
