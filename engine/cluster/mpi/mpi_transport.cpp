@@ -55,11 +55,18 @@ void MpiTransport::begin_receiving() {
   }
 }
 
+/// With more ranks than cores, Open MPI yields the core in each call that finds nothing. So those that are in hand go
+/// first, or every message would cost a turn of the scheduler.
 std::optional<Transport::Message> MpiTransport::receive() {
   const std::lock_guard lock(mutex_);
+  if (std::optional<Message> message = take_received()) return message;
   for (; !sending_.empty() && sending_.front().is_done(); sending_.pop_front())
     recycle(std::move(sending_.front().bytes));
   begin_receiving();
+  return take_received();
+}
+
+std::optional<Transport::Message> MpiTransport::take_received() {
   for (auto& [rank, transfers] : receiving_) {
     if (!transfers.front().is_done()) continue;
     Message message{rank, std::move(transfers.front().bytes)};

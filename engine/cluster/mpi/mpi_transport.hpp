@@ -34,6 +34,7 @@ class MpiTransport final : public Transport {
   };
 
   void begin_receiving();
+  std::optional<Message> take_received();
 
   std::mutex& mutex_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
