@@ -1,54 +1,57 @@
+option(MILLRACE_ALL_TESTS "Add the tests that need MPI, a browser or a second compiler, and the crash runs" OFF)
+option(MILLRACE_UNITY_TESTS "Compile each area's files together, which is quicker from cold and slower after an edit" ON)
+
 find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED)
 include(GoogleTest)
+
+# With it, a program that a launcher starts runs across the ranks.
+set(mpi_if_built $<TARGET_NAME_IF_EXISTS:millrace::mpi>)
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${sources})
+millrace_group_by_folder(test_support)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC millrace::millrace ${mpi_if_built} millrace_warnings GTest::gmock_main)
+millrace_precompile(test_support <gmock/gmock.h>)
+
+# Each area has a program, AREA_tests, and a label, so that ./dev test AREA builds and runs no more than it must.
+function(add_test_area area)
+  file(GLOB sources CONFIGURE_DEPENDS ${area}/*.cpp)
+  add_executable(${area}_tests ${sources} ${ARGN})
+  millrace_group_by_folder(${area}_tests)
+  set_target_properties(${area}_tests PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_TESTS})
+  target_link_libraries(${area}_tests PRIVATE test_support)
+  millrace_reuse_precompiled(${area}_tests test_support)
+  gtest_discover_tests(${area}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180 LABELS ${area})
+endfunction()
+
+foreach(area api checkpoint connectors engine formats kafka operators time)
+  add_test_area(${area})
+endforeach()
+target_link_libraries(kafka_tests PRIVATE millrace::kafka)
+
+set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public sample files, for the tests that read them")
+target_compile_definitions(formats_tests PRIVATE SAMPLE_DATA="${MILLRACE_SAMPLE_DATA}")
+target_compile_definitions(checkpoint_tests PRIVATE CHECKPOINT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/fixtures")
 
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
 add_custom_command(OUTPUT manual_test.cpp
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py manual_test.cpp ${pages}
   DEPENDS programs/manual.py ${pages})
-
+add_test_area(manual manual_test.cpp)
+target_link_libraries(manual_tests PRIVATE millrace::kafka)
 add_test(NAME Manual.links COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/links.py ${pages})
-
-file(GLOB sources CONFIGURE_DEPENDS api/*.cpp operators/*.cpp engine/*.cpp checkpoint/*.cpp support/*.cpp)
-add_executable(millrace_tests ${sources} manual_test.cpp)
-millrace_group_by_folder(millrace_tests)
-target_include_directories(millrace_tests PRIVATE .)
-set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public sample files, for the tests that read them")
-target_compile_definitions(millrace_tests PRIVATE SAMPLE_DATA="${MILLRACE_SAMPLE_DATA}"
-  CHECKPOINT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/fixtures")
-target_link_libraries(millrace_tests PRIVATE millrace::kafka millrace::mpi millrace_warnings GTest::gmock_main)
-gtest_discover_tests(millrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
+set_tests_properties(Manual.links PROPERTIES LABELS manual)
 
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 add_executable(conformance ${sources})
 millrace_group_by_folder(conformance)
-target_link_libraries(conformance PRIVATE millrace::mpi millrace_warnings simdjson::simdjson)
-add_test(NAME conformance COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance)
-set_tests_properties(conformance PROPERTIES TIMEOUT 600)
-
-add_executable(crash_jobs crash/crash_jobs.cpp)
-target_link_libraries(crash_jobs PRIVATE millrace::mpi millrace_warnings)
-set(crash_test Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/crash/crash_test.py $<TARGET_FILE:crash_jobs>)
-add_test(NAME Crash.kills COMMAND ${crash_test} kills --kills 25)
-add_test(NAME Crash.shared_folder COMMAND ${crash_test} shared_folder)
-set_tests_properties(Crash.kills Crash.shared_folder PROPERTIES TIMEOUT 300)
-
-add_executable(mpi_jobs mpi/mpi_jobs.cpp)
-target_link_libraries(mpi_jobs PRIVATE millrace::kafka millrace::mpi millrace_warnings)
-set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpirun)
-foreach(ranks 2 3)
-  add_test(NAME Mpi.conformance_on_${ranks} COMMAND ${mpirun} -n ${ranks} $<TARGET_FILE:conformance> ${CMAKE_CURRENT_SOURCE_DIR}/conformance)
-endforeach()
-add_test(NAME Mpi.random_graphs COMMAND ${mpirun} -n 3 $<TARGET_FILE:millrace_tests> --gtest_filter=*RandomGraphs*/0)
-add_test(NAME Mpi.crash COMMAND ${crash_test} kills --kills 12 --mpirun ${mpirun})
-# Each of those takes a minute or two under a sanitizer, where a few cases and the suites below take the same paths.
-set_tests_properties(Mpi.conformance_on_2 Mpi.conformance_on_3 Mpi.random_graphs Mpi.crash PROPERTIES LABELS long)
-file(GLOB few_cases CONFIGURE_DEPENDS conformance/cases/*/*join* conformance/cases/*/timers conformance/cases/*/word_count)
-add_test(NAME Mpi.few_cases COMMAND ${mpirun} -n 2 $<TARGET_FILE:conformance> ${few_cases})
-foreach(suite Jobs Failures Kafka Network)
-  add_test(NAME Mpi.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpi_test.py ${suite})
-  set_tests_properties(Mpi.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+target_link_libraries(conformance PRIVATE millrace::millrace ${mpi_if_built} millrace_warnings simdjson::simdjson)
+foreach(cases core state time)
+  add_test(NAME Conformance.${cases} COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance/cases/${cases})
+  set_tests_properties(Conformance.${cases} PROPERTIES TIMEOUT 600 COST 10)
 endforeach()
 
 foreach(suite Tutorials Run Kafka)
@@ -57,25 +60,9 @@ foreach(suite Tutorials Run Kafka)
   set_tests_properties(Examples.${suite} PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples TIMEOUT 180)
 endforeach()
 
-add_executable(web_jobs web/web_jobs.cpp)
-target_link_libraries(web_jobs PRIVATE millrace::millrace millrace_warnings)
-foreach(suite Page Server)
-  add_test(NAME Web.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/web/web_test.py ${suite})
-  set_tests_properties(Web.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)
-endforeach()
-
-set_tests_properties(Web.Page PROPERTIES LABELS browser RUN_SERIAL ON)
-
-add_test(NAME compile_errors
-  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
-          ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})
-set(compiler_tests compile_errors)
-foreach(way installed deb fetched headers)
-  add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way} ${PROJECT_BINARY_DIR})
-  list(APPEND compiler_tests Package.${way})
-endforeach()
-# These keep every core busy, which slows tests with many threads down thirtyfold.
-set_tests_properties(${compiler_tests} PROPERTIES LABELS compiler RUN_SERIAL ON)
+if(MILLRACE_ALL_TESTS)
+  include(long_tests.cmake)
+endif()
 
 # Never built. It gives the lint a compile command for the file.
 add_library(mistakes OBJECT EXCLUDE_FROM_ALL compile_errors/mistakes.cpp)

@@ -1,4 +1,4 @@
-#include "support/broker.hpp"
+#include "kafka/broker.hpp"
 #include "support/resumable.hpp"
 
 namespace millrace::test {

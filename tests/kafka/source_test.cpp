@@ -1,4 +1,4 @@
-#include "support/broker.hpp"
+#include "kafka/broker.hpp"
 
 #include <atomic>
 #include <future>
