@@ -13,9 +13,8 @@ using Either = std::variant<First, Second>;
 
 template <class Both, std::size_t kSide>
 struct ToEither {
-  template <class T>
-  Both operator()(T&& record) const {
-    return Both(std::in_place_index<kSide>, std::forward<T>(record));
+  Both operator()(std::variant_alternative_t<kSide, Both>& record) const {
+    return Both(std::in_place_index<kSide>, emplaced(record));
   }
 };
 
@@ -114,9 +113,14 @@ struct OnEither {
 /// The key of an Either.
 template <class K, class KeyOfFirst, class KeyOfSecond>
 struct KeyOfEither {
-  template <class Both>
-  K operator()(const Both& record) {
-    return record.index() == 0 ? K(of_first(*std::get_if<0>(&record))) : K(of_second(*std::get_if<1>(&record)));
+  /// The key is copied only if a side computes it, or holds it as another type.
+  template <class First, class Second>
+  decltype(auto) operator()(const Either<First, Second>& record) {
+    using Key = std::conditional_t<std::same_as<std::invoke_result_t<KeyOfFirst&, const First&>, const K&> &&
+                                       std::same_as<std::invoke_result_t<KeyOfSecond&, const Second&>, const K&>,
+                                   const K&, K>;
+    if (record.index() == 0) return static_cast<Key>(of_first(*std::get_if<0>(&record)));
+    return static_cast<Key>(of_second(*std::get_if<1>(&record)));
   }
 
   KeyOfFirst of_first;

@@ -2,6 +2,7 @@
 
 // Moving, copying and making records, with their short strings handled as short_text.hpp says.
 
+#include <millrace/engine/core/prefetch.hpp>
 #include <millrace/engine/core/record.hpp>
 #include <millrace/engine/core/short_text.hpp>
 
@@ -57,6 +58,24 @@ template <class T>
   }
 }
 
+/// Becomes quick_move(record) where it is needed, with no temporary in between.
+template <class T>
+struct MovedRecord {
+  [[gnu::always_inline]] operator T() const { return quick_move(record); }  // NOLINT(google-explicit-constructor)
+
+  T& record;
+};
+
+/// For emplace() and the like, in place of std::move.
+template <class T>
+decltype(auto) emplaced(T& record) {
+  if constexpr (HasStringField<T>) {
+    return MovedRecord<T>{record};
+  } else {
+    return moved(record);
+  }
+}
+
 template <std::size_t kIndex, class T>
 constexpr auto& declared_field(T& record) {
   if constexpr (Tuple<std::remove_const_t<T>>) {
@@ -96,9 +115,15 @@ template <class T>
   if constexpr (std::is_trivially_copyable_v<T>) {
     to = from;
   } else if constexpr (std::same_as<T, std::string>) {
-    is_inline(to) && is_inline(from) ? copy_over(to, from) : to.swap(from);
+    if (is_inline(to) && is_inline(from)) return copy_over(to, from);
+    to.swap(from);
+    prefetch_for_writing(from.data());  // Another core may have read it last, and it will soon be reused or freed.
   } else if constexpr (Tuple<T> || HasStringField<T>) {
     zip_fields(to, from, [](auto& one, auto& other) __attribute__((always_inline)) { move_over(one, other); });
+  } else if constexpr (Variant<T>) {
+    if (to.index() != from.index() || from.valueless_by_exception()) return to.swap(from);
+    boost::mp11::mp_with_index<std::variant_size_v<T>>(
+        from.index(), [&](auto index) { move_over(*std::get_if<index>(&to), *std::get_if<index>(&from)); });
   } else {
     std::ranges::swap(to, from);
   }
@@ -120,6 +145,8 @@ template <class T, class... Arguments>
   constexpr bool kHasView = (std::same_as<std::remove_cvref_t<Arguments>, std::string_view> || ...);
   if constexpr (kHasView && std::same_as<T, std::string> && sizeof...(Arguments) == 1) {
     return *new (storage) T(ViewedString{arguments...});
+  } else if constexpr (sizeof...(Arguments) == 1 && (std::same_as<Arguments, T> && ...)) {
+    return *new (storage) T(quick_move(arguments...));
   } else if constexpr (kHasView &&
                        requires { requires HasStringField<T> && field_count<T>() == sizeof...(Arguments); }) {
     const auto adapted = []<std::size_t kIndex, class Argument>(Argument&& argument) -> decltype(auto) {

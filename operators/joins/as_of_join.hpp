@@ -8,7 +8,7 @@
 namespace millrace::detail {
 
 /// Pairs each left record with its key's latest right record that is no later. It waits until the watermark shows that
-/// no other can come. Of the right records that the watermark has passed, it keeps the last of each key.
+/// no other can come. Of the right records that the watermark has passed, it keeps the last few of each key.
 template <class K, class Left, class Right, class KeyOf, Outer kOuter, class F>
 class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOuter, F>, K, Either<Left, Right>, KeyOf,
                                             Sides<Left, Right>> {
@@ -42,11 +42,11 @@ class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOut
     if (due_time(time) <= watermark) [[unlikely]]
       return reject_late(late_, record, time, watermark, context_);
     if (Left* const left = std::get_if<0>(&record)) {
-      entry.value.left.add({time, std::move(*left), false});
+      entry.value.left.add(time, *left);
       this->book(entry, due_time(time));
     } else {
-      entry.value.right.add({time, std::move(*std::get_if<1>(&record)), false});
-      book_clearing(entry, time);
+      entry.value.right.add(time, *std::get_if<1>(&record));
+      book_clearing(entry);
     }
   }
 
@@ -70,14 +70,17 @@ class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOut
     }
     pass_versions(time);
     if (done < lefts.size()) this->book(entry, due_time(lefts[done].time));
-    if (versions < rights.size()) book_clearing(entry, rights[versions].time);
     left.drop_front(done);
     right.drop_front(std::max<std::size_t>(versions, 1) - 1);
+    book_clearing(entry);
   }
 
-  /// A right record emits nothing, and only lets older ones go. So those of a busy key can wait a little, and go
-  /// together.
-  void book_clearing(Entry& entry, Millis time) { this->book(entry, due_time(time) | 15); }
+  /// A right record emits nothing, and only lets older ones go. So those can wait until several go together.
+  void book_clearing(Entry& entry) {
+    constexpr std::size_t kTogether = 8;
+    const auto rights = entry.value.right.items();
+    if (rights.size() > kTogether) this->book(entry, due_time(rights[kTogether].time) | 15);
+  }
 
   F function_;
   Outlet& out_;

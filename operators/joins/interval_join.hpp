@@ -54,14 +54,14 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
       const auto partners = right.between(shifted(time, interval_.lower), shifted(time, interval_.upper));
       for (auto& partner : partners)
         pair_up(entry, own, &partner.record, std::max(time, partner.time), partner.matched);
-      left.add({time, std::move(*own), !partners.empty()});
+      left.add(time, *own, !partners.empty());
       book_expiry(entry, left_expiry(time));
     } else {
       Right* const other = std::get_if<1>(&record);
       const auto partners = left.between(shifted(time, -interval_.upper), shifted(time, -interval_.lower));
       for (auto& partner : partners)
         pair_up(entry, &partner.record, other, std::max(time, partner.time), partner.matched);
-      right.add({time, std::move(*other), !partners.empty()});
+      right.add(time, *other, !partners.empty());
       book_expiry(entry, right_expiry(time));
     }
   }

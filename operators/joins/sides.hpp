@@ -32,10 +32,10 @@ class Timeline {
   std::span<Item> items() { return items_.items(); }
   void drop_front(std::size_t count) { items_.drop_front(count); }
 
-  void add(Item item) {
-    const bool in_order = empty() || items().back().time <= item.time;
-    const std::size_t at = in_order ? items_.size() : up_to(item.time).size();
-    items_.insert(at, std::move(item));
+  /// Moves from the record.
+  void add(Millis time, T& record, bool matched = false) {
+    if (empty() || items().back().time <= time) return items_.emplace_back(time, emplaced(record), matched);
+    items_.insert(up_to(time).size(), {time, std::move(record), matched});
   }
 
   /// Both ends count.

@@ -20,10 +20,13 @@ class Fifo {
   T& operator[](std::size_t index) { return items_[dropped_ + index]; }
 
   /// With many keys, each visit finds a key's queue cold. So both ends are fetched for the next.
-  void push_back(T item) {
-    items_.push_back(std::move(item));
+  template <class... Arguments>
+  void emplace_back(Arguments&&... arguments) {
+    items_.emplace_back(std::forward<Arguments>(arguments)...);
     if (items_.size() + 1 < items_.capacity()) __builtin_prefetch(items_.data() + items_.size() + 1);
   }
+
+  void push_back(T item) { emplace_back(std::move(item)); }
 
   void insert(std::size_t index, T item) {
     if (index == size()) return push_back(std::move(item));

@@ -1,7 +1,6 @@
 #include <millrace/operators/time/agenda.hpp>
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 namespace millrace::detail {
@@ -18,11 +17,31 @@ void Agenda::add_ticket(Booking& booking, Millis time, void* owner) {
   if (latest_ticket_ != kNone && latest_time_ == time) {
     tickets_[latest_ticket_].next = ticket;
   } else {
-    heap_.push_back({time, ticket});
-    std::ranges::push_heap(heap_, std::greater{}, &Run::time);
+    heap_.emplace_back();
+    put_at_or_above(heap_.size() - 1, {time, ticket});
   }
   latest_time_ = time;
   latest_ticket_ = ticket;
+}
+
+/// std::pop_heap, but with no branch on which child is earlier, which a processor would guess wrong half the time.
+void Agenda::drop_earliest_run() {
+  const Run last = heap_.back();
+  heap_.pop_back();
+  const std::size_t size = heap_.size();
+  if (size == 0) return;
+  std::size_t hole = 0;
+  for (std::size_t child = 1; child < size; child = 2 * hole + 1) {
+    child += heap_[std::min(child + 1, size - 1)].time <= heap_[child].time ? 1 : 0;
+    child = std::min(child, size - 1);
+    heap_[std::exchange(hole, child)] = heap_[child];
+  }
+  put_at_or_above(hole, last);
+}
+
+void Agenda::put_at_or_above(std::size_t hole, Run run) {
+  for (; hole > 0 && heap_[(hole - 1) / 2].time > run.time; hole = (hole - 1) / 2) heap_[hole] = heap_[(hole - 1) / 2];
+  heap_[hole] = run;
 }
 
 Agenda::Call Agenda::pop() {
@@ -30,8 +49,7 @@ Agenda::Call Agenda::pop() {
   Ticket& ticket = tickets_[index];
   heap_.front().first = ticket.next;
   if (ticket.next == kNone) {
-    std::ranges::pop_heap(heap_, std::greater{}, &Run::time);
-    heap_.pop_back();
+    drop_earliest_run();
   } else {
     __builtin_prefetch(tickets_[ticket.next].booking);
   }

@@ -64,6 +64,8 @@ class Agenda {
   };
 
   void add_ticket(Booking& booking, Millis time, void* owner);
+  void drop_earliest_run();
+  void put_at_or_above(std::size_t hole, Run run);
 
   std::vector<Ticket> tickets_;
   Index free_ = kNone;
