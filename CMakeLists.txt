@@ -25,7 +25,8 @@ find_package(CLI11 REQUIRED)
 find_package(absl REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_library(CSV_LIBRARY csv REQUIRED)
+find_package(FastFloat REQUIRED)
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 # Not its CMake package, which also asks for libcurl and a second HTTP server.
 find_path(PROMETHEUS_INCLUDE_DIR prometheus/text_serializer.h REQUIRED)
@@ -70,16 +71,19 @@ add_library(millrace STATIC ${sources} page_files.cpp)
 add_library(millrace::millrace ALIAS millrace)
 millrace_group_by_folder(millrace)
 millrace_precompile(millrace)
+# It includes itself. Vector code that is not optimised is slower than plain code.
+set_source_files_properties(engine/vectors/highway.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
 set_target_properties(millrace PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(millrace PUBLIC cxx_std_20)
 target_compile_options(millrace PRIVATE -fno-semantic-interposition)
 target_include_directories(millrace
   PUBLIC $<BUILD_INTERFACE:${include_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE ${XXHASH_INCLUDE_DIR} ${PROMETHEUS_INCLUDE_DIR})
+  PRIVATE ${HIGHWAY_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${PROMETHEUS_INCLUDE_DIR})
 target_link_libraries(millrace
   PUBLIC Boost::headers fmt::fmt Threads::Threads
-  PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings ZLIB::ZLIB ${ZSTD_LIBRARY} ${CSV_LIBRARY}
-          ${PROMETHEUS_LIBRARY} $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
+  PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings ZLIB::ZLIB ${ZSTD_LIBRARY} ${PROMETHEUS_LIBRARY}
+          $<BUILD_INTERFACE:FastFloat::fast_float> $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
 
 set(libraries millrace)
 

@@ -1,4 +1,4 @@
-option(MILLRACE_ALL_TESTS "Add the tests that need MPI, a browser or a second compiler, and the crash runs" OFF)
+option(MILLRACE_ALL_TESTS "Add the tests of the manual and the packages, those that need MPI or a browser, and the crash runs" OFF)
 option(MILLRACE_UNITY_TESTS "Compile each area's files together, which is quicker from cold and slower after an edit" ON)
 
 find_package(GTest REQUIRED)
@@ -13,7 +13,7 @@ add_library(test_support STATIC ${sources})
 millrace_group_by_folder(test_support)
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC millrace::millrace ${mpi_if_built} millrace_warnings GTest::gmock_main)
-millrace_precompile(test_support <gmock/gmock.h>)
+millrace_precompile(test_support <gmock/gmock.h> <millrace/millrace.hpp> <random>)
 
 # Each area has a program, AREA_tests, and a label, so that ./dev test AREA builds and runs no more than it must.
 function(add_test_area area)
@@ -22,7 +22,7 @@ function(add_test_area area)
   millrace_group_by_folder(${area}_tests)
   set_target_properties(${area}_tests PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_TESTS})
   target_link_libraries(${area}_tests PRIVATE test_support)
-  millrace_reuse_precompiled(${area}_tests test_support)
+  target_precompile_headers(${area}_tests REUSE_FROM test_support)
   gtest_discover_tests(${area}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180 LABELS ${area})
 endfunction()
 
@@ -35,16 +35,6 @@ set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public
 target_compile_definitions(formats_tests PRIVATE SAMPLE_DATA="${MILLRACE_SAMPLE_DATA}")
 target_compile_definitions(checkpoint_tests PRIVATE CHECKPOINT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/fixtures")
 
-file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
-list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
-add_custom_command(OUTPUT manual_test.cpp
-  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py manual_test.cpp ${pages}
-  DEPENDS programs/manual.py ${pages})
-add_test_area(manual manual_test.cpp)
-target_link_libraries(manual_tests PRIVATE millrace::kafka)
-add_test(NAME Manual.links COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/links.py ${pages})
-set_tests_properties(Manual.links PROPERTIES LABELS manual)
-
 file(GLOB sources CONFIGURE_DEPENDS conformance/*.cpp)
 add_executable(conformance ${sources})
 millrace_group_by_folder(conformance)
@@ -52,12 +42,6 @@ target_link_libraries(conformance PRIVATE millrace::millrace ${mpi_if_built} mil
 foreach(cases core state time)
   add_test(NAME Conformance.${cases} COMMAND conformance ${CMAKE_CURRENT_SOURCE_DIR}/conformance/cases/${cases})
   set_tests_properties(Conformance.${cases} PROPERTIES TIMEOUT 600 COST 10)
-endforeach()
-
-foreach(suite Tutorials Run Kafka)
-  add_test(NAME Examples.${suite}
-    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples_test.py ${suite})
-  set_tests_properties(Examples.${suite} PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples TIMEOUT 180)
 endforeach()
 
 if(MILLRACE_ALL_TESTS)

@@ -1,5 +1,21 @@
 # What ./dev test all adds.
 
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
+add_custom_command(OUTPUT manual_test.cpp
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/manual.py manual_test.cpp ${pages}
+  DEPENDS programs/manual.py ${pages})
+add_test_area(manual manual_test.cpp)
+target_link_libraries(manual_tests PRIVATE millrace::kafka)
+add_test(NAME Manual.links COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/links.py ${pages})
+set_tests_properties(Manual.links PROPERTIES LABELS manual)
+
+foreach(suite Tutorials Run Kafka)
+  add_test(NAME Examples.${suite}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/programs/examples_test.py ${suite})
+  set_tests_properties(Examples.${suite} PROPERTIES ENVIRONMENT EXAMPLES=${PROJECT_BINARY_DIR}/examples TIMEOUT 180)
+endforeach()
+
 add_executable(crash_jobs crash/crash_jobs.cpp)
 target_link_libraries(crash_jobs PRIVATE millrace::mpi millrace_warnings)
 set(crash_test Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/crash/crash_test.py $<TARGET_FILE:crash_jobs>)
@@ -37,6 +53,8 @@ add_test(NAME compile_errors
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
           ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})
 set(compiler_tests compile_errors)
+add_test(NAME Vectors.neon COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/engine/vectors_on_arm.sh ${include_root} ${HIGHWAY_INCLUDE_DIR})
+list(APPEND compiler_tests Vectors.neon)
 foreach(way installed deb fetched headers)
   add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way} ${PROJECT_BINARY_DIR})
   list(APPEND compiler_tests Package.${way})

@@ -4,10 +4,12 @@
 #include <millrace/engine/core/record.hpp>
 #include <millrace/engine/core/time.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace millrace::detail {
@@ -164,6 +166,16 @@ class Batch {
   /// Instead of vacate(): how many of the next rows hold a retired record. Assign to some, and then revive() those.
   Row retired() const { return retired_end_ - std::min(retired_begin_, retired_end_); }
   void revive(Row records) { retired_begin_ += records; }
+
+  /// Makes sure that the next `count` rows hold retired records, by adding default-constructed ones. Unless `reuses`,
+  /// those that are there already are destroyed first.
+  template <class T>
+  void stock(Row count, bool reuses) {
+    retired_begin_ = size_;
+    retired_end_ = std::max(retired_end_, size_);
+    if (!reuses) std::destroy(storage<T>() + size_, storage<T>() + std::exchange(retired_end_, size_));
+    for (; retired_end_ < size_ + count; ++retired_end_) new (storage<T>() + retired_end_) T{};
+  }
 
   /// All the rows and ticks.
   Selection all();

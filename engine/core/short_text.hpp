@@ -3,8 +3,6 @@
 // Most keys and words are short, and memcpy, memcmp and hash functions all branch on a text's length. With real text
 // those branches are guessed wrong about every other time, which costs more than the work. These have none.
 
-#include <millrace/engine/core/cpu.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -22,51 +20,54 @@ inline constexpr bool kStringsHoldShortText = true;
 inline constexpr bool kStringsHoldShortText = false;
 #endif
 
-// What an asm statement reads. GCC would warn of a bound that is too high, and Clang needs one.
-#ifdef __clang__
-using SomeChars = char[kShortChars];
-#else
-using SomeChars = char[];
-#endif
+/// Overlapping loads that together cover a text of some size, and no more. They are looked up, because a compiler turns
+/// any arithmetic with a condition in it back into a branch.
+struct ShortLoads {
+  static constexpr ShortLoads of(unsigned size) {
+    const auto byte = [](unsigned number) { return static_cast<std::uint8_t>(number); };
+    const unsigned low = std::min(size, 8U);
+    return {.has_four = byte(size >= 4 ? 1 : 0),
+            .has_eight = byte(size > 8 ? 1 : 0),
+            .middle = byte(size == 3 ? 1 : 0),
+            .last = byte(size == 2 || size == 3 ? size - 1 : 0),
+            .last_four = byte(size >= 4 ? low - 4 : 0),
+            .last_eight = byte(size > 8 ? size - 8 : 0),
+            .high_shift = byte(size > 8 ? 8 * (16 - size) : 0)};
+  }
+
+  // Whether loads of that width fit, and then where they start.
+  alignas(8) std::uint8_t has_four;
+  std::uint8_t has_eight;
+  std::uint8_t middle;
+  std::uint8_t last;
+  std::uint8_t last_four;
+  std::uint8_t last_eight;
+  std::uint8_t high_shift;
+};
+
+inline constexpr auto kShortLoads = [] {
+  std::array<ShortLoads, kShortChars + 1> table{};
+  for (unsigned size = 0; size < table.size(); ++size) table[size] = ShortLoads::of(size);
+  return table;
+}();
 
 /// Up to 15 characters, padded with zeros.
 struct ShortText {
-  /// Reads nothing outside `text`.
+  /// Reads nothing outside `text`. A load that would not fit reads zeros instead.
   [[gnu::always_inline]] static ShortText of(std::string_view text) {
-#ifdef __x86_64__
-    if (has_masked_vectors()) {
-      // An intrinsic could not be inlined into a user's function. The compiler may not know of k1, so it is put back.
-      using Words [[gnu::vector_size(16)]] = std::uint64_t;
-      Words words;
-      std::uint64_t saved = 0;
-      asm("kmovq %%k1, %1; kmovw %k2, %%k1; vmovdqu8 %3, %0%{%%k1%}%{z%}; kmovq %1, %%k1"
-          : "=x"(words), "=&r"(saved)
-          : "r"((1U << text.size()) - 1), "m"(*reinterpret_cast<const SomeChars*>(text.data())));
-      return {words[0], words[1]};
-    }
-#endif
-    return of_pieces(text);
-  }
-
-  static ShortText of_pieces(std::string_view text) {
     static constexpr std::array<char, 8> kZeros{};
-    const std::size_t size = text.size();
-    // A load that would not fit reads zeros instead. The loads overlap, and agree where they do.
-    const auto load = [&]<class Word>(Word word, std::size_t offset) -> std::uint64_t {
-      const auto zeros = reinterpret_cast<std::uintptr_t>(kZeros.data());
-      const auto wanted = reinterpret_cast<std::uintptr_t>(text.data()) + offset;
-      const std::uintptr_t fits = -static_cast<std::uintptr_t>(size >= sizeof word);
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): a ?: would become a branch
-      std::memcpy(&word, reinterpret_cast<const char*>(zeros ^ ((zeros ^ wanted) & fits)), sizeof word);
+    if (text.empty()) [[unlikely]]
+      return {};
+    const ShortLoads& loads = kShortLoads[text.size()];
+    const std::array<const char*, 2> from{kZeros.data(), text.data()};
+    const auto load = []<class Word>(Word word, const char* chars, unsigned at) -> std::uint64_t {
+      std::memcpy(&word, chars + at, sizeof word);
       return word;
     };
-    const std::size_t first_eight = std::min<std::size_t>(size, 8);
-    const auto ending = [&]<class Word>(Word word, std::size_t end) {
-      return load(word, end - sizeof word) << (8 * (end - sizeof word) & 63);
-    };
-    const std::uint64_t low = load(std::uint8_t{}, 0) | load(std::uint16_t{}, 0) | load(std::uint32_t{}, 0) |
-                              ending(std::uint16_t{}, first_eight) | ending(std::uint32_t{}, first_eight);
-    return {low, load(std::uint64_t{}, size - 8) >> 8 >> (8 * (kShortChars - size) & 63)};
+    const auto byte = [&](unsigned at) { return load(std::uint8_t{}, text.data(), at) << 8 * at; };
+    const auto four = [&](unsigned at) { return load(std::uint32_t{}, from[loads.has_four], at) << 8 * at; };
+    return {byte(0) | byte(loads.middle) | byte(loads.last) | four(0) | four(loads.last_four),
+            load(std::uint64_t{}, from[loads.has_eight], loads.last_eight) >> loads.high_shift};
   }
 
   /// Quicker, where all 16 bytes at `chars` may be read.

@@ -1,8 +1,7 @@
 #include <millrace/engine/exchange/router.hpp>
 
-#include <millrace/engine/batch/column_kernels.hpp>
-#include <millrace/engine/core/cpu.hpp>
 #include <millrace/engine/runtime/key_hasher.hpp>
+#include <millrace/engine/vectors/kernels.hpp>
 
 #include <algorithm>
 
@@ -31,8 +30,8 @@ class KeyRouter final : public Router {
   void route(Batch& batch) override {
     if (hasher_) site_.hash_keys(*hasher_, batch);
     const std::span<const KeyHash> hashes(batch.columns.hashes.data(), batch.size());
-    if (rows_.size() < 2 * hashes.size() + kColumnSlack) rows_.resize(2 * hashes.size() + kColumnSlack);
-    if (groups_.size() <= (has_masked_vectors() ? 16 : 2)) return sift(batch, hashes);
+    if (rows_.size() < 2 * hashes.size()) rows_.resize(2 * hashes.size());
+    if (groups_.size() <= std::max<std::size_t>(kernels_.hashes_at_once, 2)) return sift(batch, hashes);
     split(hashes);
     for (std::size_t consumer = 0; consumer < groups_.size(); ++consumer) {
       append(batch, {{rows_.data() + groups_[consumer].begin, rows_.data() + groups_[consumer].end}, batch.ticks},
@@ -46,10 +45,10 @@ class KeyRouter final : public Router {
     const auto least_of = [consumers](std::uint32_t consumer) {
       return first_group_of(consumer, consumers) << (32 - kKeyGroupBits);
     };
-    hashes_.resize(std::max(hashes_.size(), hashes.size() + kColumnSlack));
+    hashes_.resize(std::max(hashes_.size(), hashes.size()));
     for (std::uint32_t consumer = 0; consumer < consumers; ++consumer) {
-      const Row count =
-          select_hashes(hashes, least_of(consumer), least_of(consumer + 1) - 1, rows_.data(), hashes_.data());
+      const std::size_t count =
+          kernels_.select_hashes(hashes, least_of(consumer), least_of(consumer + 1) - 1, rows_.data(), hashes_.data());
       append(batch, {{rows_.data(), count}, batch.ticks, hashes_.data()}, consumer);
     }
   }
@@ -69,6 +68,7 @@ class KeyRouter final : public Router {
       rows_[groups_[owner_of(hashes[row], consumers)].begin + places[row]] = row;
   }
 
+  const Kernels& kernels_ = kernels();
   std::unique_ptr<KeyHasher> hasher_;
   FaultSite site_;
   std::vector<Group> groups_;

@@ -65,6 +65,32 @@ class Outlet {
     }
   }
 
+  /// Like emit_each(), for a source that sets many records at once. They are default-constructed or, if it `reuses`
+  /// them, retired. `set(row, records)` returns how many it has set, from the front, and is then given the rest as it
+  /// left them. It throws only about the first.
+  template <class T, class Set>
+  void emit_in_bulk(Row rows, bool reuses, Set set) {
+    // Work on the rows after a malformed one is lost, so after one the steps start small again.
+    std::size_t most = cursor_.first == 0 ? rows : 1;
+    for (Row row = cursor_.first; row < rows; most = std::min<std::size_t>(2 * most, rows)) {
+      if (!batch_.has_records()) first_origin_ = row;
+      const auto room = static_cast<Row>(std::min<std::size_t>(most, batch_.capacity() - batch_.size()));
+      const Row end = std::min(cursor_.stretch(row, rows), row + room);
+      batch_.stock<T>(end - row, reuses);
+      while (row < end) {
+        cursor_.row = row;
+        T* const records = batch_.storage<T>() + batch_.size();
+        const auto count = static_cast<Row>(set(row, std::span(records, end - row)));
+        std::size_t heap = 0;
+        for (const T& record : std::span(records, count)) heap += heap_bytes(record);
+        batch_.revive(count);
+        batch_.grow(count, heap);
+        row += count;
+      }
+      if (batch_.full()) flush();
+    }
+  }
+
   /// Sends the operator's input on as it now is, without moving a record.
   void pass(Batch& input);
 

@@ -31,15 +31,15 @@ void BlockBorrower::borrow(Decoder& in, const BlockReader& reader, TextBlock& bl
   }
   std::uint64_t size = 0;
   std::tie(block.first_line, block.offset, size) = decode<std::tuple<std::uint64_t, std::uint64_t, std::uint64_t>>(in);
-  block.part->is_plain_file ? read_in_place(size, decode<std::uint64_t>(in), block) : void(block.text = in.read(size));
+  if (block.part->is_plain_file) return read_in_place(size, decode<std::uint64_t>(in), block);
+  block.text = PaddedText::copy_of(in.read(size), block.buffer);
 }
 
 void BlockBorrower::read_in_place(std::uint64_t size, std::uint64_t check, TextBlock& block) {
   const std::string& path = block.part->name;
   const std::shared_ptr<FileSystem> files = FileSystem::local();
   if (!file_ && files->exists(path)) file_ = files->open(path, FileSystem::Mode::read, path);
-  if (block.buffer.size() < size) block.buffer.resize(size);
-  block.text = {block.buffer.data(), size};
+  block.text = PaddedText(block.buffer, 0, size);
   const bool is_long_enough = file_ && block.offset + size <= file_->size();
   if (is_long_enough) file_->read(block.offset, {block.buffer.data(), size});
   if (is_long_enough && check_of(block.text) == check) return;

@@ -22,7 +22,6 @@ class BlockLender {
 /// Threads: one subtask.
 class BlockBorrower {
  public:
-  /// The block's text may point into `in`.
   void borrow(Decoder& in, const BlockReader& reader, TextBlock& block);
 
  private:

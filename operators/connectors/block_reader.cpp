@@ -3,26 +3,31 @@
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/text.hpp>
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 
 namespace millrace::detail {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-}  // namespace
+/// A block is then short enough to be a PaddedText.
+constexpr std::size_t kLargestRecordLimit = std::size_t{2} << 30;
 
-std::uint64_t count_newlines(std::string_view text) {
-  // A fixed length and a one-byte counter let the compiler use vector instructions, even at -O2.
-  constexpr std::size_t kRun = 240;
-  std::uint64_t total = 0;
-  for (; text.size() >= kRun; text.remove_prefix(kRun)) {
-    std::uint8_t count = 0;
-    for (std::size_t at = 0; at < kRun; ++at) count = static_cast<std::uint8_t>(count + (text[at] == '\n' ? 1 : 0));
-    total += count;
+void read_range(FileRange range, char* out, const std::string& name) {
+  for (std::size_t done = 0; done < range.size;) {
+    const ssize_t count =
+        pread(range.descriptor, out + done, range.size - done, static_cast<off_t>(range.offset + done));
+    if (count < 0 && errno != EINTR) throw_io_error("read", name);
+    if (count == 0)
+      throw Error("{} has become shorter while it was read. For a file that changes, use follow().", name);
+    if (count > 0) done += static_cast<std::size_t>(count);
   }
-  return total + static_cast<std::uint64_t>(std::ranges::count(text, '\n'));
 }
+
+}  // namespace
 
 void throw_record_too_large(const std::string& part, std::uint64_t line, std::size_t limit) {
   throw Error(
@@ -31,17 +36,69 @@ void throw_record_too_large(const std::string& part, std::uint64_t line, std::si
 }
 
 BlockReader::BlockReader(std::unique_ptr<ByteInput> input, HeaderReader read_header, std::size_t max_record_bytes)
-    : input_(std::move(input)), read_header_(std::move(read_header)), max_record_bytes_(max_record_bytes) {}
+    : input_(std::move(input)),
+      read_header_(std::move(read_header)),
+      max_record_bytes_(std::min(max_record_bytes, kLargestRecordLimit)) {}
 
 bool BlockReader::next(TextBlock& block, std::size_t bytes, RuntimeContext& context) {
+  if (claim(block, bytes)) return true;
+  sequencer_.wait_for_all(context);
   do {
     if (!part_ && !begin_part(context)) return false;
     if (!fill(block, bytes, context)) return false;
   } while (block.text.empty());
-  block.first_line = line_;
-  block.offset = bytes_ - carried_.size() - block.text.size();
   line_ += count_newlines(block.text);
   return true;
+}
+
+/// A record that is longer than a block is left to fill(), which reads it in growing steps.
+bool BlockReader::claim(TextBlock& block, std::size_t bytes) {
+  constexpr std::size_t kLeastClaim = 1 << 10;
+  const bool is_worth_it = bytes >= std::max(kLeastClaim, carried_bytes_.load(std::memory_order_relaxed));
+  block.claim.reset();
+  if (!is_worth_it || !part_ || !part_->layout || !part_->is_plain_file) return false;
+  const std::optional<FileRange> range = input_->pass_over(bytes);
+  if (!range) return false;
+  block.claim = {*range, sequencer_.add_step()};
+  block.part = part_;
+  return true;
+}
+
+void BlockReader::load(TextBlock& block, RuntimeContext& context) {
+  if (!block.claim) return;
+  const auto [range, step] = *std::exchange(block.claim, std::nullopt);
+  std::string& buffer = block.buffer;
+  std::size_t begin = 4 << 10;  // Room for what is carried over.
+  if (buffer.size() < begin + range.size) buffer.resize(begin + range.size);
+  read_range(range, &buffer[begin], block.part->name);
+  const std::uint64_t newlines = count_newlines({&buffer[begin], range.size});
+
+  sequencer_.wait_for(step, context);
+  bytes_ += range.size;
+  if (hash_) hash_->add({&buffer[begin], range.size});
+  if (carried_.size() > begin) {
+    if (buffer.size() < carried_.size() + range.size) buffer.resize(carried_.size() + range.size);
+    std::memmove(&buffer[carried_.size()], &buffer[begin], range.size);
+    begin = carried_.size();
+  }
+  begin -= carried_.size();
+  carried_.copy(&buffer[begin], carried_.size());
+  const std::uint64_t all_newlines = count_newlines(carried_) + newlines;
+  const std::string_view text(&buffer[begin], carried_.size() + range.size);
+  give(block, text, block.part->layout->end_of_last(text) + 1);
+  line_ += all_newlines - count_newlines(carried_);
+  if (block.text.empty()) check_record_size(carried_.size());
+  sequencer_.finish_step();
+}
+
+/// `text` is in the block's buffer, and ends with the last byte read. The block gets the first `length` bytes, and the
+/// rest is carried over.
+void BlockReader::give(TextBlock& block, std::string_view text, std::size_t length) {
+  carried_ = text.substr(length);
+  carried_bytes_.store(carried_.size(), std::memory_order_relaxed);
+  block.first_line = line_;
+  block.offset = bytes_ - text.size();
+  block.text = PaddedText(block.buffer, static_cast<std::size_t>(text.data() - block.buffer.data()), length);
 }
 
 bool BlockReader::begin_part(RuntimeContext& context) {
@@ -66,12 +123,14 @@ std::size_t BlockReader::read(std::span<char> buffer, RuntimeContext& context) {
 void BlockReader::prepare() {
   part_.reset();
   carried_.clear();
+  sequencer_.reset();
   parts_ = 0;
   ended_ = false;
   input_->prepare();
 }
 
-ReadPosition BlockReader::position() const {
+ReadPosition BlockReader::position(RuntimeContext& context) {
+  sequencer_.wait_for_all(context);
   std::string input = input_->position().value_or("");
   if (!part_) return {.parts = parts_, .input = std::move(input)};
   return {part_->name, line_,    bytes_,          hash_->value(), part_->sample_bytes, part_->old_mac_line_ends,
@@ -136,8 +195,7 @@ bool BlockReader::fill(TextBlock& block, std::size_t bytes, RuntimeContext& cont
 bool BlockReader::cut(TextBlock& block, std::string_view text, bool part_ended, RuntimeContext& context) {
   const std::size_t length = part_ended && !input_->broke_off() ? text.size() : part_->layout->end_of_last(text) + 1;
   if (length == 0 && !part_ended) return false;
-  block.text = text.substr(0, length);
-  carried_ = text.substr(length);
+  give(block, text, length);
   if (!part_ended) return true;
   if (!carried_.empty())
     context.logger().warning("{} broke off in the middle of a record, which starts {}", part_->name, excerpt(carried_));

@@ -12,6 +12,16 @@
 #include <string_view>
 
 namespace millrace {
+namespace detail {
+
+/// Some bytes of a file that is open.
+struct FileRange {
+  int descriptor;
+  std::uint64_t offset;
+  std::size_t size;
+};
+
+}  // namespace detail
 
 /// One ordered input, made of parts such as files or connections. No record spans two parts.
 ///
@@ -45,6 +55,10 @@ class ByteInput {
   /// Whether the open part's name is the path of a file that holds exactly its bytes, and does not change. Under MPI,
   /// the other ranks then read their blocks from there, and need not be sent them.
   virtual bool is_plain_file() const { return false; }
+
+  /// For Millrace's own files. Instead of read(): passes over the next `size` bytes, and says where they are, so that
+  /// several threads can each read some. The file stays open until next_part().
+  virtual std::optional<detail::FileRange> pass_over(std::size_t /*size*/) { return std::nullopt; }
 
   /// Whether a file at this absolute path is, or would become, part of the input.
   virtual bool includes(const std::string& /*path*/) const { return false; }

@@ -133,8 +133,14 @@ class ListedFiles final : public WholeFiles {
 
   std::size_t read(std::span<char> buffer, RuntimeContext& context) override {
     const std::size_t count = WholeFiles::read(buffer, context);
-    done_bytes_.store(earlier_bytes_ + file_->bytes_read(), std::memory_order_relaxed);
+    note_progress();
     return count;
+  }
+
+  std::optional<FileRange> pass_over(std::size_t size) override {
+    const std::optional<FileRange> range = file_->pass_over(size);
+    note_progress();
+    return range;
   }
 
   bool at_last_part() const override { return waiting_.empty(); }
@@ -145,6 +151,8 @@ class ListedFiles final : public WholeFiles {
   }
 
  private:
+  void note_progress() { done_bytes_.store(earlier_bytes_ + file_->bytes_read(), std::memory_order_relaxed); }
+
   bool endless_ = false;
   std::uint64_t total_bytes_ = 0;
   std::uint64_t earlier_bytes_ = 0;

@@ -12,6 +12,7 @@ InputFile::InputFile(const std::string& path)
       // Without O_NONBLOCK, opening a named pipe would wait for its writer.
       file_(path == "-" ? Descriptor::duplicate(STDIN_FILENO, name_)
                         : Descriptor::open(path, O_RDONLY | O_NONBLOCK, path)),
+      first_size_(static_cast<std::uint64_t>(file_.status().st_size)),
       codec_(Codec::for_file(path, Codec::Direction::unpack)),
       packed_(codec_ ? 64 << 10 : 0, '\0') {}
 
@@ -26,6 +27,14 @@ std::size_t InputFile::read(std::span<char> buffer, RuntimeContext& context) {
       return 0;
     throw Error("{} is cut off in the middle of its compressed data. Fetch it again.", name_);
   }
+}
+
+std::optional<FileRange> InputFile::pass_over(std::size_t size) {
+  // A file in /sys gives the size of a page, whatever it holds.
+  static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+  if (!is_plain() || first_size_ <= page || bytes_read_ + size > first_size_) return std::nullopt;
+  if (lseek(file_.number(), static_cast<off_t>(size), SEEK_CUR) < 0) throw_io_error("read", name_);
+  return FileRange{file_.number(), std::exchange(bytes_read_, bytes_read_ + size), size};
 }
 
 std::size_t InputFile::read_raw(std::span<char> buffer, RuntimeContext& context) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/connectors/bytes.hpp>
 #include <millrace/operators/connectors/compression.hpp>
 #include <millrace/operators/connectors/descriptor.hpp>
 
@@ -20,11 +21,15 @@ class InputFile {
   /// Returns 0 at the end, or when the job stops.
   std::size_t read(std::span<char> buffer, RuntimeContext& context);
 
+  /// See ByteInput::pass_over(). Nothing unless the file is plain, and surely has that many more bytes.
+  std::optional<FileRange> pass_over(std::size_t size);
+
  private:
   std::size_t read_raw(std::span<char> buffer, RuntimeContext& context);
 
   std::string name_;
   Descriptor file_;
+  std::uint64_t first_size_;
   std::uint64_t bytes_read_ = 0;
   std::unique_ptr<Codec> codec_;
   std::string packed_;

@@ -27,7 +27,7 @@ std::optional<std::string_view> TextSourceBase::why_no_replay() {
 }
 
 void TextSourceBase::save_position(Snapshot& snapshot) {
-  if (reader_->keeps_position()) snapshot.put_made("position", reader_->position());
+  if (reader_->keeps_position()) snapshot.put_made("position", reader_->position(context_));
 }
 
 void TextSourceBase::restore(const Restored& restored) {
@@ -42,22 +42,24 @@ void TextSourceBase::restore(const Restored& restored) {
   });
 }
 
-std::span<const std::string_view> TextSourceBase::split(bool skip_blank_lines) {
-  if (context_.cursor().first > 0) return records_;
-  records_.clear();
+void TextSourceBase::lend(Encoder& out, std::size_t borrower) {
+  reader_->load(block_, context_);
+  lender_.lend(block_, borrower, out);
+}
+
+void TextSourceBase::begin_block() {
+  reader_->load(block_, context_);
   counted_to_ = nullptr;
   if (context_.tracks_parts())
     context_.outlet().emit_tick(block_.part->is_last ? Tick::Kind::last_file : Tick::Kind::file, block_.part->number);
-  const Layout& layout = *block_.part->layout;
-  for (std::string_view rest = block_.text; !rest.empty();) {
-    std::string_view record = rest.substr(0, layout.end_of_first(rest));
-    rest.remove_prefix(std::min(record.size() + 1, rest.size()));
-    if (record.ends_with('\r')) record.remove_suffix(1);
-    if (record.size() > reader_->max_record_bytes())
-      throw_record_too_large(block_.part->name, line_of(record), reader_->max_record_bytes());
-    if (!skip_blank_lines || !layout.is_blank(record)) records_.push_back(record);
+}
+
+void TextSourceBase::check_sizes() const {
+  const std::size_t limit = reader_->max_record_bytes();
+  if (block_.text.size() <= limit) return;
+  for (const std::string_view record : records_) {
+    if (record.size() > limit) throw_record_too_large(block_.part->name, line_of(record), limit);
   }
-  return records_;
 }
 
 std::uint64_t TextSourceBase::line_of(std::string_view record) const {

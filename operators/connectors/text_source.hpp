@@ -7,8 +7,6 @@
 #include <millrace/operators/formats/positions.hpp>
 #include <millrace/operators/function.hpp>
 
-#include <vector>
-
 namespace millrace {
 
 /// The default of ReadOptions::max_record_bytes.
@@ -16,7 +14,7 @@ inline constexpr std::size_t kMaxRecordBytes = 64 << 20;
 
 /// The limits of a source of text.
 struct ReadOptions {
-  /// A longer record stops the job, before it can exhaust memory.
+  /// A longer record stops the job, before it can exhaust memory. Any limit above 2 GB counts as that.
   std::size_t max_record_bytes = kMaxRecordBytes;
 };
 
@@ -30,7 +28,7 @@ class TextSourceBase : public Source {
 
   void open() final;
   Taken take(Row records) final;
-  void lend(Encoder& out, std::size_t borrower) final { lender_.lend(block_, borrower, out); }
+  void lend(Encoder& out, std::size_t borrower) final;
   void borrow(Decoder& in) final { borrower_.borrow(in, *reader_, block_); }
   bool endless() final { return reader_->input().endless(); }
   std::string_view bytes(Row row) const final { return records_[row]; }
@@ -40,20 +38,31 @@ class TextSourceBase : public Source {
   void restore(const Restored& restored) final;
 
  protected:
-  /// The block's records, without their line ends.
-  std::span<const std::string_view> split(bool skip_blank_lines);
+  /// The block's records, without their line ends. The first call for each block has `split()` find them.
+  template <class Split>
+  std::span<const std::string_view> records(Split split) {
+    if (context_.cursor().first > 0) return records_;
+    begin_block();
+    records_ = split();
+    check_sizes();
+    return records_;
+  }
 
   /// Quick if records are asked for in order.
   std::uint64_t line_of(std::string_view record) const;
 
   OperatorContext& context_;
   TextBlock block_;
+  LineSplitter splitter_;
 
  private:
+  void begin_block();
+  void check_sizes() const;
+
   mutable const char* counted_to_ = nullptr;
   mutable std::uint64_t counted_line_ = 0;
   std::shared_ptr<BlockReader> reader_;
-  std::vector<std::string_view> records_;
+  std::span<const std::string_view> records_;
   BlockLender lender_;
   BlockBorrower borrower_;
 };
@@ -68,26 +77,48 @@ class TextSource final : public TextSourceBase {
       : TextSourceBase(context, std::move(reader)), format_(make()) {}
 
   void emit() override {
-    const std::span<const std::string_view> texts = split(requires { Format::kSkipsBlankLines; });
-    if constexpr (requires { format_.use_layout(block_.part->layout); }) format_.use_layout(block_.part->layout);
-    const auto make = [&](std::size_t row) -> Record {
+    const std::span<const std::string_view> texts = records([this] { return split(); });
+    Outlet& out = context_.outlet();
+    const auto rows = static_cast<Row>(texts.size());
+    const auto make = [&](auto row) -> Record {
       if constexpr (kIsInstance<Format, WithPosition>) {
-        return {block_.part->name, line_of(texts[row]), format_.parse(texts[row])};
+        return {block_.part->name, line_of(texts[row]), parse(row, texts[row])};
       } else {
         return format_.parse(texts[row]);
       }
     };
-    const auto rows = static_cast<Row>(texts.size());
-    if constexpr (ParsesOver<Format, Record>) {
-      context_.outlet().template emit_each<Record>(
-          rows, make, [&](std::size_t row, Record& retired) { format_.parse_over(texts[row], retired); });
+    if constexpr (ParsesRows<Format>) {
+      out.emit_in_bulk<Record>(rows, Refillable<Record>,
+                               [this](Row row, std::span<Record> records) { return format_.read_rows(row, records); });
+    } else if constexpr (ParsesOver<Format, Record>) {
+      out.emit_each<Record>(rows, make,
+                            [&](std::size_t row, Record& retired) { format_.parse_over(texts[row], retired); });
     } else {
-      context_.outlet().template emit_each<Record>(rows, make);
+      out.emit_each<Record>(rows, make);
     }
   }
 
  private:
   using Record = typename Format::Record;
+
+  std::span<const std::string_view> split() {
+    if constexpr (SplitsBlocks<Format>) {
+      return format_.split_block(block_.text, block_.part->layout);
+    } else {
+      return splitter_.split(block_.text, requires { Format::kSkipsBlankLines; });
+    }
+  }
+
+  auto parse(std::size_t row, std::string_view text) {
+    using Plain = typename WithoutPosition<Format>::Type;
+    if constexpr (ParsesRows<Plain>) {
+      typename Plain::Record record{};
+      format_.read_rows(row, {&record, 1});
+      return record;
+    } else {
+      return format_.parse(text);
+    }
+  }
 
   Format format_;
 };

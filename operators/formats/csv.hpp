@@ -15,6 +15,7 @@ class Csv {
 
  public:
   using Record = T;
+  using Exactly = Csv;
   static constexpr bool kSkipsBlankLines = true;
 
   /// Each subtask works on its own copy.
@@ -33,7 +34,13 @@ class Csv {
 
   /// For Millrace's own sources.
   detail::HeaderReader header_reader() const { return reader_.header_reader(detail::kShape<T>); }
-  void use_layout(std::shared_ptr<const detail::Layout> layout) { reader_.use_layout(std::move(layout)); }
+  std::span<const std::string_view> split_block(detail::PaddedText block,
+                                                const std::shared_ptr<const detail::Layout>& layout) {
+    return reader_.split_block(block, layout);
+  }
+  std::size_t read_rows(std::size_t first, std::span<T> records) {
+    return reader_.read_rows(first, records.size(), detail::kShape<T>, {records.data(), sizeof(T)});
+  }
 
  private:
   detail::CsvReader reader_;

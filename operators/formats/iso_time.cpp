@@ -1,7 +1,5 @@
 #include <millrace/operators/formats/iso_time.hpp>
 
-#include <millrace/operators/formats/time_parser.hpp>
-
 #include <boost/endian/conversion.hpp>
 
 namespace millrace::detail {
@@ -87,9 +85,14 @@ minutes scan_offset(Scanner& scan) {
   return has_zone ? IsoTime::with_zone : IsoTime::without_zone;
 }
 
-/// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a `Z`, at a third of the cost.
+/// The commonest spelling, `2020-09-01 12:00:00` with a space or `T` and perhaps a fraction and a `Z`, at a third
+/// of the cost.
 bool parse_plain(std::string_view text, Moment& moment) {
-  if (text.size() != 19 && (text.size() != 20 || text.back() != 'Z')) return false;
+  if (text.size() < 19) return false;
+  Scanner rest(text.substr(19));
+  const nanoseconds fraction = rest.skip('.') ? scan_fraction(rest) : nanoseconds();
+  rest.skip('Z');
+  if (!rest.succeeded()) return false;
   const auto word = [text](std::size_t at) {
     return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&text[at]));
   };
@@ -106,13 +109,13 @@ bool parse_plain(std::string_view text, Moment& moment) {
   };
   const year_month_day date = year(pair(front, 0) * 100 + pair(front, 2)) / pair(front, 5) / pair(middle, 0);
   if (!date.ok() || pair(back, 0) > 23 || (text[10] != ' ' && text[10] != 'T')) return false;
-  moment = {sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6))};
+  moment = {sys_days(date) + seconds(pair(back, 0) * 3600 + pair(back, 3) * 60 + pair(back, 6)), fraction};
   return true;
 }
 
 }  // namespace
 
-[[gnu::flatten]] IsoTime parse_iso_time(std::string_view text, Moment& moment) {
+[[gnu::flatten, gnu::noinline]] IsoTime parse_iso_time(std::string_view text, Moment& moment) {
   if (!parse_plain(text, moment)) return parse_any(text, moment);
   return text.back() == 'Z' ? IsoTime::with_zone : IsoTime::without_zone;
 }

@@ -2,6 +2,8 @@
 
 #include <millrace/operators/formats/json_reader.hpp>
 #include <millrace/operators/formats/json_writer.hpp>
+#include <millrace/operators/formats/layout.hpp>
+#include <millrace/operators/formats/parses_over.hpp>
 
 namespace millrace {
 
@@ -35,15 +37,31 @@ class Json {
 
   /// Like `record = parse(text)`, and it reuses the memory that the record owns.
   void parse_over(std::string_view text, T& record)
-    requires detail::PlainStruct<T> && std::movable<T>
+    requires detail::Refillable<T>
   {
-    reader_.read(text, detail::kShape<T>, &record, [](void* used) { *static_cast<T*>(used) = T{}; });
+    reader_.read(text, detail::kShape<T>, &record, kReset);
   }
 
   /// Appends the record as one line, with no line end. Throws Error on text that is not UTF-8.
   static void write(const T& record, std::string& out) { detail::append_json(out, record); }
 
+  /// For Millrace's own sources.
+  std::span<const std::string_view> split_block(detail::PaddedText block,
+                                                const std::shared_ptr<const detail::Layout>& /*layout*/) {
+    return reader_.split_block(block);
+  }
+  std::size_t read_rows(std::size_t first, std::span<T> records) {
+    reader_.read_row(first, detail::kShape<T>, records.data(), kReset);
+    return 1;
+  }
+
  private:
+  /// Null unless the record is Refillable, as only such a record is parsed into a second time.
+  static constexpr detail::JsonReader::Reset kReset = []() -> detail::JsonReader::Reset {
+    if constexpr (detail::Refillable<T>) return [](void* used) { *static_cast<T*>(used) = T{}; };
+    return nullptr;
+  }();
+
   detail::JsonReader reader_;
 };
 

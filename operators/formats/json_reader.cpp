@@ -1,245 +1,98 @@
 #include <millrace/operators/formats/json_reader.hpp>
 
 #include <millrace/engine/core/error.hpp>
-#include <millrace/operators/formats/flat_json.hpp>
-#include <millrace/operators/formats/values.hpp>
-
-#include <simdjson.h>
+#include <millrace/operators/formats/json_scanner.hpp>
+#include <millrace/operators/formats/layout.hpp>
 
 #include <bit>
-#include <bitset>
-#include <cmath>
 
 namespace millrace::detail {
-namespace {
 
-using Element = simdjson::dom::element;
-using Kind = Shape::Kind;
-
-constexpr std::size_t kDeepestNesting = 256;
-constexpr std::size_t kMostFields = 64;  // More than MILLRACE_RECORD takes.
-
-/// What is wrong with a value, and the way to it, which is filled in as the exception rises.
-struct BadValue {
-  std::string problem;
-  std::string path{};
-};
-
-[[noreturn]] void mistyped(Element value, std::string_view expected) {
-  std::string found = simdjson::minify(value);
-  if (found.size() > 60) found = excerpt(found);
-  throw MalformedRecord("expected {}, but found {}", expected, found);
-}
-
-template <class T>
-T as(Element value, std::string_view expected) {
-  T result{};
-  if (value.get(result) != simdjson::SUCCESS) mistyped(value, expected);
-  return result;
-}
-
-__int128_t as_integer(Element value, std::string_view expected) {
-  if (std::int64_t number = 0; value.get(number) == simdjson::SUCCESS) return number;
-  if (std::uint64_t number = 0; value.get(number) == simdjson::SUCCESS) return number;
-  // Some writers give every number a decimal point. Up to 2^53 that loses nothing.
-  const auto number = as<double>(value, expected);
-  if (std::trunc(number) != number || std::abs(number) >= 0x1p53) mistyped(value, expected);
-  return static_cast<std::int64_t>(number);
-}
-
-double as_floating(Element value) {
-  if (std::string_view name; value.get(name) == simdjson::SUCCESS) {
-    if (name == "NaN") return NAN;
-    if (name == "Infinity") return HUGE_VAL;
-    if (name == "-Infinity") return -HUGE_VAL;
-  }
-  return as<double>(value, "a number");
-}
-
-/// Copies a parsed document into a record.
-class TreeReader {
- public:
-  explicit TreeReader(TimeParser& times) : times_(times) {}
-
-  void read_value(Element value, const Shape& shape, void* target) {
-    switch (shape.kind) {
-      case Kind::text: {
-        const auto text = as<std::string_view>(value, "a string");
-        return store_text(shape, target, text, text.data() + text.size());
-      }
-      case Kind::bytes:
-        static_cast<Bytes*>(target)->assign(decode_bytes(as<std::string_view>(value, "a string")));
-        return;
-      case Kind::boolean:
-        *static_cast<bool*>(target) = as<bool>(value, "true or false");
-        return;
-      case Kind::integer:
-        return store_integer(shape, target, as_integer(value, "an integer"));
-      case Kind::floating:
-        return store_floating(shape, target, as_floating(value));
-      case Kind::time:
-        return store_time(shape, target, as_time(value));
-      case Kind::enumeration:
-        return value.is_string() ? store_enumerator(shape, target, as<std::string_view>(value, "a name"))
-                                 : store_integer(shape, target, as_integer(value, "an enumerator's name"));
-      case Kind::optional:
-        return value.is_null() ? shape.clear(target) : read_value(value, *shape.element(), shape.add(target, {}));
-      case Kind::list:
-        return read_list(as<simdjson::dom::array>(value, "an array"), shape, target);
-      case Kind::tuple:
-        return read_tuple(as<simdjson::dom::array>(value, "an array"), shape, target);
-      case Kind::map:
-        return read_map(as<simdjson::dom::object>(value, "an object"), shape, target);
-      case Kind::record:
-        return read_record(as<simdjson::dom::object>(value, "an object"), shape, target);
-    }
-  }
-
- private:
-  Moment as_time(Element value) {
-    if (std::string_view text; value.get(text) == simdjson::SUCCESS) return times_.parse(text);
-    const __int128_t count = as_integer(value, "a time");
-    if (count > INT64_MAX) mistyped(value, "a time");
-    return times_.from_number(static_cast<std::int64_t>(count));
-  }
-
-  /// `step()` names the part, and is called only if it is bad.
-  template <class Step>
-  void read_part(Element value, const Shape& shape, void* target, Step step) {
-    try {
-      read_value(value, shape, target);
-    } catch (const MalformedRecord& error) {
-      throw BadValue{error.what(), step()};  // NOLINT(*-exception-baseclass)
-    } catch (BadValue& bad) {
-      bad.path.insert(0, step());
-      throw;
-    }
-  }
-
-  void read_field(Element value, const Shape::Field& field, void* record) {
-    read_part(value, *field.shape, field.in(record), [&] { return fmt::format(".{}", field.name); });
-  }
-
-  /// For a field that the object lacks under its exact name.
-  void read_respelt_field(simdjson::dom::object object, const Shape& shape, const Shape::Field& field, void* record) {
-    bool found = false;
-    for (const auto [name, value] : object) {
-      if (!same_name(name, field.name) || find_field(shape.fields, name) < shape.fields.size()) continue;
-      if (std::exchange(found, true)) throw MalformedRecord("field \"{}\" appears twice", field.name);
-      read_field(value, field, record);
-    }
-    if (!found && field.shape->kind != Kind::optional) throw MalformedRecord("missing field \"{}\"", field.name);
-  }
-
-  void read_record(simdjson::dom::object object, const Shape& shape, void* record) {
-    std::bitset<kMostFields> seen;
-    std::size_t found = 0;
-    for (const auto [name, value] : object) {
-      const std::size_t index = find_field(shape.fields, name);
-      if (index == shape.fields.size()) continue;
-      if (seen[index]) throw MalformedRecord("field \"{}\" appears twice", name);
-      seen[index] = true;
-      ++found;
-      read_field(value, shape.fields[index], record);
-    }
-    for (std::size_t index = 0; found < shape.fields.size() && index < shape.fields.size(); ++index) {
-      if (!seen[index]) read_respelt_field(object, shape, shape.fields[index], record);
-    }
-  }
-
-  void read_tuple(simdjson::dom::array array, const Shape& shape, void* tuple) {
-    if (array.size() != shape.fields.size()) {
-      throw MalformedRecord("expected an array of {} values, but found {}", shape.fields.size(), array.size());
-    }
-    std::size_t index = 0;
-    for (const Element value : array) {
-      const Shape::Field& field = shape.fields[index];
-      read_part(value, *field.shape, field.in(tuple), [index] { return fmt::format("[{}]", index); });
-      ++index;
-    }
-  }
-
-  void read_list(simdjson::dom::array array, const Shape& shape, void* list) {
-    shape.clear(list);
-    std::size_t index = 0;
-    for (const Element value : array) {
-      read_part(value, *shape.element(), shape.add(list, {}), [index] { return fmt::format("[{}]", index); });
-      ++index;
-    }
-  }
-
-  void read_map(simdjson::dom::object object, const Shape& shape, void* map) {
-    shape.clear(map);
-    for (const simdjson::dom::key_value_pair entry : object) {
-      void* const element = shape.add(map, entry.key);
-      if (element == nullptr) throw MalformedRecord("key {} appears twice", excerpt(entry.key));
-      read_part(entry.value, *shape.element(), element, [&] { return fmt::format("[{}]", excerpt(entry.key)); });
-    }
-  }
-
-  TimeParser& times_;
-};
-
-}  // namespace
-
+/// Tries the scanner on each record, and then the full parser.
 class JsonReader::Parser {
  public:
-  explicit Parser(const TimeOptions& time) : times_(time) {
-    if (parser_.allocate(0, kDeepestNesting) != simdjson::SUCCESS) throw std::bad_alloc();
+  explicit Parser(const TimeOptions& time) : times_(time), tree_(times_) {}
+
+  /// `original` has the same bytes. A vector is quicker to load from there than from a copy that has just been made.
+  void begin(PaddedText text, const char* original) {
+    text_ = text.data();
+    size_ = text.size();
+    original_ = size_ < kVectorSlack ? text_ : original;
+    mark_ = nullptr;
   }
 
-  void read(std::string_view text, const Shape& shape, void* record, void (*reset)(void*)) {
-    if (took_short_cut(text, shape, record)) return;
-    if (reset != nullptr) reset(record);
-    try {
-      TreeReader(times_).read_value(parse(text), shape, record);
-    } catch (const BadValue& bad) {
-      throw MalformedRecord("field \"{}\": {}", std::string_view(bad.path).substr(bad.path.starts_with('.') ? 1 : 0),
-                            bad.problem);
+  /// `line` is a part of that text, after any that has been read.
+  void read(std::string_view line, const Shape& shape, void* record, Reset reset) {
+    if (is_worth_scanning(shape)) {
+      if (reset != nullptr && has_absent_fields_) std::exchange(reset, nullptr)(record);
+      const Scanned scanned = scan(line, shape, record);
+      has_absent_fields_ = has_absent_fields_ || scanned == Scanned::some_fields;
+      if (scanned == Scanned::every_field || (scanned == Scanned::some_fields && reset == nullptr)) {
+        misses_ = 0;
+        return;
+      }
     }
+    if (reset != nullptr) reset(record);
+    tree_.read(line, shape, record);
   }
+
+  std::string copy;
+  LineSplitter splitter;
+  std::span<const std::string_view> lines;
 
  private:
-  bool took_short_cut(std::string_view text, const Shape& shape, void* record) {
-    // An input that keeps missing the short cut is tried on it ever more rarely.
+  /// An input that the scanner keeps giving up on is tried on it ever more rarely.
+  bool is_worth_scanning(const Shape& shape) {
     constexpr unsigned kRarestTry = 256;
     ++misses_;
-    if (shape.kind != Kind::record || (misses_ % kRarestTry != 0 && !std::has_single_bit(misses_))) return false;
-    try {
-      if (!read_flat_json(text, shape, record, times_)) return false;
-    } catch (const MalformedRecord&) {
-      return false;  // The full parser names the field.
-    }
-    misses_ = 0;
-    return true;
+    return shape.kind == Shape::Kind::record &&
+           (misses_ == 1 || misses_ % kRarestTry == 0 || std::has_single_bit(misses_));
   }
 
-  /// The DOM parser, unlike On Demand, checks what it skips, and chooses its vector instructions at run time.
-  Element parse(std::string_view text) {
-    if (padded_.size() < text.size() + simdjson::SIMDJSON_PADDING)
-      padded_.resize(text.size() + simdjson::SIMDJSON_PADDING);
-    text.copy(padded_.data(), text.size());
-    Element root;
-    const simdjson::error_code error = parser_.parse(padded_.data(), text.size(), false).get(root);
-    if (error == simdjson::SUCCESS) return root;
-    if (error == simdjson::DEPTH_ERROR) throw MalformedRecord("the JSON nests {} deep or more", kDeepestNesting);
-    const std::string_view reason = simdjson::error_message(error);
-    throw MalformedRecord("{} is not one whole JSON value on a line of its own ({})", excerpt(text),
-                          reason.substr(0, reason.find_last_not_of('.') + 1));
+  Scanned scan(std::string_view line, const Shape& shape, void* record) {
+    if (mark_ == nullptr) mark_ = marks_.find({original_, size_}, JsonTokens::kMarks).data();
+    if (!marks_.is_utf8(line)) return Scanned::unsure;
+    while (text_ + *mark_ < line.data()) ++mark_;
+    JsonTokens tokens(text_, line.data(), mark_);
+    try {
+      const Scanned scanned = scan_json(tokens, shape, record, times_, tree_);
+      mark_ = tokens.mark();
+      tokens.peek();
+      return tokens.at() == line.data() + line.size() ? scanned : Scanned::unsure;
+    } catch (const MalformedRecord&) {
+      return Scanned::unsure;  // The full parser names the field.
+    }
   }
 
   TimeParser times_;
+  JsonTree tree_;
+  const char* text_ = nullptr;
+  const char* original_ = nullptr;
+  std::size_t size_ = 0;
+  Marks marks_;
+  const Marks::Position* mark_ = nullptr;  // Null until the text is first scanned.
   unsigned misses_ = 0;
-  simdjson::dom::parser parser_;
-  std::string padded_;
+  bool has_absent_fields_ = false;  // Some record had, so a used one is reset before it is filled.
 };
 
 JsonReader::JsonReader(TimeOptions time) : time_(std::move(time)), parser_(std::make_unique<Parser>(time_)) {}
 
 JsonReader::~JsonReader() = default;
 
-void JsonReader::read(std::string_view text, const Shape& shape, void* record, void (*reset)(void*)) {
-  parser_->read(text, shape, record, reset);
+void JsonReader::read(std::string_view text, const Shape& shape, void* record, Reset reset) {
+  const PaddedText padded = PaddedText::copy_of(text, parser_->copy);
+  parser_->begin(padded, text.data());
+  parser_->read(padded, shape, record, reset);
+}
+
+std::span<const std::string_view> JsonReader::split_block(PaddedText block) {
+  parser_->begin(block, block.data());
+  parser_->lines = parser_->splitter.split(block, true);
+  return parser_->lines;
+}
+
+void JsonReader::read_row(std::size_t row, const Shape& shape, void* record, Reset reset) {
+  parser_->read(parser_->lines[row], shape, record, reset);
 }
 
 }  // namespace millrace::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/formats/padded_text.hpp>
 #include <millrace/operators/formats/shape.hpp>
 #include <millrace/operators/formats/time_options.hpp>
 
@@ -11,6 +12,9 @@ namespace millrace::detail {
 /// Parses JSON texts into records. Threads: one at a time; a copy has its own buffers.
 class JsonReader {
  public:
+  /// Makes a record as it is when default-constructed.
+  using Reset = void (*)(void* record);
+
   explicit JsonReader(TimeOptions time);
   JsonReader(const JsonReader& other) : JsonReader(other.time_) {}
   JsonReader& operator=(const JsonReader&) = delete;
@@ -18,7 +22,11 @@ class JsonReader {
 
   /// Fills a default-constructed record. Throws MalformedRecord, naming the field. One that has been used will do if
   /// there is a way to `reset` it, which is called unless every field is set anyway.
-  void read(std::string_view text, const Shape& shape, void* record, void (*reset)(void*) = nullptr);
+  void read(std::string_view text, const Shape& shape, void* record, Reset reset = nullptr);
+
+  /// The lines that are not blank. read_row() reads them, in order, as read() would.
+  std::span<const std::string_view> split_block(PaddedText block);
+  void read_row(std::size_t row, const Shape& shape, void* record, Reset reset = nullptr);
 
  private:
   class Parser;

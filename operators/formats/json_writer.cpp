@@ -1,9 +1,19 @@
 #include <millrace/operators/formats/json_writer.hpp>
 
 #include <millrace/engine/core/error.hpp>
-#include <millrace/operators/formats/plain_json.hpp>
 
 namespace millrace::detail {
+namespace {
+
+/// Whether it is ASCII that needs no escape. With no early exit, the compiler turns the loop into vector code.
+bool is_plain(std::string_view text) {
+  std::uint8_t special = 0;
+  for (const char letter : text)
+    special |= letter == '"' || letter == '\\' || static_cast<signed char>(letter) < ' ' ? 1 : 0;
+  return special == 0;
+}
+
+}  // namespace
 
 void throw_not_utf8(std::string_view text) {
   throw Error("{} is not UTF-8. Convert it, or keep it in a field of type millrace::Bytes.", excerpt(text));
@@ -11,7 +21,7 @@ void throw_not_utf8(std::string_view text) {
 
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
-  if (skip_plain_json(text.begin(), text.end()) == text.end()) {
+  if (is_plain(text)) {
     out += text;
   } else {
     if (!is_utf8(text)) throw_not_utf8(text);

@@ -1,13 +1,30 @@
 #pragma once
 
+#include <millrace/operators/formats/padded_text.hpp>
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace millrace::detail {
+
+/// Like text.rfind(), which goes a byte at a time.
+std::size_t find_last(std::string_view text, char wanted);
+
+/// Cuts texts into lines. Threads: one at a time.
+class LineSplitter {
+ public:
+  /// Each line, without its line end. They last until the next call.
+  std::span<const std::string_view> split(PaddedText text, bool skips_blank_lines);
+
+ private:
+  Marks newlines_;
+  std::vector<std::string_view> lines_;
+};
 
 /// Where the records of one file or connection end. This one has a record on each line.
 ///
@@ -16,16 +33,8 @@ class Layout {
  public:
   virtual ~Layout() = default;
 
-  /// The place of the newline that ends the first record, or npos. `text` holds only whole records.
-  virtual std::size_t end_of_first(std::string_view text) const { return text.find('\n'); }
-
   /// The place of the newline that ends the last whole record, or npos. `text` begins at a record's start.
-  virtual std::size_t end_of_last(std::string_view text) const { return text.rfind('\n'); }
-
-  /// Whether a record holds nothing, so that a format which skips blank lines skips it.
-  virtual bool is_blank(std::string_view record) const {
-    return record.find_first_not_of(" \t\r") == std::string_view::npos;
-  }
+  virtual std::size_t end_of_last(std::string_view text) const { return find_last(text, '\n'); }
 };
 
 /// What comes before the first record.

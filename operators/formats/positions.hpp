@@ -24,6 +24,17 @@ struct WithPosition : Format {
   using Record = Positioned<typename Format::Record>;
 };
 
+namespace detail {
+
+template <class Format>
+struct WithoutPosition {
+  using Type = Format;
+};
+template <class Format>
+struct WithoutPosition<WithPosition<Format>> : WithoutPosition<Format> {};
+
+}  // namespace detail
+
 /// For Environment::read(): each record becomes a Positioned.
 template <class Format>
 WithPosition<Format> with_position(Format format) {

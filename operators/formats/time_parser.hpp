@@ -21,12 +21,12 @@ class TimeParser {
   /// Throws Error if the zone is unknown.
   explicit TimeParser(const TimeOptions& options);
 
-  Moment parse(std::string_view text) {
-    if (!format_.empty()) return parse_stated(text);
-    Moment moment;
-    const IsoTime found = parse_iso_time(text, moment);
-    if (found == IsoTime::no) return parse_loosely(text);
-    return zone_ && found == IsoTime::without_zone ? in_zone(moment) : moment;
+  /// It lasts until the next call. A copy would stall on the stores that have just set it.
+  const Moment& parse(std::string_view text) {
+    if (!format_.empty()) return moment_ = parse_stated(text);
+    const IsoTime found = parse_iso_time(text, moment_);
+    if (found == IsoTime::no) return moment_ = parse_loosely(text);
+    return zone_ && found == IsoTime::without_zone ? moment_ = in_zone(moment_) : moment_;
   }
 
   Moment from_number(std::int64_t number);
@@ -40,6 +40,7 @@ class TimeParser {
   std::string format_;
   std::optional<absl::TimeZone> zone_;
   std::size_t likely_spelling_ = 0;
+  Moment moment_;
 };
 
 }  // namespace millrace::detail

@@ -21,6 +21,8 @@ char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<ch
 
 }  // namespace
 
+[[gnu::noinline]] void store_long_text(std::string& field, std::string_view text) { field.assign(text); }
+
 void store_integer(const Shape& shape, void* field, __int128_t value) {
   const __int128_t limit = __int128_t{1} << (8 * shape.size - (shape.is_signed ? 1 : 0));
   if (value >= limit || value < (shape.is_signed ? -limit : 0)) {
@@ -33,11 +35,7 @@ void store_integer(const Shape& shape, void* field, __int128_t value) {
   store_bits<std::uint8_t>(field, value);
 }
 
-void store_floating(const Shape& shape, void* field, double value) {
-  if (shape.size == sizeof(double)) {
-    std::memcpy(field, &value, sizeof value);
-    return;
-  }
+void store_float(void* field, double value) {
   const auto narrow = static_cast<float>(value);
   if (std::isinf(narrow) && !std::isinf(value)) throw MalformedRecord("{} does not fit in a float", value);
   std::memcpy(field, &narrow, sizeof narrow);

@@ -10,26 +10,32 @@
 
 namespace millrace::detail {
 
-/// The bytes up to `readable_end` may be read, which makes a short text quicker to copy.
-inline void store_text(const Shape& shape, void* field, std::string_view text, const char* readable_end) {
+void store_long_text(std::string& field, std::string_view text);
+
+/// It reads up to 16 bytes past the text, which makes a short one quicker to copy.
+inline void store_text(const Shape& shape, void* field, std::string_view text) {
   if (shape.is_compact) return void(*static_cast<CompactString*>(field) = text);
   auto* const stored = static_cast<std::string*>(field);
-  if (text.size() <= kShortChars && text.data() + kShortChars <= readable_end && is_inline(*stored)) {
-    new (stored) std::string(short_string(text.data(), text.size()));
-  } else {
-    stored->assign(text);
-  }
+  if (!kStringsHoldShortText || text.size() > kShortChars) return store_long_text(*stored, text);
+  // Records are used again and again. If a string kept its memory, a few long texts would in time put all on the heap.
+  std::destroy_at(stored);
+  new (stored) std::string(short_string(text.data(), text.size()));
 }
 
 [[noreturn]] void throw_time_out_of_range();
 
-inline void store_time(const Shape& shape, void* field, Moment moment) {
+inline void store_time(const Shape& shape, void* field, const Moment& moment) {
   if (!shape.set_time(field, moment.seconds, moment.fraction)) throw_time_out_of_range();
 }
 
 void store_integer(const Shape& shape, void* field, __int128_t value);
-void store_floating(const Shape& shape, void* field, double value);
 void store_enumerator(const Shape& shape, void* field, std::string_view name);
+void store_float(void* field, double value);
+
+inline void store_floating(const Shape& shape, void* field, double value) {
+  if (shape.size != sizeof value) return store_float(field, value);
+  std::memcpy(field, &value, sizeof value);
+}
 
 /// The index of the field with exactly that name, or `fields.size()`.
 inline std::size_t find_field(std::span<const Shape::Field> fields, std::string_view name) {

@@ -1,6 +1,6 @@
 #include <millrace/operators/time/watermark_keeper.hpp>
 
-#include <millrace/engine/batch/column_kernels.hpp>
+#include <millrace/engine/vectors/kernels.hpp>
 #include <millrace/operators/time/saved_time.hpp>
 
 namespace millrace::detail {
@@ -58,9 +58,11 @@ void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis*
   if (rules_.from_source) return;
   Millis watermark = rules_.per_file ? place_.file_watermark : merger_.watermark_of(track_);
   Millis* const own = context_.tracks_parts() ? batch.columns.own_watermarks.data() : nullptr;
+  const auto first_above = kernels().first_above;
   for (Row row = begin; row < end;) {
     const Row first = row;
-    row = first_above(proposals, row, end, shifted(watermark, lag));
+    if (const Millis limit = shifted(watermark, lag); proposals[row] <= limit)
+      row += static_cast<Row>(first_above({proposals + row, proposals + end}, limit));
     if (own != nullptr) std::fill(own + first, own + std::min(row + 1, end), watermark);
     if (row == end) break;
     watermark = proposals[row++] - lag;

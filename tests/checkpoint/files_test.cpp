@@ -248,6 +248,33 @@ TEST_F(ResumedInput, GoesOnInTheMiddleOfACsvFileOfASet) {
   EXPECT_EQ(seen, expected);
 }
 
+TEST_F(ResumedInput, GoesOnFromBetweenBlocksThatWereReadInParallel) {
+  constexpr int kLines = 60'000;
+  std::string text;
+  for (int line = 0; line < kLines; ++line) text += std::to_string(line) + '\n';
+  folder.write("in.txt", text);
+  std::atomic<int> passed = 0;
+  std::atomic<int> allowed = 0;
+  const auto describe = [&](Environment& env) {
+    note(env.set_tuning({.turn_records = 200}).read_lines(folder / "in.txt").filter([&](const std::string& /*line*/) {
+      if (++passed > allowed) std::this_thread::sleep_for(100us);
+      return true;
+    }));
+  };
+  for (const int lines : {20'000, 30'000, 40'000}) {
+    allowed = lines;
+    const Job job = start(describe, 3);
+    ASSERT_TRUE(eventually([&] { return passed >= lines; }));
+    job.stop();
+    job.wait();
+  }
+  allowed = kLines;
+  finish_at(0, describe);
+  std::string read;
+  for (const std::string& line : seen) read += line + '\n';
+  EXPECT_TRUE(read == text);
+}
+
 TEST_F(ResumedInput, AReplacedFileIsRefusedUntilItsStateIsDiscarded) {
   folder.write("a.txt", "first\n");
   folder.write("b.txt", "0123456\n1234567\n2345678\n3456789\n");

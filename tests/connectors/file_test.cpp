@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <mutex>
 #include <random>
 
 namespace millrace::test {
@@ -66,6 +67,36 @@ TEST_P(TextFile, AFailedJobLeavesTheEarlierFileAndNothingElse) {
   EXPECT_THAT(error_of(env), HasSubstr("late"));
   EXPECT_EQ(folder.read("out.txt"), "earlier\n");
   EXPECT_THAT(folder.names(), ElementsAre("out.txt"));
+}
+
+TEST_P(TextFile, ALineOverTheLimitIsRefusedFarIntoAFile) {
+  const Folder folder;
+  const std::string text = std::string(400'000, '\n') + std::string(300'000, 'x') + std::string(400'000, '\n');
+  env.read_lines(folder.write("in.txt", text), {.max_record_bytes = 100'000}).discard();
+  EXPECT_THAT(error_of(env), HasSubstr("in.txt line 400001 starts a record of over 100000 bytes"));
+}
+
+TEST(FileSource, WhatIsAppendedWhileAFileIsReadIsReadToo) {
+  const Folder folder;
+  const fs::path path = folder.write("in.txt", std::string(2'000'000, '\n') + "la");
+  Environment env;
+  std::once_flag once;
+  const auto lines = env.set_parallelism(2).read_lines(path).filter([&](const std::string& line) {
+    std::call_once(once, [&] { std::ofstream(path, std::ios::app) << "st\n"; });
+    return !line.empty();
+  });
+  EXPECT_THAT(results(env, lines), ElementsAre("last"));
+}
+
+TEST(FileSource, AFileThatShrinksWhileItIsReadStopsTheJob) {
+  const Folder folder;
+  const fs::path path = folder.write("in.txt", std::string(2'000'000, '\n'));
+  Environment env;
+  int lines = 0;
+  env.set_parallelism(1).read_lines(path).for_each([&](const std::string& /*line*/) {
+    if (++lines == 200'000) fs::resize_file(path, 0);
+  });
+  EXPECT_THAT(error_of(env), HasSubstr("in.txt has become shorter while it was read"));
 }
 
 TEST(FileSink, KeepsTheLinkAndThePermissionsOfTheFileThatItReplaces) {

@@ -76,8 +76,8 @@ TEST(Json, ReadsTimesInEveryIsoForm) {
   }
 }
 
-// A tab before the text sends it past the short cut for flat objects, to the full parser.
-TEST(Json, TheShortCutAgreesWithTheFullParserOnDamagedLines) {
+// A tab before the text sends it past the scanner, to the full parser.
+TEST(Json, TheScannerAgreesWithTheFullParserOnDamagedLines) {
   const std::string whole =
       R"({"name":"a rather long name","count":-120,"z":0.5,"time":"2020-09-01 12:00:00", "score": 10.25,"fresh":false})";
   const std::string_view alphabet = "\"\\{}[]:,-+.eE0159 \tnu\x80";

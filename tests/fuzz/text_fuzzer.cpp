@@ -1,10 +1,9 @@
-// A libFuzzer target for the splitting and time parsing that Millrace does itself. docs/architecture.md says how to run
-// it.
+// A libFuzzer target for the parsing of CSV, JSON and times that Millrace does itself. docs/architecture.md says how to
+// run it.
 
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/time.hpp>
 #include <millrace/operators/formats/csv.hpp>
-#include <millrace/operators/formats/csv/rows.hpp>
 #include <millrace/operators/formats/json.hpp>
 #include <millrace/operators/formats/time_parser.hpp>
 
@@ -15,8 +14,6 @@ namespace {
 
 using namespace millrace;
 using namespace millrace::detail;
-
-constexpr std::size_t kNone = std::string_view::npos;
 
 struct Entry {
   std::string a;
@@ -36,13 +33,6 @@ void ignoring_errors(Action action) try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): refusing bad input is right
 }
 
-std::vector<std::string_view> rows_of(std::string_view text, const Layout& layout) {
-  std::vector<std::string_view> rows;
-  for (; !text.empty(); text.remove_prefix(std::min(rows.back().size() + 1, text.size())))
-    rows.push_back(text.substr(0, layout.end_of_first(text)));
-  return rows;
-}
-
 /// Wherever a read ends, the block cut from it must hold the same rows as the whole text starts with.
 template <class T>
 void check_csv(std::string_view text, std::size_t cut) {
@@ -50,12 +40,22 @@ void check_csv(std::string_view text, std::size_t cut) {
   const std::optional<Header> header = format.header_reader()(text, true);
   require(header && header->length <= text.size());
   text.remove_prefix(header->length);
-  const std::vector<std::string_view> whole = rows_of(text, *header->layout);
-  const std::size_t end = header->layout->end_of_last(text.substr(0, cut));
-  const std::vector<std::string_view> block = rows_of(text.substr(0, end == kNone ? 0 : end + 1), *header->layout);
+  std::string buffer;
+  const auto rows_of = [&](std::string_view part) {
+    const auto rows = format.split_block(PaddedText::copy_of(part, buffer), header->layout);
+    return std::vector<std::string>(rows.begin(), rows.end());
+  };
+  const std::vector<std::string> block = rows_of(text.substr(0, header->layout->end_of_last(text.substr(0, cut)) + 1));
+  const std::vector<std::string> whole = rows_of(text);
   require(block.size() <= whole.size() && std::equal(block.begin(), block.end(), whole.begin()));
-  format.use_layout(header->layout);
-  for (const std::string_view row : whole) ignoring_errors([&] { format.parse(row); });
+  for (std::size_t row = 0; row < whole.size(); ++row) {
+    std::string in_block = "refused";
+    std::string alone = in_block;
+    T record{};
+    ignoring_errors([&] { in_block = format.read_rows(row, {&record, 1}) == 1 ? to_text(record) : ""; });
+    ignoring_errors([&] { alone = to_text(format.parse(whole[row])); });
+    require(in_block == alone);
+  }
 }
 
 /// Abseil must agree on every time that it can also read.
@@ -65,7 +65,7 @@ void check_time(std::string_view text) {
   require(ours.seconds == theirs.seconds);
 }
 
-/// A leading tab sends a text past the short cut, to simdjson.
+/// A leading tab sends a text past the scanner, to simdjson.
 void check_json(std::string_view text) {
   std::string quick = "refused";
   std::string full = quick;

@@ -10,6 +10,7 @@ import unittest
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
+from unittest import mock
 
 EXAMPLES = Path(os.environ["EXAMPLES"])
 SAMPLES = Path(__file__).resolve().parents[2] / "docs/examples"
@@ -114,6 +115,14 @@ class Run(unittest.TestCase):
             done = run("word_count", *arguments)
             self.assertEqual((done.returncode, done.stdout), (1, ""))
             self.assertRegex(done.stderr, rf"\Aerror: .*{message}.*\n\Z")
+
+    def test_the_vector_code_can_be_chosen_and_a_wrong_name_is_refused(self):
+        with mock.patch.dict(os.environ, MILLRACE_VECTORS="plain"):
+            self.assertEqual(run("word_count", "-", "--top", 1, stdin="to be or\nnot to").stdout, "(to,2)\n")
+        with mock.patch.dict(os.environ, MILLRACE_VECTORS="mmx"):
+            done = run("word_count", "-", stdin="word")
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r'MILLRACE_VECTORS is "mmx", and this processor has only .*plain')
 
     def test_summary_shows_each_subtask(self):
         self.assertRegex(run("water_sensors", "--summary", "--parallelism", 2).stderr, r"reduce +5 +5\n  subtask 1")

@@ -1,6 +1,7 @@
 #include <millrace/operators/formats/csv/header.hpp>
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/operators/formats/csv/rows.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #include <fmt/format.h>
@@ -145,7 +146,10 @@ class HeaderSearch {
     Reading row{.separator = separator, .begin = begin, .end = std::min(text_.size(), begin + line.size() + 1)};
     if (line.ends_with('\r')) line.remove_suffix(1);
     try {
-      for (const Cell& cell : splitter_.split(line, separator)) {
+      rows_.split_row(line, separator);
+      const CsvRows::Row cells = rows_[0];
+      for (std::size_t index = 0; index < cells.size(); ++index) {
+        const Cell cell = cells[index];
         row.cells.emplace_back(trimmed(cell.text));
         row.padded = row.padded || (!cell.quoted && row.cells.size() > 1 && cell.text.starts_with(' '));
       }
@@ -226,14 +230,20 @@ class HeaderSearch {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       if (is_number(*columns_[index].shape)) numeric.push_back(layout.cell_for[index]);
     }
-    while (!numeric.empty() && begin < text_.size()) {
-      const std::optional<Reading> row = read_row(begin, layout.separator);
-      if (!row || row->end > kSampleBytes) break;
-      for (const std::size_t cell : numeric) {
-        if (cell < row->cells.size()) layout.numbers.observe(row->cells[cell]);
-      }
-      begin = row->end;
+    if (numeric.empty() || begin >= std::min(text_.size(), kSampleBytes)) return;
+    std::string_view sample = text_.substr(begin, kSampleBytes - begin);
+    if (!complete_ || text_.size() > kSampleBytes) sample = sample.substr(0, layout.end_of_last(sample) + 1);
+    std::string buffer;
+    rows_.split_block(PaddedText::copy_of(sample, buffer), layout.separator, true);
+    for (std::size_t row = 0; row < rows_.texts().size(); ++row) observe(rows_[row], numeric, layout.numbers);
+  }
+
+  static void observe(const CsvRows::Row& row, std::span<const std::size_t> cells, NumberStyle& numbers) try {
+    row.check_quotes();
+    for (const std::size_t cell : cells) {
+      if (cell < row.size()) numbers.observe(trimmed(row[cell].text));
     }
+  } catch (const MalformedRecord&) {  // NOLINT(bugprone-empty-catch): it is reported when the row is parsed
   }
 
   const Shape& record_;
@@ -242,7 +252,7 @@ class HeaderSearch {
   std::string_view text_;
   bool complete_;
   std::size_t at_ = 0;
-  CellSplitter splitter_;
+  CsvRows rows_;
 };
 
 }  // namespace
@@ -255,12 +265,6 @@ CsvLayout::CsvLayout(const Shape& record, const CsvOptions& options, char separa
     names.push_back(column.name);
   }
   empty_rows_are_records = std::ranges::all_of(columns, &Column::optional);
-}
-
-bool CsvLayout::is_blank(std::string_view row) const {
-  return std::ranges::all_of(row, [this](char letter) {
-    return letter == separator ? !empty_rows_are_records : letter == ' ' || letter == '\t' || letter == '\r';
-  });
 }
 
 std::optional<Header> read_csv_header(const Shape& record, const CsvOptions& options, std::string_view start,

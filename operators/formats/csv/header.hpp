@@ -3,7 +3,7 @@
 #include <millrace/operators/formats/csv/columns.hpp>
 #include <millrace/operators/formats/csv/numbers.hpp>
 #include <millrace/operators/formats/csv/options.hpp>
-#include <millrace/operators/formats/csv/rows.hpp>
+#include <millrace/operators/formats/csv/row_ends.hpp>
 #include <millrace/operators/formats/layout.hpp>
 
 namespace millrace::detail {
@@ -15,9 +15,7 @@ struct CsvLayout final : Layout {
   /// The layout of rows with no header: the record's columns, in order.
   CsvLayout(const Shape& record, const CsvOptions& options, char separator);
 
-  std::size_t end_of_first(std::string_view text) const override { return RowEnds(separator).first(text, true); }
   std::size_t end_of_last(std::string_view text) const override { return RowEnds(separator).last(text); }
-  bool is_blank(std::string_view row) const override;
 
   char separator;
   NumberStyle numbers;

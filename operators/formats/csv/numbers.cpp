@@ -11,6 +11,7 @@ namespace millrace::detail {
 namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
+constexpr char kNoMark = '0';  // A digit is never taken for a mark.
 constexpr std::string_view kDigits = "0123456789";
 
 char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
@@ -31,8 +32,10 @@ std::string_view without_sign(std::string_view cell) {
 /// The decimal mark, if the cell alone shows it, and otherwise 0.
 char evident_mark(std::string_view cell) {
   const std::string_view digits = without_sign(cell);
-  const std::size_t last = digits.find_last_of(".,");
-  if (last == kNowhere) return 0;
+  const auto found =
+      std::find_if(digits.rbegin(), digits.rend(), [](char letter) { return letter == '.' || letter == ','; });
+  if (found == digits.rend()) return 0;
+  const auto last = static_cast<std::size_t>(digits.rend() - found - 1);
   if (!is_grouped(digits, digits[last])) return digits[last];
   return digits.find(digits[last]) == last ? '\0' : other_mark(digits[last]);
 }
@@ -41,10 +44,12 @@ char evident_mark(std::string_view cell) {
 
 void NumberStyle::observe(std::string_view cell) {
   const char mark = evident_mark(cell);
-  if (double number = 0; mark == 0 || cell.find_first_not_of("+-.,0123456789") != kNowhere ||
-                         !parse_setting(NumberStyle(mark, separator_).normalised(cell), number))
-    return;
-  (mark == '.' ? point_seen_ : comma_seen_) = true;
+  bool& is_seen = mark == '.' ? point_seen_ : comma_seen_;
+  if (stated_ != 0 || mark == 0 || is_seen || cell.find_first_not_of("+-.,0123456789") != kNowhere) return;
+  double number = 0;
+  is_seen = parse_setting(NumberStyle(mark, separator_).normalised(cell), number);
+  usual_mark_ = point_is_decimal() ? '.' : kNoMark;
+  if (comma_seen_ && !point_seen_) usual_mark_ = ',';
 }
 
 char NumberStyle::decimal_mark(std::string_view cell) const {
@@ -72,14 +77,13 @@ std::string NumberStyle::normalised(std::string_view cell) const {
   return fmt::format("{}{}{}{}", spelt.starts_with('-') ? "-" : "", whole, has_mark ? "." : "", fraction);
 }
 
-double NumberStyle::floating(std::string_view cell) const {
+[[gnu::noinline]] double NumberStyle::unusual_floating(std::string_view cell) const {
   double number = 0;
   if ((point_is_decimal() && parse_setting(cell, number)) || parse_setting(normalised(cell), number)) return number;
   throw MalformedRecord("{} is not a number", excerpt(cell));
 }
 
-__int128_t NumberStyle::integer(std::string_view cell) const {
-  if (std::int64_t number = 0; parse_setting(cell, number)) return number;
+[[gnu::noinline]] __int128_t NumberStyle::unusual_integer(std::string_view cell) const {
   // Whatever the decimal mark, an integer such as 1.000 or 1,000 might be one or a thousand.
   const bool doubtful =
       stated_ == 0 && point_seen_ == comma_seen_ && evident_mark(cell) == 0 && cell.find_first_of(".,") != kNowhere;

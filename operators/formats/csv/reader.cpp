@@ -2,6 +2,7 @@
 
 #include <millrace/engine/core/error.hpp>
 #include <millrace/operators/formats/csv/header.hpp>
+#include <millrace/operators/formats/csv/rows.hpp>
 #include <millrace/operators/formats/json_reader.hpp>
 #include <millrace/operators/formats/time_parser.hpp>
 #include <millrace/operators/formats/values.hpp>
@@ -23,118 +24,185 @@ bool parse_boolean(std::string_view text) {
   throw MalformedRecord("{} is neither true nor false", excerpt(text));
 }
 
+/// Consecutive rows of a block. It shrinks to leave out a malformed one and all after it.
+struct Slice {
+  CsvRows& rows;
+  std::size_t first;
+  std::size_t count;
+};
+
+/// Calls `visit(row, index in the slice)`. Throws MalformedRecord only for the first row, and for a later one cuts the
+/// slice short.
+template <class Visit>
+[[gnu::flatten]] void for_each_row(Slice& slice, Visit visit) {
+  const auto [rows, first, count] = slice;
+  std::size_t at = 0;
+  try {
+    for (; at < count; ++at) visit(rows[first + at], at);
+  } catch (const MalformedRecord&) {
+    if (at == 0) throw;
+    slice.count = at;
+  }
+}
+
+std::size_t count_columns(const Shape& shape) {
+  if (!is_nested(shape)) return 1;
+  if (shape.kind == Kind::optional) return count_columns(*shape.element());
+  std::size_t count = 0;
+  for (const Shape::Field& field : shape.fields) count += count_columns(*field.shape);
+  return count;
+}
+
+std::string_view filled(Cell cell) {
+  const std::string_view text = trimmed(cell.text);
+  if (text.empty()) throw MalformedRecord("the cell is empty, which only a std::optional field allows");
+  return text;
+}
+
 }  // namespace
 
+/// Works a column at a time, so that each loop does one thing to many cells.
 class CsvReader::Parser {
  public:
+  using Row = CsvRows::Row;
+
   explicit Parser(const CsvOptions& options) : times_(options.time), json_(options.time) {}
 
-  void read(std::string_view row, const Shape& shape, void* record) {
-    if (!is_utf8(row)) throw MalformedRecord("{} is not UTF-8, so the file may need saving as that", excerpt(row));
-    row_end_ = row.end();
-    cells_ = splitter_.split(row, layout->separator);
-    check_width();
-    next_column_ = 0;
-    if (shape.kind != Kind::map) return read_fields(shape, record);
-    for (std::size_t cell = 0; cell < layout->names.size(); ++cell)
-      read_cell(cell, *shape.element(), shape.add(record, layout->names[cell]));
+  std::size_t read(Slice slice, const Shape& shape, Targets records) {
+    const std::size_t width = layout->names.size();
+    for_each_row(slice, [&](const Row& row, std::size_t /*at*/) {
+      if (!row.is_utf8()) throw_not_utf8(row.text());
+      row.check_quotes();
+      if (row.size() != width) check_width(row);
+    });
+    if (shape.kind == Kind::map) {
+      read_maps(slice, shape, records);
+    } else {
+      read_columns(slice, layout->cell_for.data(), shape, records);
+    }
+    return slice.count;
   }
 
   std::shared_ptr<const CsvLayout> layout;
+  CsvRows block;
+  CsvRows lone_row;
 
  private:
-  void check_width() const {
+  [[noreturn, gnu::noinline]] static void throw_not_utf8(std::string_view row) {
+    throw MalformedRecord("{} is not UTF-8, so the file may need saving as that", excerpt(row));
+  }
+
+  [[gnu::noinline]] void check_width(Row row) const {
     const std::size_t width = layout->names.size();
-    const auto empty = [](const Cell& cell) { return trimmed(cell.text).empty(); };
-    if (cells_.size() >= width && std::ranges::all_of(cells_.subspan(width), empty)) return;
+    std::size_t cells = row.size();
+    while (cells > width && trimmed(row[cells - 1].text).empty()) --cells;
+    if (cells == width) return;
     throw MalformedRecord("the row has {} cells where {} are expected (see the options separator and skip_lines)",
-                          cells_.size(), width);
+                          row.size(), width);
   }
 
-  void read_fields(const Shape& shape, void* record) {
-    for (const Shape::Field& field : shape.fields) {
-      if (field.shape->kind < Kind::optional || !is_nested(*field.shape)) {
-        read_cell(layout->cell_for[next_column_++], *field.shape, field.in(record));
-      } else {
-        read_nested(*field.shape, field.in(record));
-      }
+  void read_maps(Slice& slice, const Shape& shape, Targets maps) {
+    for_each_row(slice, [&](const Row& /*row*/, std::size_t at) {
+      Slice one{slice.rows, slice.first + at, 1};
+      shape.clear(maps[at]);
+      for (std::size_t cell = 0; cell < layout->names.size(); ++cell)
+        read_column(one, cell, *shape.element(), {shape.add(maps[at], layout->names[cell])});
+    });
+  }
+
+  /// `cells` has the cell for each column, from this value's first on. Returns the rest.
+  [[gnu::noinline]] const std::size_t* read_columns(Slice& slice, const std::size_t* cells, const Shape& shape,
+                                                    Targets targets) {
+    if (!is_nested(shape)) {
+      read_column(slice, *cells, shape, targets);
+      return cells + 1;
     }
+    if (shape.kind == Kind::optional) return read_optional_records(slice, cells, shape, targets);
+    for (const Shape::Field& field : shape.fields)
+      cells = read_columns(slice, cells, *field.shape, {field.in(targets.first), targets.stride});
+    return cells;
   }
 
-  /// An optional record is absent if all its cells are.
-  void read_nested(const Shape& shape, void* target) {
-    if (shape.kind != Kind::optional) return read_fields(shape, target);
-    const auto cells = std::span(layout->cell_for).subspan(next_column_, count_columns(shape));
-    if (!std::ranges::all_of(cells, [this](std::size_t cell) { return is_absent(cell, Kind::text); })) {
-      return read_nested(*shape.element(), shape.add(target, {}));
-    }
-    shape.clear(target);
-    next_column_ += cells.size();
-  }
-
-  static std::size_t count_columns(const Shape& shape) {
-    if (!is_nested(shape)) return 1;
-    if (shape.kind == Kind::optional) return count_columns(*shape.element());
-    std::size_t count = 0;
-    for (const Shape::Field& field : shape.fields) count += count_columns(*field.shape);
-    return count;
+  /// Each is absent if all its cells are.
+  const std::size_t* read_optional_records(Slice& slice, const std::size_t* cells, const Shape& shape,
+                                           Targets targets) {
+    const std::size_t* const end = cells + count_columns(shape);
+    for_each_row(slice, [&](const Row& row, std::size_t at) {
+      if (std::all_of(cells, end, [&](std::size_t cell) { return is_absent(row, cell, Kind::text); }))
+        return shape.clear(targets[at]);
+      Slice one{slice.rows, slice.first + at, 1};
+      read_columns(one, cells, *shape.element(), {shape.add(targets[at], {})});
+    });
+    return end;
   }
 
   /// For a text, `""` is an empty value, and only a bare empty cell is none.
-  bool is_absent(std::size_t index, Kind kind) const {
+  [[gnu::noinline]] bool is_absent(Row row, std::size_t index, Kind kind) const {
     if (index == CsvLayout::kAbsent) return true;
-    const Cell& cell = cells_[index];
+    const Cell cell = row[index];
     if (kind == Kind::text || kind == Kind::bytes) return !cell.quoted && text_of(cell).empty();
     return trimmed(cell.text).empty() || (kind != Kind::enumeration && means_no_value(cell.text));
   }
 
-  std::string_view text_of(const Cell& cell) const {
-    return layout->padded && !cell.quoted ? trimmed(cell.text) : cell.text;
-  }
+  std::string_view text_of(Cell cell) const { return layout->padded && !cell.quoted ? trimmed(cell.text) : cell.text; }
 
-  void read_cell(std::size_t index, const Shape& shape, void* target) {
-    if (shape.kind == Kind::optional) {
-      const Shape& value = *shape.element();
-      return is_absent(index, value.kind) ? shape.clear(target) : read_cell(index, value, shape.add(target, {}));
-    }
-    if (index == CsvLayout::kAbsent)
+  [[gnu::noinline]] void read_column(Slice& slice, std::size_t index, const Shape& declared, Targets targets) {
+    if (index == CsvLayout::kAbsent && declared.kind != Kind::optional)
       throw MalformedRecord("the header has only some of the columns of a nested record");
+    const Shape* shape = &declared;
+    while (shape->kind == Kind::optional) shape = shape->element();
+    const auto store_each = [&](auto store) {
+      if (shape == &declared)
+        return for_each_row(slice, [=](const Row& row, std::size_t at) { store(row[index], targets[at]); });
+      for_each_row(slice, [&](const Row& row, std::size_t at) {
+        if (is_absent(row, index, declared.element()->kind)) return declared.clear(targets[at]);
+        void* value = targets[at];
+        for (const Shape* outer = &declared; outer != shape; outer = outer->element()) value = outer->add(value, {});
+        store(row[index], value);
+      });
+    };
     try {
-      store(cells_[index], shape, target);
+      with_store_for(*shape, store_each);
     } catch (const MalformedRecord& error) {
       throw MalformedRecord("column \"{}\": {}", layout->names[index], error.what());
     }
   }
 
-  void store(const Cell& cell, const Shape& shape, void* target) {
-    if (shape.kind == Kind::text)
-      return store_text(shape, target, text_of(cell), cell.quoted ? cell.text.end() : row_end_);
-    if (shape.kind == Kind::bytes) return void(static_cast<Bytes*>(target)->assign(decode_bytes(text_of(cell))));
-    const std::string_view text = trimmed(cell.text);
-    if (text.empty()) throw MalformedRecord("the cell is empty, which only a std::optional field allows");
+  /// Calls `use(store)`, where `store(cell, target)` sets a value of that shape.
+  template <class Use>
+  void with_store_for(const Shape& shape, Use use) {
+    const NumberStyle numbers = layout->numbers;
     switch (shape.kind) {
+      case Kind::text:
+        return use([&shape, this](Cell cell, void* target) { store_text(shape, target, text_of(cell)); });
       case Kind::integer:
-        return store_integer(shape, target, layout->numbers.integer(text));
+        return use([&](Cell cell, void* target) { store_integer(shape, target, numbers.integer(filled(cell))); });
       case Kind::floating:
-        return store_floating(shape, target, layout->numbers.floating(text));
+        return use([&](Cell cell, void* target) { store_floating(shape, target, numbers.floating(filled(cell))); });
       case Kind::time:
-        return store_time(shape, target, times_.parse(text));
+        return use([&](Cell cell, void* target) { store_time(shape, target, times_.parse(filled(cell))); });
+      default:
+        return use([&](Cell cell, void* target) { store_other(cell, shape, target); });
+    }
+  }
+
+  [[gnu::noinline]] void store_other(Cell cell, const Shape& shape, void* target) {
+    switch (shape.kind) {
+      case Kind::bytes:
+        static_cast<Bytes*>(target)->assign(decode_bytes(text_of(cell)));
+        return;
       case Kind::enumeration:
-        return store_enumerator(shape, target, text);
+        return store_enumerator(shape, target, filled(cell));
       case Kind::boolean:
-        *static_cast<bool*>(target) = parse_boolean(text);
+        *static_cast<bool*>(target) = parse_boolean(filled(cell));
         return;
       default:
-        return json_.read(text, shape, target);
+        return json_.read(filled(cell), shape, target);
     }
   }
 
   TimeParser times_;
   JsonReader json_;  // For a list or a map in one cell.
-  CellSplitter splitter_;
-  std::span<const Cell> cells_;
-  const char* row_end_ = nullptr;
-  std::size_t next_column_ = 0;
 };
 
 CsvReader::CsvReader(CsvOptions options) : options_(std::move(options)), parser_(std::make_unique<Parser>(options_)) {
@@ -153,8 +221,15 @@ HeaderReader CsvReader::header_reader(const Shape& shape) const {
   };
 }
 
-void CsvReader::use_layout(std::shared_ptr<const Layout> layout) {
-  parser_->layout = std::static_pointer_cast<const CsvLayout>(std::move(layout));
+std::span<const std::string_view> CsvReader::split_block(PaddedText block,
+                                                         const std::shared_ptr<const Layout>& layout) {
+  if (parser_->layout != layout) parser_->layout = std::static_pointer_cast<const CsvLayout>(layout);
+  parser_->block.split_block(block, parser_->layout->separator, !parser_->layout->empty_rows_are_records);
+  return parser_->block.texts();
+}
+
+std::size_t CsvReader::read_rows(std::size_t first, std::size_t count, const Shape& shape, Targets records) {
+  return parser_->read({parser_->block, first, count}, shape, records);
 }
 
 void CsvReader::read(std::string_view row, const Shape& shape, void* record) {
@@ -163,7 +238,8 @@ void CsvReader::read(std::string_view row, const Shape& shape, void* record) {
       throw Error("a map takes its keys from a header, and this input has none. Read a struct or a tuple.");
     parser_->layout = std::make_shared<CsvLayout>(shape, options_, options_.separator != 0 ? options_.separator : ',');
   }
-  parser_->read(row, shape, record);
+  parser_->lone_row.split_row(row, parser_->layout->separator);
+  parser_->read({parser_->lone_row, 0, 1}, shape, {record});
 }
 
 }  // namespace millrace::detail

@@ -2,97 +2,76 @@
 
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/text.hpp>
-
-#include <algorithm>
-#include <cstring>
+#include <millrace/operators/formats/csv/row_ends.hpp>
+#include <millrace/operators/formats/values.hpp>
 
 namespace millrace::detail {
-namespace {
 
-constexpr std::size_t kNoEnd = std::string_view::npos;
-
-}  // namespace
-
-bool RowEnds::opens_cell(std::string_view text, std::size_t quote) const {
-  while (quote > 0 && text[quote - 1] == ' ' && separator_ != ' ') --quote;
-  return quote == 0 || text[quote - 1] == separator_ || text[quote - 1] == '\n';
-}
-
-std::size_t RowEnds::skip_quoted(std::string_view text, std::size_t quote, bool complete) const {
-  if (!opens_cell(text, quote)) return quote + 1;
-  std::size_t close = text.find('"', quote + 1);
-  while (close != kNoEnd && close + 1 < text.size() && text[close + 1] == '"') close = text.find('"', close + 2);
-  std::size_t next = close == kNoEnd ? text.size() : close + 1;
-  while (next < text.size() && text[next] != separator_ && (text[next] == ' ' || text[next] == '\r')) ++next;
-  if (next == text.size() && !complete) return kNoEnd;
-  if (close != kNoEnd && (next == text.size() || text[next] == separator_ || text[next] == '\n')) return next;
-  return std::min(text.find('\n', quote), text.size());
-}
-
-std::size_t RowEnds::first(std::string_view text, bool complete) const {
-  std::size_t newline = text.find('\n');
-  for (std::size_t at = 0; at != kNoEnd;) {
-    if (newline < at) newline = text.find('\n', at);
-    const std::size_t quote = text.substr(0, newline).find('"', at);
-    if (quote == kNoEnd) return newline;
-    at = skip_quoted(text, quote, complete);
-  }
-  return kNoEnd;
-}
-
-std::size_t RowEnds::last(std::string_view text) const {
-  std::size_t end = kNoEnd;
-  for (std::size_t at = 0; at != kNoEnd;) {
-    const std::size_t quote = text.find('"', at);
-    const std::string_view unquoted = text.substr(at, quote - at);
-    // string_view::rfind goes a byte at a time.
-    if (const void* newline = memrchr(unquoted.data(), '\n', unquoted.size())) {
-      end = static_cast<std::size_t>(static_cast<const char*>(newline) - text.data());
+/// Drops the marks that are quotes or lie between quotes, which leaves the ends of cells. Calls
+/// `on_line_end(cell_ends)` for each row.
+template <class OnLineEnd>
+void CsvRows::find_cells(PaddedText text, char separator, char line_end, OnLineEnd on_line_end) {
+  const std::span<Position> marks = marks_.find(text, {separator, '"', line_end, line_end});
+  const char* const bytes = text_ = text.data();
+  has_quotes_ = false;
+  Position* row = marks.data();
+  Position* kept = row;
+  row[-1] = ~Position{0};
+  for (const Position* mark = row; mark != marks.data() + marks.size();) {
+    const Position at = *mark++;
+    if (bytes[at] == '"') {
+      has_quotes_ = true;
+      std::size_t next = RowEnds(separator, line_end).skip_quoted(text, at, true, [=](std::size_t from) mutable {
+        while (*mark < text.size() && (*mark < from || bytes[*mark] != '"')) ++mark;
+        return *mark < text.size() ? *mark : std::string_view::npos;
+      });
+      if (line_end != '\n' && bytes[next] == '\n') next = text.size();
+      while (*mark < next) ++mark;
+      continue;
     }
-    at = quote == kNoEnd ? kNoEnd : skip_quoted(text, quote, false);
+    *kept++ = at;
+    if (bytes[at] == '\n') on_line_end(CellEnds(std::exchange(row, kept), kept));
   }
-  return end;
 }
 
-CellSplitter::CellSplitter() { csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI); }
-
-CellSplitter::~CellSplitter() { csv_free(&parser_); }
-
-std::span<const Cell> CellSplitter::split(std::string_view row, char separator) {
-  cells_.clear();
-  unquoted_.clear();
-  for (std::size_t begin = 0; begin <= row.size();) {
-    std::size_t first = begin;
-    while (first < row.size() && row[first] == ' ' && separator != ' ') ++first;
-    const bool quoted = first < row.size() && row[first] == '"';
-    const std::size_t end =
-        quoted ? RowEnds(separator).skip_quoted(row, first, true) : std::min(row.find(separator, first), row.size());
-    // Reserving the whole row keeps earlier cells' views valid.
-    if (quoted && unquoted_.capacity() < row.size()) unquoted_.reserve(row.size());
-    Cell& cell = cells_.emplace_back();
-    cell.text = quoted ? unquote(row.substr(first, end - first)) : row.substr(begin, end - begin);
-    cell.quoted = quoted;
-    begin = end + 1;
-  }
-  return cells_;
-}
-
-std::string_view CellSplitter::unquote(std::string_view cell) {
-  if (cell.size() >= 2 && cell.find('"', 1) == cell.size() - 1) return cell.substr(1, cell.size() - 2);
-  const std::size_t begin = unquoted_.size();
-  const auto keep = [](void* text, std::size_t size, void* out) {
-    static_cast<std::string*>(out)->append(static_cast<const char*>(text), size);
+[[gnu::flatten]] void CsvRows::split_block(PaddedText block, char separator, bool skips_bare_separators) {
+  const auto is_blank = [=](char letter) {
+    return letter == separator ? skips_bare_separators : letter == ' ' || letter == '\t' || letter == '\r';
   };
-  // libcsv grows its buffer in small steps, which would be quadratic in a large cell.
-  csv_set_blk_size(&parser_, cell.size());
-  csv_set_delim(&parser_, 0);  // It is given one cell, so any separator in there is a fault.
-  const bool parsed = csv_parse(&parser_, cell.data(), cell.size(), keep, nullptr, &unquoted_) == cell.size();
-  if (!parsed || csv_fini(&parser_, keep, nullptr, &unquoted_) != 0) {
-    csv_free(&parser_);
-    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
-    throw MalformedRecord("the quote that opens {} is never closed, or is closed before the cell ends", excerpt(cell));
+  texts_.clear();
+  cells_.clear();
+  find_cells(block, separator, '\n', [&](CellEnds ends) {
+    std::string_view row(block.data() + Position{*(ends.data() - 1) + 1}, block.data() + ends.back());
+    if (row.ends_with('\r')) row.remove_suffix(1);
+    if (std::ranges::all_of(row, is_blank)) return;
+    texts_.emplace_back(row.data(), row.size());
+    cells_.emplace_back(ends.data(), ends.size());
+  });
+}
+
+void CsvRows::split_row(std::string_view text, char separator) {
+  const PaddedText row = PaddedText::copy_of(text, copy_);
+  texts_ = {row};
+  find_cells(row, separator, separator, [this](CellEnds ends) { cells_ = {ends}; });
+}
+
+[[gnu::noinline, gnu::flatten]] Cell CsvRows::unquote(std::string_view cell) {
+  const std::size_t open = cell.find_first_not_of(' ');
+  if (open == std::string_view::npos || cell[open] != '"') return {cell};
+  std::string_view rest = cell.substr(open + 1);
+  unescaped_.clear();
+  std::size_t quote = rest.find('"');
+  for (; quote != std::string_view::npos && rest.substr(quote).starts_with("\"\""); quote = rest.find('"')) {
+    unescaped_ += rest.substr(0, quote + 1);
+    rest.remove_prefix(quote + 2);
   }
-  return std::string_view(unquoted_).substr(begin);
+  if (quote == std::string_view::npos || !trimmed(rest.substr(quote + 1)).empty()) {
+    throw MalformedRecord("the quote that opens {} is never closed, or is closed before the cell ends",
+                          excerpt(cell.substr(open)));
+  }
+  if (unescaped_.empty()) return {rest.substr(0, quote), true};
+  unescaped_ += rest.substr(0, quote);
+  return {PaddedText(unescaped_, 0, unescaped_.size()), true};
 }
 
 }  // namespace millrace::detail

@@ -1,9 +1,8 @@
 #pragma once
 
-// Finding where CSV rows end, and cutting a row into cells.
+#include <millrace/operators/formats/padded_text.hpp>
 
-#include <csv.h>
-
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,50 +10,78 @@
 
 namespace millrace::detail {
 
-/// Finds the newlines that are not inside a quoted cell. It has to run ahead of the parser, on one thread, so it looks
-/// only at quotes.
-///
-/// A quote opens a cell only at the cell's start. If the quote that would close it is not at a cell's end, or never
-/// comes, the opening one is broken, and its row ends with its line. So one bad row never swallows the next.
-class RowEnds {
- public:
-  explicit RowEnds(char separator) : separator_(separator) {}
-
-  /// Both return npos if there is no such end. Unless `complete`, more text may follow.
-  std::size_t first(std::string_view text, bool complete) const;
-  std::size_t last(std::string_view text) const;
-
-  /// Where to go on from after the quote at `quote`, or npos if that depends on text still to come.
-  std::size_t skip_quoted(std::string_view text, std::size_t quote, bool complete) const;
-
- private:
-  bool opens_cell(std::string_view text, std::size_t quote) const;
-
-  char separator_;
-};
-
+/// Its text may be read kVectorSlack bytes past its end.
 struct Cell {
   std::string_view text;
   bool quoted = false;
 };
 
-/// Cuts one row into cells. libcsv checks and unescapes the quoted ones. Threads: one at a time.
-class CellSplitter {
+/// A text, cut into rows and cells. One vector pass finds its separators, quotes and line ends. After that, a cell
+/// costs nothing until it is asked for.
+///
+/// Threads: one at a time. All that it gives lasts until the next split, and no longer than the text.
+class CsvRows {
  public:
-  CellSplitter();
-  CellSplitter(const CellSplitter&) = delete;
-  CellSplitter& operator=(const CellSplitter&) = delete;
-  ~CellSplitter();
+  class Row;
 
-  /// The cells last until the next call. Throws MalformedRecord if a quote is out of place.
-  std::span<const Cell> split(std::string_view row, char separator);
+  /// Blank rows are left out, and with `skips_bare_separators` those that have nothing but separators and blanks.
+  void split_block(PaddedText block, char separator, bool skips_bare_separators);
+
+  /// Takes a copy of `text` as one row, whatever line ends it holds.
+  void split_row(std::string_view text, char separator);
+
+  /// Each row, without its line end.
+  std::span<const std::string_view> texts() const { return texts_; }
+  Row operator[](std::size_t row);
 
  private:
-  std::string_view unquote(std::string_view cell);
+  using Position = Marks::Position;
 
-  csv_parser parser_{};
-  std::vector<Cell> cells_;
-  std::string unquoted_;
+  /// Where a row's cells end. The position before the first is that of the line end above.
+  using CellEnds = std::span<const Position>;
+
+  template <class OnLineEnd>
+  void find_cells(PaddedText text, char separator, char line_end, OnLineEnd on_line_end);
+
+  Cell unquote(std::string_view cell);
+
+  Marks marks_;
+  const char* text_ = nullptr;
+  bool has_quotes_ = false;
+  std::vector<std::string_view> texts_;
+  std::vector<CellEnds> cells_;
+  std::string copy_;
+  std::string unescaped_;
 };
+
+class CsvRows::Row {
+ public:
+  Row(CsvRows& rows, std::string_view text, CellEnds ends)
+      : rows_(rows), start_(rows.text_), text_(text), ends_(ends) {}
+
+  std::string_view text() const { return text_; }
+  std::size_t size() const { return ends_.size(); }
+  bool is_utf8() const { return rows_.marks_.is_utf8(text_); }
+
+  /// Throws MalformedRecord if a quote is out of place. Such a cell takes the rest of its row, so it is the last.
+  void check_quotes() const {
+    if (rows_.has_quotes_) (*this)[size() - 1];
+  }
+
+  /// A quoted cell lasts only until the next is asked for.
+  Cell operator[](std::size_t index) const {
+    const Position* const end = ends_.data() + index;
+    const std::string_view cell(start_ + Position{end[-1] + 1}, std::min(start_ + *end, text_.data() + text_.size()));
+    return rows_.has_quotes_ && (*cell.data() == '"' || *cell.data() == ' ') ? rows_.unquote(cell) : Cell{cell};
+  }
+
+ private:
+  CsvRows& rows_;
+  const char* start_;
+  std::string_view text_;
+  CellEnds ends_;
+};
+
+inline CsvRows::Row CsvRows::operator[](std::size_t row) { return {*this, texts_[row], cells_[row]}; }
 
 }  // namespace millrace::detail

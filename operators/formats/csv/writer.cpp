@@ -2,8 +2,6 @@
 
 #include <millrace/engine/core/error.hpp>
 
-#include <csv.h>
-
 namespace millrace::detail {
 namespace {
 
@@ -25,9 +23,10 @@ bool is_formula(std::string_view text) {
 }
 
 void append_quoted(std::string& out, std::string_view text) {
-  const std::size_t begin = out.size();
-  out.resize(begin + 2 * text.size() + 2);
-  out.resize(begin + csv_write(&out[begin], out.size() - begin, text.empty() ? "" : text.data(), text.size()));
+  out += '"';
+  for (std::size_t quote = 0; (quote = text.find('"')) != kAbsent; text.remove_prefix(quote + 1))
+    out.append(text.substr(0, quote + 1)) += '"';
+  out.append(text) += '"';
 }
 
 }  // namespace
