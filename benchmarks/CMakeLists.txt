@@ -3,6 +3,7 @@ option(MILLRACE_UNITY_BENCHMARKS "Compile each folder of benchmarks as one file"
 find_package(benchmark REQUIRED)
 find_package(TBB REQUIRED)
 find_package(absl REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/harness.cpp$")
@@ -22,3 +23,13 @@ foreach(program millrace_bench millrace_wide)
   millrace_group_by_folder(${program})
   set_target_properties(${program} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_BENCHMARKS})
 endforeach()
+
+# Whole programs, as a user would write them.
+foreach(job bars brc events sales)
+  add_executable(${job} files/${job}.cpp)
+  target_link_libraries(${job} PRIVATE millrace::millrace millrace_warnings)
+endforeach()
+add_executable(make_files files/make_files.cpp)
+target_compile_features(make_files PRIVATE cxx_std_20)
+target_link_libraries(make_files PRIVATE fmt::fmt millrace_warnings)
+set_target_properties(bars brc events sales make_files PROPERTIES UNITY_BUILD OFF)

@@ -17,7 +17,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+import files
 import footprint
+import vectors
 import wide
 from cases import FIGURES, WORKLOADS, Figure, Workload, loaded_kafka, prepare_inputs
 
@@ -131,7 +133,10 @@ def measure(figures: list[Figure], engines: Engines, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("only", nargs="*", metavar="PATTERN",
-                        help="run only the workloads whose names start so, or `footprint`, `wide` or `wide:PREFIX`")
+                        help="run only the workloads whose names start so, or `files`, `footprint`, `wide` or "
+                             "`wide:PREFIX`")
+    parser.add_argument("--vectors", choices=vectors.CAPS, default="",
+                        help="use no better vector code than this; by default the best, and for `files` avx2")
     parser.add_argument("--flink", action="store_true", help="add Apache Flink")
     parser.add_argument("--yardsticks", type=Path, metavar="DIR", help="add the probe.cpp and loop.cpp in DIR")
     parser.add_argument("--more", action="store_true", help="add parallelism 8 and 64 and small inputs to `wide`")
@@ -144,9 +149,12 @@ def main() -> None:
         return not options.only or any(re.match(pattern, name) for pattern in options.only)
 
     engines = Engines(HERE.parent / "build/bench", options)
-    prepare_inputs(engines.data, options.seed)
+    os.environ.update(vectors.variables(options.vectors))
+    files.report(chosen, engines.build, options)
+    if any(chosen(case.name) for case in (*WORKLOADS, *FIGURES)) or chosen("footprint"):
+        prepare_inputs(engines.data, options.seed)
     if any(chosen(workload.name) for workload in WORKLOADS):
-        print("| workload | engine | M/s | peak MB | yardstick | M/s | ratio | target |\n" + "|---" * 8 + "|")
+        print("\n| workload | engine | M/s | peak MB | yardstick | M/s | ratio | target |\n" + "|---" * 8 + "|")
     for workload in WORKLOADS:
         if chosen(workload.name):
             with loaded_kafka(engines.build) if workload.name == "kafka" else nullcontext("") as engines.kafka:
