@@ -4,6 +4,6 @@ function(millrace_precompile target)
     target_precompile_headers(${target} PRIVATE
       <algorithm> <atomic> <charconv> <chrono> <condition_variable> <deque> <filesystem> <functional> <map> <memory>
       <mutex> <optional> <set> <span> <stop_token> <thread> <unordered_map> <variant> <vector>
-      <boost/describe.hpp> <boost/mp11/algorithm.hpp> <boost/pfr/core.hpp> <fmt/format.h> ${ARGN})
+      <boost/describe.hpp> <boost/mp11/algorithm.hpp> <fmt/format.h> ${ARGN})
   endif()
 endfunction()

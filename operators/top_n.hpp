@@ -17,8 +17,8 @@ bool precedes(const T& left, const T& right) {
     bool less = false;
     for_each_field<T>([&](auto index) {
       if (decided) return;
-      less = precedes(field<index>(left), field<index>(right));
-      decided = less || precedes(field<index>(right), field<index>(left));
+      less = precedes(read_field<index>(left), read_field<index>(right));
+      decided = less || precedes(read_field<index>(right), read_field<index>(left));
     });
     return less;
   } else if constexpr (Optional<T> || SmartPointer<T>) {
@@ -46,7 +46,7 @@ struct BestRecords {
 
   State start(T& first) {
     State heap;
-    add(heap, first);
+    heap.push_back(std::move(first));
     return heap;
   }
 

@@ -11,7 +11,7 @@ struct AnyNumber {
   operator T() const;  // NOLINT(google-explicit-constructor)
 };
 
-/// It has no room for a pointer as well. This spares Boost.PFR a word of bit-fields, which it rejects.
+/// It has no room for a pointer as well.
 template <class T>
 concept WordOfNumbers = std::is_aggregate_v<T> && sizeof(T) == sizeof(void*) && requires { T{AnyNumber{}}; };
 

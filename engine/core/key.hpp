@@ -90,7 +90,7 @@ std::uint64_t wide_hash(const K& key) {
     if constexpr (Container<K>) {
       for (const auto& part : key) hash = scramble(hash) + wide_hash(part);
     } else {
-      for_each_field<K>([&](auto index) { hash = scramble(hash) + wide_hash(field<index>(key)); });
+      for_each_field<K>([&](auto index) { hash = scramble(hash) + wide_hash(read_field<index>(key)); });
     }
     return hash;
   }
@@ -115,7 +115,8 @@ inline bool keys_equal(const Stored& stored, const Probe& probe) {
                       [](const auto& left, const auto& right) { return keys_equal(left, right); });
   } else if constexpr (HasFields<Stored>) {
     bool equal = true;
-    for_each_field<Stored>([&](auto index) { equal = equal && keys_equal(field<index>(stored), field<index>(probe)); });
+    for_each_field<Stored>(
+        [&](auto index) { equal = equal && keys_equal(read_field<index>(stored), read_field<index>(probe)); });
     return equal;
   } else {
     return stored == probe;

@@ -52,7 +52,7 @@ std::size_t heap_bytes(const T& value) {
     return bytes;
   } else if constexpr (HasFields<T>) {
     std::size_t bytes = 0;
-    for_each_field<T>([&](auto index) { bytes += heap_bytes(field<index>(value)); });
+    for_each_field<T>([&](auto index) { bytes += heap_bytes(read_field<index>(value)); });
     return bytes;
   } else {
     return kOpaqueBytes;

@@ -2,12 +2,12 @@
 
 // One way to reach the fields of a tuple, a plain struct or a MILLRACE_RECORD.
 
+#include <millrace/engine/core/bindings.hpp>
 #include <millrace/engine/core/traits.hpp>
 
 #include <boost/describe/class.hpp>
 #include <boost/describe/members.hpp>
 #include <boost/mp11/algorithm.hpp>
-#include <boost/pfr/core.hpp>
 
 #include <cstddef>
 #include <exception>
@@ -54,15 +54,12 @@ struct AnyValue {
   }
 };
 
-inline constexpr std::size_t kMostPlainFields = 64;
-
 template <class T, std::size_t... kIndex>
 constexpr bool takes_values(std::index_sequence<kIndex...> /*values*/) {
   return requires { T{AnyValue<kIndex>{}...}; };
 }
 
-/// The most values that can initialise an aggregate. Boost.PFR's own count copies them, which Clang cannot compile for
-/// a struct that only claims to be copyable.
+/// The most values that can initialise an aggregate.
 template <class T, std::size_t kCount = 0>
 constexpr std::size_t plain_field_count() {
   if constexpr (kCount > kMostPlainFields) {
@@ -85,7 +82,7 @@ constexpr bool has_no_array(std::index_sequence<kIndex...> /*fields*/) {
 #endif
 }
 
-/// A struct whose fields Boost.PFR can reach.
+/// A struct whose fields a structured binding can reach.
 template <class T>
 concept PlainStruct =
     std::is_class_v<T> && std::is_aggregate_v<T> && !Container<T> && !requires { T{AnyBaseOf<T>{}}; } &&
@@ -95,9 +92,16 @@ concept PlainStruct =
 /// In the order of their declaration, whatever a MILLRACE_RECORD says.
 template <std::size_t kIndex, class T>
 constexpr auto& plain_field(T& record) {
-  namespace pfr = boost::pfr::detail;
-  return pfr::sequence_tuple::get<kIndex>(
-      pfr::tie_as_tuple(record, pfr::size_t_<plain_field_count<std::remove_const_t<T>>()>{}));
+  using Plain = std::remove_const_t<T>;
+  // Without its const, a bit-field fails to compile, where it would dangle.
+  auto& found =
+      Bindings<plain_field_count<Plain>()>::template apply<PickField<std::make_index_sequence<kIndex>, false>>(
+          const_cast<Plain&>(record));
+  if constexpr (std::is_const_v<T>) {
+    return std::as_const(found);
+  } else {
+    return found;
+  }
 }
 
 template <class T>
@@ -135,8 +139,18 @@ constexpr auto& field(T& record) {
   }
 }
 
+/// Like field(), and it can also read a bit-field.
+template <std::size_t kIndex, class T>
+constexpr decltype(auto) read_field(const T& record) {
+  if constexpr (Tuple<T> || Record<T>) {
+    return field<kIndex>(record);
+  } else {
+    return Bindings<plain_field_count<T>()>::template apply<PickField<std::make_index_sequence<kIndex>, true>>(record);
+  }
+}
+
 template <class T, std::size_t kIndex>
-using FieldType = std::remove_cvref_t<decltype(field<kIndex>(std::declval<T&>()))>;
+using FieldType = std::remove_cvref_t<decltype(read_field<kIndex>(std::declval<const T&>()))>;
 
 /// Calls `visit` with each field's index, as a std::integral_constant.
 template <HasFields T, class Visit>
@@ -166,8 +180,8 @@ constexpr bool any_part() {
   }
 }
 
-/// For tests that only a type with a destructor can pass. It spares Boost.PFR the bit-fields and unions that it
-/// rejects.
+/// For tests that only a type with a destructor can pass. It keeps unions from a structured binding, which rejects
+/// them.
 template <template <class> class Test, class T>
 concept AnyOwningPart = !std::is_trivially_destructible_v<T> && (any_part<Test, T>());
 

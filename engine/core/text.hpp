@@ -44,7 +44,7 @@ void append_fields(std::string& out, const T& record) {
   for_each_field<T>([&](auto index) {
     if (index > 0) out += Record<T> ? ", " : ",";
     if constexpr (Record<T>) out.append(Member<T, index>::name) += '=';
-    append_text(out, field<index>(record));
+    append_text(out, read_field<index>(record));
   });
   out += Record<T> ? '}' : ')';
 }

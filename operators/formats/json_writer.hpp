@@ -76,7 +76,7 @@ void append_json_fields(std::string& out, const T& record) {
     } else {
       out += index == 0 ? '[' : ',';
     }
-    append_json(out, field<index>(record));
+    append_json(out, read_field<index>(record));
   });
   if (field_count<T>() == 0) out += '[';
   out += Record<T> ? '}' : ']';

@@ -151,8 +151,8 @@ void expect_same_in_bulk(std::string_view header_line, const std::vector<std::st
 
 TEST(CsvRows, ThatAreReadTogetherStopBeforeAMalformedOne) {
   expect_same_in_bulk<Shipment>("", DamagedLines().make(Csv<Shipment>(), ",x-.0 \xFF"), {.header = false});
-  std::vector<std::string> pairs;
-  for (int row = 0; row < 300; ++row) pairs.push_back(fmt::format(fmt::runtime(row % 17 == 5 ? "{},x" : "{},2"), row));
+  std::vector<std::string> pairs(300);
+  for (std::size_t row = 0; row < pairs.size(); ++row) pairs[row] = std::to_string(row) + (row % 17 == 5 ? ",x" : ",2");
   expect_same_in_bulk<std::map<std::string, int>>("a,b\n", pairs, {.header = true});
   expect_same_in_bulk<std::tuple<int, std::optional<int>>>("", pairs, {.header = false});
 }

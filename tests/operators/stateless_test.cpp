@@ -152,6 +152,16 @@ TEST_P(Stateless, RecordsMayHoldBitFieldsAndVariantsAndBeEmittedInBraces) {
   EXPECT_THAT(shown(env, latest), ElementsAre("(2,(7))"));
 }
 
+TEST_P(Stateless, BitFieldsArePrintedAndToldApartAsKeys) {
+  struct Flags {
+    unsigned low : 3;
+    unsigned high : 5;
+  };
+  const auto flags = env.from_elements(Flags{1, 2}, Flags{2, 1}, Flags{1, 2});
+  EXPECT_THAT(shown(env, flags.key_by(std::identity()).until_end().count()),
+              UnorderedElementsAre("((1,2),2)", "((2,1),1)"));
+}
+
 TEST_P(Stateless, BroadcastReachesEverySubtask) {
   numbers(env, 10).broadcast().map(std::negate{}).name("each").discard();
   const JobResult result = env.execute();

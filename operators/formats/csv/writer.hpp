@@ -66,7 +66,7 @@ class CsvWriter {
     if constexpr (Optional<T>) {
       value ? append_cells(out, *value) : void(out.append(width<T>(), separator_));
     } else if constexpr (kNested<T>) {
-      for_each_field<T>([&](auto index) { append_cells(out, field<index>(value)); });
+      for_each_field<T>([&](auto index) { append_cells(out, read_field<index>(value)); });
     } else {
       append_cell(out, value);
       out += separator_;
