@@ -24,25 +24,29 @@ inline constexpr bool kStringsHoldShortText = false;
 /// any arithmetic with a condition in it back into a branch.
 struct ShortLoads {
   static constexpr ShortLoads of(unsigned size) {
-    const auto byte = [](unsigned number) { return static_cast<std::uint8_t>(number); };
-    const unsigned low = std::min(size, 8U);
-    return {.has_four = byte(size >= 4 ? 1 : 0),
-            .has_eight = byte(size > 8 ? 1 : 0),
-            .middle = byte(size == 3 ? 1 : 0),
-            .last = byte(size == 2 || size == 3 ? size - 1 : 0),
-            .last_four = byte(size >= 4 ? low - 4 : 0),
-            .last_eight = byte(size > 8 ? size - 8 : 0),
-            .high_shift = byte(size > 8 ? 8 * (16 - size) : 0)};
+    ShortLoads loads;
+    if (size < 4) {
+      loads.bytes_mask = (1U << 8 * size) - 1;
+    } else {
+      loads.four_fits = ~std::uintptr_t{0};
+      loads.last_four = static_cast<std::uint8_t>(std::min(size, 8U) - 4);
+      loads.last_four_scale = std::uint64_t{1} << 8 * loads.last_four;
+    }
+    if (size > 8) {
+      loads.eight_fits = ~std::uintptr_t{0};
+      loads.last_eight = static_cast<std::uint8_t>(size - 8);
+      loads.last_eight_shift = static_cast<std::uint8_t>(8 * (16 - size));
+    }
+    return loads;
   }
 
-  // Whether loads of that width fit, and then where they start.
-  alignas(8) std::uint8_t has_four;
-  std::uint8_t has_eight;
-  std::uint8_t middle;
-  std::uint8_t last;
-  std::uint8_t last_four;
-  std::uint8_t last_eight;
-  std::uint8_t high_shift;
+  std::uintptr_t four_fits = 0;  ///< All ones if a load of four bytes does.
+  std::uintptr_t eight_fits = 0;
+  std::uint64_t last_four_scale = 0;
+  std::uint32_t bytes_mask = 0;  ///< For the first, middle and last byte of a text of up to three.
+  std::uint8_t last_four = 0;    ///< Where that load starts.
+  std::uint8_t last_eight = 0;
+  std::uint8_t last_eight_shift = 0;
 };
 
 inline constexpr auto kShortLoads = [] {
@@ -59,15 +63,21 @@ struct ShortText {
     if (text.empty()) [[unlikely]]
       return {};
     const ShortLoads& loads = kShortLoads[text.size()];
-    const std::array<const char*, 2> from{kZeros.data(), text.data()};
-    const auto load = []<class Word>(Word word, const char* chars, unsigned at) -> std::uint64_t {
-      std::memcpy(&word, chars + at, sizeof word);
+    const auto chars_if = [text](std::uintptr_t fits) {
+      const auto zeros = reinterpret_cast<std::uintptr_t>(kZeros.data());
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a ?: would become a branch
+      return reinterpret_cast<const char*>(zeros + ((reinterpret_cast<std::uintptr_t>(text.data()) - zeros) & fits));
+    };
+    const auto load = []<class Word>(Word word, const char* at) -> std::uint64_t {
+      std::memcpy(&word, at, sizeof word);
       return word;
     };
-    const auto byte = [&](unsigned at) { return load(std::uint8_t{}, text.data(), at) << 8 * at; };
-    const auto four = [&](unsigned at) { return load(std::uint32_t{}, from[loads.has_four], at) << 8 * at; };
-    return {byte(0) | byte(loads.middle) | byte(loads.last) | four(0) | four(loads.last_four),
-            load(std::uint64_t{}, from[loads.has_eight], loads.last_eight) >> loads.high_shift};
+    const auto byte = [&](std::size_t at) { return load(std::uint8_t{}, text.data() + at); };
+    const std::uint64_t bytes = byte(0) | byte(text.size() / 2) << 8 | byte(text.size() - 1) << 16;
+    const char* const four = chars_if(loads.four_fits);
+    return {(bytes & loads.bytes_mask) | load(std::uint32_t{}, four) |
+                load(std::uint32_t{}, four + loads.last_four) * loads.last_four_scale,
+            load(std::uint64_t{}, chars_if(loads.eight_fits) + loads.last_eight) >> loads.last_eight_shift};
   }
 
   /// Quicker, where all 16 bytes at `chars` may be read.
