@@ -96,7 +96,7 @@ Environment& Environment::set_file_system(std::shared_ptr<FileSystem> files) {
 }
 
 DataStream<std::string> Environment::read_lines(const Files& files, const ReadOptions& options) {
-  return read_text("read_lines", files.make_input(), Lines{}, options);
+  return read_text("read_lines", files, Lines{}, options);
 }
 
 std::string Environment::explain(PlanFormat format) const {

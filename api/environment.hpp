@@ -192,13 +192,19 @@ class Environment {
   /// otherwise.
   template <class T>
   DataStream<T> read_json_lines(const Files& files, const JsonOptions& json = {}, const ReadOptions& options = {}) {
-    return read_text("read_json_lines", files.make_input(), Json<T>(json), options);
+    return read_text("read_json_lines", files, Json<T>(json), options);
+  }
+
+  /// Likewise from JSON that is laid out in any way: an array of records, or records one after another.
+  template <class T>
+  DataStream<T> read_json(const Files& files, const JsonOptions& json = {}, const ReadOptions& options = {}) {
+    return read_text("read_json", files, JsonValues<T>(json), options);
   }
 
   /// Likewise from each row that is not blank.
   template <class T>
   DataStream<T> read_csv(const Files& files, const CsvOptions& csv = {}, const ReadOptions& options = {}) {
-    return read_text("read_csv", files.make_input(), Csv<T>(csv), options);
+    return read_text("read_csv", files, Csv<T>(csv), options);
   }
 
   /// Reads Files, a Socket, Kafka topics or a ByteInput of your own, in any format. A format has a type `Record`, and
@@ -211,11 +217,12 @@ class Environment {
           format.parse(std::string_view());
         }, "read(connector, format) needs a format with a type Record and a member Record parse(std::string_view).");
     if constexpr (requires { connector.source_node(format); }) {
+      if (!options.encoding.empty()) throw Error("messages take no ReadOptions::encoding. Convert them in a map().");
       return add_source<typename Format::Record>(connector.source_node(std::move(format)));
     } else if constexpr (std::derived_from<Connector, ByteInput>) {
       return read_text("read", std::make_unique<Connector>(std::move(connector)), std::move(format), options);
     } else if constexpr (std::convertible_to<Connector, Files>) {
-      return read_text("read", Files(connector).make_input(), std::move(format), options);
+      return read_text("read", Files(connector), std::move(format), options);
     } else {
       return read_text("read", connector.make_input(), std::move(format), options);
     }
@@ -284,12 +291,15 @@ class Environment {
     return from_indexes<T>(kind, count, detail::Elements<T>{std::move(shared)}, !detail::Copyable<T>);
   }
 
-  template <class Format>
-  auto read_text(const char* kind, std::unique_ptr<ByteInput> input, Format format, const ReadOptions& options) {
-    detail::HeaderReader read_header;
-    if constexpr (requires { format.header_reader(); }) read_header = format.header_reader();
-    const auto reader =
-        std::make_shared<detail::BlockReader>(std::move(input), std::move(read_header), options.max_record_bytes);
+  /// `input` is Files, or a pointer to a ByteInput.
+  template <class Input, class Format>
+  auto read_text(const char* kind, Input&& input, Format format, const ReadOptions& options) {
+    std::shared_ptr<detail::BlockReader> reader;
+    if constexpr (std::same_as<std::remove_cvref_t<Input>, Files>) {
+      reader = input.make_reader(detail::text_rules(format, options));
+    } else {
+      reader = detail::make_input_reader(std::forward<Input>(input), detail::text_rules(format, options));
+    }
     return add_source<typename Format::Record>(detail::text_source_node(
         kind, detail::factory_for<detail::TextSource<Format>>(std::move(format), reader), reader));
   }

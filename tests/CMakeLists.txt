@@ -29,6 +29,7 @@ endfunction()
 foreach(area api checkpoint connectors engine formats kafka operators time)
   add_test_area(${area})
 endforeach()
+target_link_libraries(formats_tests PRIVATE simdjson::simdjson)
 target_link_libraries(kafka_tests PRIVATE millrace::kafka)
 
 set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public sample files, for the tests that read them")
@@ -53,7 +54,7 @@ add_library(mistakes OBJECT EXCLUDE_FROM_ALL compile_errors/mistakes.cpp)
 target_link_libraries(mistakes PRIVATE millrace::millrace)
 
 add_executable(text_fuzzer EXCLUDE_FROM_ALL fuzz/text_fuzzer.cpp)
-target_link_libraries(text_fuzzer PRIVATE millrace::millrace)
+target_link_libraries(text_fuzzer PRIVATE millrace::millrace simdjson::simdjson)
 target_link_options(text_fuzzer PRIVATE -fsanitize=fuzzer)
 set_target_properties(mistakes text_fuzzer PROPERTIES UNITY_BUILD OFF)
 

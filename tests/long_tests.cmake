@@ -23,6 +23,14 @@ add_test(NAME Crash.kills COMMAND ${crash_test} kills --kills 25)
 add_test(NAME Crash.shared_folder COMMAND ${crash_test} shared_folder)
 set_tests_properties(Crash.kills Crash.shared_folder PROPERTIES TIMEOUT 300)
 
+add_executable(follow_job logs/follow_job.cpp)
+target_link_libraries(follow_job PRIVATE millrace::millrace millrace_warnings)
+foreach(mode create copytruncate compress copytruncate,compress compress,delaycompress,dateext)
+  add_test(NAME Logrotate.${mode}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/logs/logrotate_test.py $<TARGET_FILE:follow_job> ${mode})
+  set_tests_properties(Logrotate.${mode} PROPERTIES TIMEOUT 300)
+endforeach()
+
 add_executable(mpi_jobs mpi/mpi_jobs.cpp)
 target_link_libraries(mpi_jobs PRIVATE millrace::kafka millrace::mpi millrace_warnings)
 set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpirun)

@@ -1,5 +1,7 @@
 #include <millrace/engine/checkpoint/recovery.hpp>
 
+#include <millrace/engine/core/file_system.hpp>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,6 +17,12 @@ bool is_only_kept(const SavedOperator& saved) {
 
 std::string listed(const std::vector<std::string>& ids) {
   return ids.empty() ? "nothing" : fmt::format("{}", fmt::join(ids, ", "));
+}
+
+/// A file's path may be spelt in another way.
+bool is_same_subject(const SavedOperator& left, const SavedOperator& right) {
+  return left.subject == right.subject ||
+         (!left.subject.empty() && resolved_path(left.subject) == resolved_path(right.subject));
 }
 
 [[noreturn]] void throw_unclaimed(const SavedOperator& saved) {
@@ -60,7 +68,7 @@ void Recovery::require_same_job() const {
     if (catalog_->spec(node) == nullptr) continue;
     const SavedOperator heading = catalog_->heading(node);
     const SavedOperator* const saved = find(heading);
-    if (saved != nullptr && saved->subject == heading.subject) continue;
+    if (saved != nullptr && is_same_subject(*saved, heading)) continue;
     throw Error(
         "the checkpoint is of a job that has finished, and that had no {}{}. Use another folder, or remove this one.",
         heading.kind, heading.subject.empty() ? "" : " of " + heading.subject);
@@ -97,7 +105,7 @@ std::optional<std::string> Recovery::difference(NodeId node, const SavedOperator
   if (now.has_uid) return std::nullopt;
 
   const std::string way_out = fmt::format("If it is the same operator, give it uid(\"{}\")", saved.id);
-  if (now.id.find('#') != std::string::npos && (saved.name != now.name || saved.subject != now.subject))
+  if (now.id.find('#') != std::string::npos && (saved.name != now.name || !is_same_subject(saved, now)))
     return fmt::format("several operators of its kind have no uid, and this one has another name or file. {}", way_out);
   if (catalog_->has_twin(node) && manifest_.program != catalog_->program())
     return fmt::format("only their order tells it from another {}, and the program has changed. {}", now.kind, way_out);
@@ -125,6 +133,16 @@ bool Recovery::is_spent(const Step& step) const {
   if (!manifest_.finished) return false;
   const bool has_work = step.node.is_result || (step.node.is_sink && !choices_.is_published);
   return !has_work || !has_state(step.id);
+}
+
+void Recovery::require_same_input(const Step& step) const {
+  if (!manifest_.finished || !choices_.is_published || !step.node.change_since || !has_state(step.id)) return;
+  const auto change = step.node.change_since(Restored(*by_node_[step.id], store_, {0, 1, false, false}));
+  if (!change) return;
+  throw Error(
+      "the checkpoint is of a job that has finished, and since then {}. To run the job again from the start, remove "
+      "its checkpoint folder, or use another.",
+      *change);
 }
 
 std::optional<Restored> Recovery::restore(const Step& step, int subtask) {

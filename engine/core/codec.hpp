@@ -102,7 +102,8 @@ constexpr Form form_of() {
     return Form::enumeration;
   else if constexpr (SavesFields<T>)
     return Form::record;
-  else if constexpr (std::same_as<T, CompactString> || std::same_as<T, std::string> || std::same_as<T, Bytes>)
+  else if constexpr (std::same_as<T, CompactString> || std::same_as<T, std::string> || std::same_as<T, Bytes> ||
+                     std::same_as<T, RawJson>)
     return Form::text;
   else if constexpr (TimePoint<T> || TimeSpan<T>)
     return Form::time;

@@ -16,6 +16,8 @@ std::string_view remedy_for(int error) {
     case EPERM:
     case EROFS:
       return "Check its permissions.";
+    case EEXIST:
+      return "Check that no other job writes there.";
     case EMFILE:
       return "Raise the limit on open files.";
     default:

@@ -27,6 +27,13 @@ class MalformedRecord : public Error {
   using Error::Error;
 };
 
+/// A record shows that its whole input is being misread, as when times are in another unit. To skip it would lose many
+/// more like it, so it stops the job even under skip_malformed() or malformed_to().
+class MisreadInput : public MalformedRecord {
+ public:
+  using MalformedRecord::MalformedRecord;
+};
+
 /// The reader of the pipe that a sink writes to has gone, as `head` does once it has seen enough.
 class OutputClosed : public Error {
  public:

@@ -33,11 +33,8 @@ class LocalFile final : public File {
   }
 
   void read(std::uint64_t offset, std::span<char> buffer) const override {
-    for (std::size_t done = 0; done < buffer.size();) {
-      const ssize_t count = pread(number_, &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
-      if (count == 0) throw Error("cannot read {}: it is cut short.", name_);
-      done += checked(count, "read");
-    }
+    if (detail::read_at(number_, offset, buffer, name_) < buffer.size())
+      throw Error("cannot read {}: it is cut short.", name_);
   }
 
   void append(std::string_view bytes) override {
@@ -80,6 +77,20 @@ void require(const std::error_code& error, std::string_view action, const std::s
   if (error) throw_io_error(action, path);
 }
 
+/// Returns false, with errno set, if it fails.
+bool rename_unless_taken(const std::string& from, const std::string& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno != EINVAL && errno != ENOSYS && errno != EEXIST) return false;
+  // NFS and CephFS cannot refuse in a rename, but can in a link. A crash may have left that link already made.
+  const int error = link(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+  std::error_code ignored;
+  if (error == 0 || std::filesystem::equivalent(from, to, ignored)) return unlink(from.c_str()) == 0;
+  const bool has_no_links = error == EPERM || error == EOPNOTSUPP || error == ENOSYS;
+  if (has_no_links && access(to.c_str(), F_OK) != 0) return ::rename(from.c_str(), to.c_str()) == 0;
+  errno = has_no_links ? EEXIST : error;
+  return false;
+}
+
 class LocalFileSystem final : public FileSystem {
  public:
   std::unique_ptr<File> open(const std::string& path, Mode mode, const std::string& name) override {
@@ -111,19 +122,20 @@ class LocalFileSystem final : public FileSystem {
   }
 
   void rename(const std::string& from, const std::string& to, Existing existing) override {
-    int outcome =
-        existing == Existing::refuse ? renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) : -1;
-    // Some file systems cannot refuse.
-    if (outcome != 0 && (existing == Existing::replace || errno == EINVAL))
-      outcome = ::rename(from.c_str(), to.c_str());
-    if (outcome != 0) throw_io_error("publish", to);
+    const bool is_done =
+        existing == Existing::replace ? ::rename(from.c_str(), to.c_str()) == 0 : rename_unless_taken(from, to);
+    if (!is_done) throw_io_error("publish", to);
   }
 
   void remove(const std::string& path) override {
     if (unlink(path.c_str()) != 0 && errno != ENOENT) throw_io_error("remove", path);
   }
 
-  void sync_folder(const std::string& folder) override { LocalFile(folder, O_RDONLY | O_DIRECTORY, 0, folder).sync(); }
+  void sync_folder(const std::string& folder) override {
+    // A folder that may be used but not listed cannot be opened, and so is synced along with everything else.
+    if (faccessat(AT_FDCWD, folder.c_str(), R_OK, AT_EACCESS) != 0 && errno == EACCES) return ::sync();
+    LocalFile(folder, O_RDONLY | O_DIRECTORY, 0, folder).sync();
+  }
 };
 
 }  // namespace
@@ -138,6 +150,23 @@ void detail::read_start(const File& file, std::uint64_t bytes, const std::functi
     file.read(done, piece);
     visit(piece);
   }
+}
+
+std::size_t detail::read_at(int descriptor, std::uint64_t offset, std::span<char> buffer, const std::string& name) {
+  std::size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t count = pread(descriptor, &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw_io_error("read", name);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return done;
+}
+
+std::string detail::resolved_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : target.native();
 }
 
 std::string detail::folder_of(const std::string& path) {

@@ -74,6 +74,13 @@ namespace detail {
 /// Calls `visit` with the first `bytes` of the file, a piece at a time.
 void read_start(const File& file, std::uint64_t bytes, const std::function<void(std::string_view)>& visit);
 
+/// Fills `buffer` from an open file, and returns how much of it there was before the file's end. `name` is for
+/// messages.
+std::size_t read_at(int descriptor, std::uint64_t offset, std::span<char> buffer, const std::string& name);
+
+/// Absolute, and with links followed as far as they exist.
+std::string resolved_path(const std::string& path);
+
 /// The folder that holds `path`.
 std::string folder_of(const std::string& path);
 

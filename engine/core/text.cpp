@@ -36,10 +36,10 @@ void append_number(std::string& out, float number) {
 void append_time(std::string& out, std::chrono::sys_seconds seconds, std::chrono::nanoseconds fraction) {
   using namespace std::chrono;
   if (seconds < sys_days(year(0) / 1 / 1) || seconds >= sys_days(year(10'000) / 1 / 1)) {
-    // Four digits cannot hold the year. Epoch milliseconds can, and the readers take those too.
+    // Four digits cannot hold the year. Epoch milliseconds can, and the readers take those if they name their unit.
     const __int128_t count =
         __int128_t{seconds.time_since_epoch().count()} * 1000 + floor<milliseconds>(fraction).count();
-    fmt::format_to(std::back_inserter(out), "{}", count);
+    fmt::format_to(std::back_inserter(out), "{}ms", count);
     return;
   }
   const sys_days day = floor<days>(seconds);

@@ -12,6 +12,12 @@ struct Bytes : std::string {
   explicit Bytes(std::string bytes) : std::string(std::move(bytes)) {}
 };
 
+/// The text of one JSON value of any type, exactly as it was read. from_json() can parse it later.
+struct RawJson : std::string {
+  using std::string::string;
+  explicit RawJson(std::string text) : std::string(std::move(text)) {}
+};
+
 namespace detail {
 
 bool is_utf8(std::string_view text);

@@ -20,6 +20,7 @@ void Node::release_functions() {
   reads_file = nullptr;
   progress = nullptr;
   endless = nullptr;
+  change_since = nullptr;
   name_partition = nullptr;
 }
 

@@ -16,6 +16,7 @@
 namespace millrace::detail {
 
 class KeyHasher;
+class Restored;
 struct RecordType;
 
 using NodeId = std::size_t;
@@ -112,6 +113,8 @@ struct Node {
   std::function<bool(const std::string& path)> reads_file{};
   std::function<InputProgress()> progress{};  ///< Any thread may call it.
   std::function<bool()> endless{};            ///< For a source, once it is prepared.
+  /// For a source whose job had finished: what has changed in its input since, if anything has.
+  std::function<std::optional<std::string>(const Restored&)> change_since{};
   Parts parts = Parts::none;
   std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};

@@ -108,9 +108,13 @@ void Execution::prepare_nodes() const {
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
     if (!is_here && step.node.elsewhere) step.node.elsewhere();
-    if (!is_here || !step.node.prepare || (recovery != nullptr && recovery->is_spent(step))) continue;
+    if (!is_here || !step.node.prepare) continue;
     try {
-      step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
+      if (recovery != nullptr && recovery->is_spent(step)) {
+        recovery->require_same_input(step);
+      } else {
+        step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
+      }
     } catch (const std::exception& error) {
       std::throw_with_nested(Error("operator \"{}\": {}", step.node.name, error.what()));
     }

@@ -14,6 +14,8 @@ std::string cause_and_remedy(const Node& node) {
           : "or correct the input";
   try {
     throw;
+  } catch (const MisreadInput& error) {
+    return error.what();
   } catch (const MalformedRecord& error) {
     return fmt::format("{}. Change the record type or its options, {}.", error.what(), way_out);
   } catch (const Error& error) {

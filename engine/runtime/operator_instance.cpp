@@ -138,6 +138,8 @@ void OperatorInstance::tolerate(Work&& work, BytesOf&& bytes_of) {
   while (true) {
     try {
       return work();
+    } catch (const MisreadInput&) {
+      throw;
     } catch (const std::exception& error) {
       const Row row = cursor_.row;
       if (row >= Cursor::kFirstLabel || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;

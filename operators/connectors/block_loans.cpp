@@ -22,10 +22,10 @@ void BlockLender::lend(const TextBlock& block, std::size_t borrower, Encoder& ou
   block.part->is_plain_file ? encode(out, check_of(block.text)) : out.write(block.text);
 }
 
-void BlockBorrower::borrow(Decoder& in, const BlockReader& reader, TextBlock& block) {
+void BlockBorrower::borrow(Decoder& in, const TextRules& rules, TextBlock& block) {
   if (decode<bool>(in)) {
     const auto part = std::make_shared<Part>(decode<Part>(in));
-    reader.read_header(*part, part->sample, part->sample_is_whole);
+    rules.settle_layout(*part, part->sample, part->sample_is_whole);
     block.part = part;
     file_.reset();
   }

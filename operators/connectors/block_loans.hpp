@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/file_system.hpp>
-#include <millrace/operators/connectors/block_reader.hpp>
+#include <millrace/operators/connectors/text_block.hpp>
 
 #include <map>
 
@@ -22,7 +22,7 @@ class BlockLender {
 /// Threads: one subtask.
 class BlockBorrower {
  public:
-  void borrow(Decoder& in, const BlockReader& reader, TextBlock& block);
+  void borrow(Decoder& in, const TextRules& rules, TextBlock& block);
 
  private:
   void read_in_place(std::uint64_t size, std::uint64_t check, TextBlock& block);

@@ -60,6 +60,9 @@ class ByteInput {
   /// several threads can each read some. The file stays open until next_part().
   virtual std::optional<detail::FileRange> pass_over(std::size_t /*size*/) { return std::nullopt; }
 
+  /// For Millrace's own files. Before end_part(): the hash of all the part's bytes, if the job takes checkpoints.
+  virtual void note_hash(std::uint64_t /*hash*/) {}
+
   /// Whether a file at this absolute path is, or would become, part of the input.
   virtual bool includes(const std::string& /*path*/) const { return false; }
 
@@ -72,6 +75,10 @@ class ByteInput {
   /// After prepare(): has next_part() go on from that position, starting with the part that was open. That is read
   /// again from its start, and must be as it was. Throw Error, naming the difference, if the input has changed.
   virtual void resume(std::string_view /*position*/) {}
+
+  /// What has changed since the input ended at that position, such as `b.csv is new`, if anything has. The job is then
+  /// refused, as it would not read that. It may come without prepare().
+  virtual std::optional<std::string> change_since(std::string_view /*position*/) const { return std::nullopt; }
 
   /// What it reads, such as a path, to tell it from the job's other inputs.
   virtual std::string subject() const { return {}; }

@@ -45,8 +45,8 @@ struct stat Descriptor::status() const {
   return status;
 }
 
-std::size_t Descriptor::read(std::span<char> buffer, RuntimeContext& context) {
-  while (regular_ || wait_for(POLLIN, context, context.stop_token())) {
+std::size_t Descriptor::read(std::span<char> buffer, RuntimeContext* context) {
+  while (regular_ || wait_for(POLLIN, *context, context->stop_token())) {
     const ssize_t count = ::read(number_, buffer.data(), buffer.size());
     if (count >= 0) return static_cast<std::size_t>(count);
     if (!should_retry()) throw_io_error("read", name_);

@@ -26,8 +26,8 @@ class Descriptor {
   bool is_regular() const { return regular_; }
   struct stat status() const;
 
-  /// Returns 0 at the end, or when the job stops.
-  std::size_t read(std::span<char> buffer, RuntimeContext& context);
+  /// Returns 0 at the end, or when the job stops. A regular file needs no context.
+  std::size_t read(std::span<char> buffer, RuntimeContext* context);
 
   /// Writes everything, unless the job is cancelled.
   void write(std::string_view bytes, RuntimeContext& context);

@@ -2,7 +2,6 @@
 
 #include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/operators/connectors/descriptor.hpp>
-#include <millrace/operators/connectors/file_list.hpp>
 #include <millrace/operators/connectors/pending_file.hpp>
 #include <millrace/operators/connectors/text_sink.hpp>
 
@@ -34,16 +33,21 @@ class StandardOutput final : public ByteOutput {
   std::optional<Descriptor> out_;
 };
 
-/// A pipe or a device, which cannot be replaced as a file is.
+/// A pipe, a device or a descriptor that the process was given, which cannot be replaced as a file is.
 class DirectOutput final : public ByteOutput {
  public:
-  explicit DirectOutput(std::string path) : path_(std::move(path)) {}
+  DirectOutput(std::string path, std::optional<int> descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
 
-  void prepare() override { out_.emplace(Descriptor::open(path_, O_WRONLY | O_APPEND, path_)); }
+  void prepare() override {
+    out_.emplace(descriptor_ ? Descriptor::duplicate(*descriptor_, path_)
+                             : Descriptor::open(path_, O_WRONLY | O_APPEND, path_));
+  }
+
   void write(std::string_view records, RuntimeContext& context) override { out_->write(records, context); }
 
  private:
   std::string path_;
+  std::optional<int> descriptor_;
   std::optional<Descriptor> out_;
 };
 
@@ -85,26 +89,50 @@ class FileWriter final : public Operator {
   std::vector<Receipt> receipts_;  // Nothing is delivered before the job ends.
 };
 
+/// The number of the open file that a path such as `/dev/stdout` or `/dev/fd/3` leads to.
+std::optional<int> descriptor_behind(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  const std::string descriptors = resolved_path("/proc/self/fd");
+  std::error_code no_link;
+  for (int links = 0; links < kMostLinks && !no_link; ++links) {
+    const std::filesystem::path folder = resolved_path(folder_of(path));
+    if (int number = 0; folder == descriptors && parse_setting(path.filename().native(), number)) return number;
+    path = folder / read_symlink(path, no_link);
+  }
+  return std::nullopt;
+}
+
+/// Refuses now what would otherwise fail when all the work is done.
+void require_replaceable(const std::string& name) {
+  const std::string path = resolved_path(name);
+  if (access((folder_of(path) + "/.").c_str(), W_OK) != 0) throw_io_error("open", name);
+  struct statx status{};
+  if (statx(AT_FDCWD, path.c_str(), 0, STATX_UID, &status) != 0) return;
+  if (geteuid() != 0 && status.stx_uid != geteuid())
+    throw Error(
+        "{} belongs to another user, who would lose it if it were replaced. Remove it, or write somewhere else.", name);
+  if ((status.stx_attributes & (STATX_ATTR_MOUNT_ROOT | STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)) != 0)
+    throw Error("{} is mounted on its own or is protected, and cannot be replaced. Write somewhere else.", name);
+}
+
 }  // namespace
 
 Node file_writer_node(const Path& path, std::string header) {
   const std::string& name = path.string();
-  if (name == "-" || name == "/dev/stdout") return writer_node(std::make_unique<StandardOutput>(), std::move(header));
+  const std::optional<int> descriptor = name == "-" ? STDOUT_FILENO : descriptor_behind(name);
+  if (descriptor == STDOUT_FILENO) return writer_node(std::make_unique<StandardOutput>(), std::move(header));
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(name, ignored);
   const bool replaceable = is_regular_file(status) || (!exists(status) && std::filesystem::path(name).has_filename());
-  if (!replaceable || name == "/dev/stderr")
-    return writer_node(std::make_unique<DirectOutput>(name), std::move(header));
+  if (!replaceable || descriptor)
+    return writer_node(std::make_unique<DirectOutput>(name, descriptor), std::move(header));
   const StateSpec state{{{"file", schema_of<PendingFile::Progress>}}, {{"header", header_setting(header)}}, name};
   const auto make = [name, header = std::move(header)](OperatorContext& context) {
     return std::make_unique<FileWriter>(context, name, header);
   };
   return {.kind = "writer",
           .make_operator = OperatorFactory(make, state),
-          .prepare =
-              [name](bool /*has_saved_state*/) {
-                if (access((folder_of(resolved_path(name)) + "/.").c_str(), W_OK) != 0) throw_io_error("open", name);
-              },
+          .prepare = [name](bool /*has_saved_state*/) { require_replaceable(name); },
           .writes_file = resolved_path(name)};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/connectors/bytes.hpp>
+#include <millrace/operators/connectors/block_reader.hpp>
 #include <millrace/operators/connectors/path.hpp>
 
 #include <chrono>
@@ -11,7 +11,7 @@
 namespace millrace {
 
 /// Files to read as one ordered input. Each path is a file, `-` for stdin, a folder, or a pattern such as `logs/*.gz`.
-/// A list is read in its own order, and a folder or a pattern in name order. `.gz` and `.zst` files are unpacked.
+/// A list is read in its own order, and a folder or a pattern in name order. Files in gzip or zstd are unpacked.
 class Files {
  public:
   /// Nothing is listed or opened until the job starts.
@@ -25,8 +25,16 @@ class Files {
     for (const Each& path : paths) paths_.push_back(Path(path).string());
   }
 
-  /// Keeps reading one file as it grows, like `tail -F`, and goes on with its successor when it is rotated.
+  /// Keeps reading each file as it grows, and through its rotations: every line that is kept arrives once, in order. If
+  /// some may have been lost, the job stops and names the gap.
   Files follow() const { return in_mode(Mode::follow, std::chrono::milliseconds(50)); }
+
+  /// For follow(): has a gap logged, and the job go on with the lines that are left.
+  Files allow_gaps() const {
+    Files files = *this;
+    files.allows_gaps_ = true;
+    return files;
+  }
 
   /// Keeps looking for new files. Each is read once, after it has stayed the same for one `interval`.
   Files watch(std::chrono::milliseconds interval = std::chrono::seconds(1)) const {
@@ -34,7 +42,7 @@ class Files {
   }
 
   /// For Millrace's own headers.
-  std::unique_ptr<ByteInput> make_input() const;
+  std::unique_ptr<detail::BlockReader> make_reader(detail::TextRules rules) const;
 
  private:
   enum class Mode : std::uint8_t { once, follow, watch };
@@ -49,6 +57,7 @@ class Files {
   std::vector<std::string> paths_;
   Mode mode_ = Mode::once;
   std::chrono::milliseconds interval_{};
+  bool allows_gaps_ = false;
 };
 
 }  // namespace millrace

@@ -1,40 +1,103 @@
 #include <millrace/operators/connectors/files_read.hpp>
 
 #include <millrace/engine/core/codec.hpp>
+#include <millrace/engine/core/file_system.hpp>
 #include <millrace/engine/core/key.hpp>
+#include <millrace/engine/core/running_hash.hpp>
 
-#include <fcntl.h>
-#include <unistd.h>
+#include <set>
 
 namespace millrace::detail {
+namespace {
 
-FilesRead::Mark FilesRead::mark_of(const Descriptor& file, std::uint64_t most_bytes) {
+std::uint64_t hash_of_head(const InputFile& file, std::uint64_t most_bytes) {
   constexpr std::uint64_t kHeadBytes = 16 << 10;
-  const auto size = static_cast<std::uint64_t>(file.status().st_size);
-  std::string head(std::min({size, most_bytes, kHeadBytes}), '\0');
-  head.resize(static_cast<std::size_t>(std::max<ssize_t>(pread(file.number(), head.data(), head.size(), 0), 0)));
-  return {size, hash_bytes(head)};
+  std::string head(file.descriptor().is_regular() ? std::min(most_bytes, kHeadBytes) : 0, '\0');
+  head.resize(read_at(file.descriptor().number(), 0, head, file.name()));
+  return hash_bytes(head);
 }
 
-void FilesRead::finish(const InputFile& file) {
-  Mark& mark = done_[std::exchange(open_, {})];
-  mark = {file.bytes_read(), mark_of(file.descriptor(), file.bytes_read()).head, mark.times + 1};
+std::uint64_t hash_of_content(InputFile& file) {
+  RunningHash hash;
+  std::string piece(1 << 20, '\0');
+  while (const std::size_t count = file.read(piece)) hash.add({piece.data(), count});
+  return hash.value();
+}
+
+}  // namespace
+
+void FilesRead::finish(const InputFile& file, std::uint64_t hash) {
+  const std::string path = std::exchange(open_, {});
+  Mark& mark = done_[path];
+  mark = {file.bytes_read(), hash_of_head(file, file.bytes_read()), mark.times + 1};
+  FileStamp stamp = file.stamp();
+  stamp.size = file.bytes_read();  // It may have grown since its end was seen.
+  identities_[path] = {stamp, hash};
+}
+
+void FilesRead::note_new_name(const std::string& earlier, const std::string& path) {
+  if (open_ == earlier) open_ = path;
+  if (const auto mark = done_.find(earlier); mark != done_.end()) done_[path] = mark->second;
+  if (const auto identity = identities_.find(earlier); identity != identities_.end())
+    identities_[path] = identity->second;
+}
+
+void FilesRead::find_new_names(const std::vector<std::string>& files) {
+  const std::set<std::string_view> listed(files.begin(), files.end());
+  std::map<std::string, std::string> by_place;
+  std::map<std::uint64_t, std::string> by_inode;
+  if (!open_.empty() && !listed.contains(open_)) by_place[resolved_path(open_)] = open_;
+  for (const auto& [path, mark] : done_) {
+    if (!listed.contains(path)) by_place[resolved_path(path)] = path;
+  }
+  for (const auto& [path, identity] : identities_) by_inode[identity.stamp.inode] = path;
+  FilesRead before = *this;
+  for (const std::string& file : files) {
+    const FileStamp stamp = FileStamp::of(file).value_or(FileStamp{});
+    const auto moved = by_inode.find(stamp.inode);
+    const auto respelt = by_place.empty() ? by_place.end() : by_place.find(resolved_path(file));
+    if (respelt != by_place.end()) {
+      note_new_name(respelt->second, file);
+    } else if (moved != by_inode.end() && before.identities_[moved->second].stamp.is_same_version(stamp) &&
+               !FileStamp::of(moved->second).value_or(FileStamp{}).is_same_file(stamp)) {
+      done_[file] = before.done_[moved->second];
+      identities_[file] = before.identities_[moved->second];
+    }
+  }
 }
 
 void FilesRead::forget_all_but(const std::function<bool(const std::string&)>& keep) {
-  std::erase_if(done_, [&keep](const auto& entry) { return !keep(entry.first); });
+  const auto is_unwanted = [&keep](const auto& entry) { return !keep(entry.first); };
+  std::erase_if(done_, is_unwanted);
+  std::erase_if(identities_, is_unwanted);
 }
 
 FilesRead::Verdict FilesRead::judge(const std::string& path) const {
-  const auto earlier = done_.find(path);
-  if (earlier == done_.end()) return Verdict::unread;
-  const Descriptor file = Descriptor::open(path, O_RDONLY, path);
-  const Mark now = mark_of(file, earlier->second.size);
-  if (now.head != earlier->second.head) return Verdict::replaced;
-  return now.size == earlier->second.size ? Verdict::read : Verdict::grown_or_cut;
+  const auto mark = done_.find(path);
+  if (mark == done_.end()) return Verdict::unread;
+  InputFile file(path);
+  if (hash_of_head(file, mark->second.size) != mark->second.head) return Verdict::replaced;
+  if (file.stamp().size != mark->second.size) return Verdict::grown_or_cut;
+  const auto identity = identities_.find(path);
+  if (identity == identities_.end() || identity->second.stamp.is_same_version(file.stamp())) return Verdict::read;
+  return hash_of_content(file) == identity->second.hash ? Verdict::read : Verdict::replaced;
 }
 
-std::string FilesRead::encoded() const { return to_bytes(*this); }
-FilesRead FilesRead::decoded(std::string_view bytes) { return from_bytes<FilesRead>(bytes); }
+std::string FilesRead::encoded() const {
+  Encoder out;
+  encode(out, done_);
+  encode(out, open_);
+  encode(out, identities_);
+  return out.take();
+}
+
+FilesRead FilesRead::decoded(std::string_view bytes) {
+  Decoder in(bytes);
+  FilesRead read;
+  read.done_ = decode<decltype(done_)>(in);
+  read.open_ = decode<std::string>(in);
+  if (!in.empty()) read.identities_ = decode<decltype(identities_)>(in);
+  return read;
+}
 
 }  // namespace millrace::detail

@@ -16,8 +16,15 @@ class FilesRead {
 
   void begin(const std::string& path) { open_ = path; }
 
-  /// The file that was begun has been read to its end.
-  void finish(const InputFile& file);
+  /// The file that was begun has been read to its end. `hash` is that of all its bytes, after unpacking.
+  void finish(const InputFile& file, std::uint64_t hash);
+
+  /// The file that was read as `earlier` is now at `path`.
+  void note_new_name(const std::string& earlier, const std::string& path);
+
+  /// Likewise for each of `files` that was read under another name, or another spelling of its path.
+  void find_new_names(const std::vector<std::string>& files);
+
   void forget_all_but(const std::function<bool(const std::string&)>& keep);
 
   /// Empty if none is.
@@ -25,7 +32,7 @@ class FilesRead {
 
   std::uint64_t times_read(const std::string& path) const { return done_.contains(path) ? done_.at(path).times : 0; }
 
-  /// How the file at `path` compares with the one that was read there. Its size and its first bytes tell.
+  /// How the file at `path` compares with the one that was read there. It is read again only if it has been touched.
   Verdict judge(const std::string& path) const;
 
   std::string encoded() const;
@@ -34,18 +41,22 @@ class FilesRead {
  private:
   struct Mark {
     std::uint64_t size = 0;
-    std::uint64_t head = 0;
+    std::uint64_t head = 0;  // The hash of its first bytes.
     std::uint64_t times = 0;
 
     MILLRACE_SAVED_FIELDS(Mark, size, head, times)
   };
 
-  static Mark mark_of(const Descriptor& file, std::uint64_t most_bytes);
+  struct Identity {
+    FileStamp stamp;
+    std::uint64_t hash = 0;
+
+    MILLRACE_SAVED_FIELDS(Identity, stamp, hash)
+  };
 
   std::map<std::string, Mark> done_;
   std::string open_;
-
-  MILLRACE_SAVED_FIELDS(FilesRead, done_, open_)
+  std::map<std::string, Identity> identities_;  // Encoded last. The first release's positions end before it.
 };
 
 }  // namespace millrace::detail

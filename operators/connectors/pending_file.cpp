@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/pending_file.hpp>
 
-#include <millrace/operators/connectors/file_list.hpp>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <random>
@@ -59,13 +60,21 @@ PendingFile::PendingFile(const JobSettings& settings, const std::string& destina
   if (settings.checkpoints.enabled()) hash_.emplace();
   const std::optional<std::string> source = from ? find_source(settings, destination_, *from) : std::nullopt;
   if (source == temporary_) {
+    std::error_code ignored;
+    fs::permissions(temporary_, fs::perms::owner_write, fs::perm_options::add, ignored);
     file_ = files_->open(temporary_, FileSystem::Mode::append, name_);
+    copy_ownership();
     file_->truncate(from->bytes);
     read_start(*file_, from->bytes, [this](std::string_view piece) { hash_->add(piece); });
     return;
   }
   if (!source && from && from->bytes > 0) throw Error("{} has gone.", temporary_);
-  create();
+  try {
+    create();
+  } catch (const Error&) {
+    if (file_) files_->remove(temporary_);
+    throw;
+  }
   if (!source) return;
   read_start(*files_->open(*source, FileSystem::Mode::read, *source), from->bytes,
              [this](std::string_view piece) { append(piece); });
@@ -74,10 +83,18 @@ PendingFile::PendingFile(const JobSettings& settings, const std::string& destina
 void PendingFile::create() {
   if (stays_) files_->remove(temporary_);
   file_ = files_->open(temporary_, FileSystem::Mode::create, name_);
-  // A private file stays private.
-  std::error_code absent;
-  if (const fs::file_status earlier = fs::status(destination_, absent); !absent)
-    fs::permissions(temporary_, earlier.permissions() & fs::perms::all, absent);
+  copy_ownership();
+}
+
+/// A private file stays private, and stays its owner's.
+void PendingFile::copy_ownership() const {
+  struct stat earlier{};
+  struct stat own{};
+  if (stat(destination_.c_str(), &earlier) != 0 || stat(temporary_.c_str(), &own) != 0) return;
+  const bool has_same_owners = earlier.st_uid == own.st_uid && earlier.st_gid == own.st_gid;
+  if (!has_same_owners && chown(temporary_.c_str(), earlier.st_uid, earlier.st_gid) != 0)
+    throw Error("{} would lose its owner or its group if it were replaced. Remove it, or write somewhere else.", name_);
+  chmod(temporary_.c_str(), earlier.st_mode & ACCESSPERMS);  // Some file systems have no permissions.
 }
 
 PendingFile::~PendingFile() {
@@ -126,8 +143,12 @@ void PendingFile::finish(RuntimeContext& context) {
 }
 
 void PendingFile::publish(FileSystem::Existing existing) {
-  files_->rename(temporary_, destination_, existing);
-  temporary_.clear();
+  const std::string temporary = std::exchange(temporary_, {});
+  try {
+    files_->rename(temporary, destination_, existing);
+  } catch (const Error& error) {
+    throw Error("{} The output is kept in {}", error.what(), temporary);
+  }
   files_->sync_folder(folder_of(destination_));
 }
 

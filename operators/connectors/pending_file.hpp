@@ -58,6 +58,7 @@ class PendingFile {
 
  private:
   void create();
+  void copy_ownership() const;
   void append(std::string_view bytes);
   void end_packing();
   void pack(std::string_view bytes, bool last);

@@ -2,8 +2,8 @@
 
 #include <millrace/engine/core/configuration.hpp>
 #include <millrace/engine/runtime/operator.hpp>
-#include <millrace/operators/connectors/file_list.hpp>
 #include <millrace/operators/connectors/pending_file.hpp>
+#include <millrace/operators/connectors/publication_record.hpp>
 
 #include <unistd.h>
 
@@ -57,8 +57,9 @@ struct SeriesProgress {
   std::map<std::uint64_t, std::string> complete{};  ///< The tags of those that are yet to be published.
   std::optional<PendingFile::Progress> open{};
   std::uint64_t open_bytes = 0;  ///< Before packing.
+  std::string first_file{};      ///< Resolved. It is empty from the first release, which kept no PublicationRecord.
 
-  MILLRACE_SAVED_FIELDS(SeriesProgress, last_number, complete, open, open_bytes)
+  MILLRACE_SAVED_FIELDS(SeriesProgress, last_number, complete, open, open_bytes, first_file)
 };
 
 class RollingWriter final : public Operator {
@@ -68,10 +69,15 @@ class RollingWriter final : public Operator {
         files_(*context.settings().files),
         limits_(std::move(limits)),
         series_(std::move(series)),
-        header_(std::move(header)) {}
+        header_(std::move(header)),
+        record_(context.settings(), series_.numbered(1)) {}
 
   void restore(const Restored& restored) override {
     restored.inherit<SeriesProgress>("files", [&](const SeriesProgress& progress) {
+      const std::string& path = restored.saved().subject;
+      if (resolved_path(path) != resolved_path(limits_.path.string()) && progress.first_file != series_.numbered(1))
+        restored.refuse(fmt::format("its path was {}, and is now {}", path, limits_.path.string()));
+      if (!progress.first_file.empty()) require_complete_files(progress, restored);
       if (progress.open)
         PendingFile::require_source(context_.settings(), series_.numbered(progress.last_number), *progress.open,
                                     restored);
@@ -82,7 +88,9 @@ class RollingWriter final : public Operator {
   void start() override {
     if (restored_) return go_back_to(*restored_);
     const std::set<std::uint64_t> published = series_.numbers(files_);
+    if (context_.takes_checkpoints()) files_.sync_folder(series_.folder() / "..");  // It may just have been made.
     number_ = published.empty() ? 0 : *published.rbegin();
+    record_.set(0);
   }
 
   void process(Batch& batch) override {
@@ -113,16 +121,20 @@ class RollingWriter final : public Operator {
     if (!saved_.empty())
       snapshot.before_completing([&files = files_, folder = series_.folder()] { files.sync_folder(folder); });
     snapshot.put_made(
-        "files", SeriesProgress{number_, saved_, file_ ? std::optional(file_->save(snapshot)) : std::nullopt, bytes_});
+        "files", SeriesProgress{number_, saved_, file_ ? std::optional(file_->save(snapshot)) : std::nullopt, bytes_,
+                                series_.numbered(1)});
   }
 
   void commit() override {
     if (saved_.empty()) return;
-    for (const auto& [number, tag] : std::exchange(saved_, {})) {
-      publish(number, tag);
+    const std::map<std::uint64_t, std::string> saved = std::exchange(saved_, {});
+    for (const auto& [number, tag] : saved) {
+      files_.rename(PendingFile::temporary_name(series_.numbered(number), tag), series_.numbered(number),
+                    FileSystem::Existing::refuse);
       complete_.erase(number);
     }
     files_.sync_folder(series_.folder());
+    record_.set(saved.rbegin()->first);
   }
 
   void close() override {
@@ -156,17 +168,26 @@ class RollingWriter final : public Operator {
     receipts_.clear();
   }
 
-  /// After a restore it may have been published already, and a reader may even have taken it away.
-  void publish(std::uint64_t number, const std::string& tag) {
-    const std::string temporary = PendingFile::temporary_name(series_.numbered(number), tag);
-    if (files_.exists(temporary)) files_.rename(temporary, series_.numbered(number), FileSystem::Existing::refuse);
+  /// Each is still to be published, or has been, and a reader may even have taken it away.
+  void require_complete_files(const SeriesProgress& progress, const Restored& restored) const {
+    const std::uint64_t published = record_.highest();
+    for (const auto& [number, tag] : progress.complete) {
+      const std::string name = series_.numbered(number);
+      const std::string temporary = PendingFile::temporary_name(name, tag);
+      if (number <= published || files_.exists(temporary) || files_.exists(name)) continue;
+      restored.refuse(fmt::format("{} has gone, and there is no record that it was published as {}{}", temporary, name,
+                                  record_.way_to_add(number)));
+    }
   }
 
   /// Files from after the checkpoint hold records that will now be written again.
   void go_back_to(const SeriesProgress& progress) {
     number_ = progress.last_number;
     bytes_ = progress.open_bytes;
-    for (const auto& [number, tag] : progress.complete) publish(number, tag);
+    for (const auto& [number, tag] : progress.complete) {
+      const std::string temporary = PendingFile::temporary_name(series_.numbered(number), tag);
+      if (files_.exists(temporary)) files_.rename(temporary, series_.numbered(number), FileSystem::Existing::refuse);
+    }
     if (progress.open) open_file(number_, progress.open);
     for (const std::uint64_t number : series_.numbers(files_)) {
       if (number < (progress.open ? number_ : number_ + 1)) continue;
@@ -180,6 +201,7 @@ class RollingWriter final : public Operator {
       if (number > number_) files_.remove(PendingFile::temporary_name(series_.numbered(number), tag));
     }
     files_.sync_folder(series_.folder());
+    record_.set(progress.open ? number_ - 1 : number_);
   }
 
   OperatorContext& context_;
@@ -187,6 +209,7 @@ class RollingWriter final : public Operator {
   RollingFiles limits_;
   Series series_;
   std::string header_;
+  PublicationRecord record_;
   std::optional<SeriesProgress> restored_;
   std::uint64_t number_ = 0;
   std::shared_ptr<PendingFile> file_;
@@ -203,8 +226,7 @@ Node rolling_writer_node(const RollingFiles& files, std::string header) {
   if (files.max_bytes == 0 || files.max_age.count() <= 0)
     throw Error("RollingFiles needs a max_bytes and a max_age above zero.");
   const Series series(resolved_path(files.path.string()));
-  const std::map<std::string, std::string> settings{{"header", header_setting(header)},
-                                                    {"path", fs::path(files.path.string()).lexically_normal()}};
+  const std::map<std::string, std::string> settings{{"header", header_setting(header)}};
   return {.kind = "writer",
           .make_operator = OperatorFactory(
               [files, series, header = std::move(header)](OperatorContext& context) {
@@ -213,6 +235,7 @@ Node rolling_writer_node(const RollingFiles& files, std::string header) {
               StateSpec{{{"files", schema_of<SeriesProgress>}}, settings, files.path.string()}),
           .prepare =
               [series](bool /*has_saved_state*/) {
+                FileSystem::local()->make_folders(series.folder());
                 if (access(series.folder().c_str(), W_OK) != 0) throw_io_error("write to", series.folder().native());
               },
           .starts_stage = true,

@@ -9,8 +9,9 @@ constexpr std::size_t kBytesPerRecord = 8;
 }  // namespace
 
 void TextSourceBase::open() {
-  if (reader_->input().is_interruptible()) context_.allow_interruptions();
-  if (context_.subtask_index() == 0 && context_.takes_checkpoints() && !why_no_replay()) reader_->keep_position();
+  if (reader_->is_interruptible()) context_.allow_interruptions();
+  // The input is subtask 0's alone while the subtasks open.
+  if (context_.subtask_index() == 0 && context_.takes_checkpoints()) can_replay_ = reader_->keep_position();
   if (context_.tracks_parts() && endless())
     throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");
 }
@@ -21,25 +22,19 @@ Source::Taken TextSourceBase::take(Row records) {
 }
 
 std::optional<std::string_view> TextSourceBase::why_no_replay() {
-  // The input is subtask 0's alone while the subtasks open.
-  if (context_.subtask_index() > 0 || reader_->input().position()) return std::nullopt;
+  if (can_replay_) return std::nullopt;
   return "Read plain files or Kafka, give a ByteInput of your own position() and resume()";
 }
 
-void TextSourceBase::save_position(Snapshot& snapshot) {
-  if (reader_->keeps_position()) snapshot.put_made("position", reader_->position(context_));
-}
+void TextSourceBase::save_position(Snapshot& snapshot) { reader_->save(snapshot, context_); }
 
-void TextSourceBase::restore(const Restored& restored) {
-  restored.inherit<ReadPosition>("position", [&](const ReadPosition& position) {
-    try {
-      if (!reader_->keeps_position()) throw Error("its input can no longer be read again");
-      reader_->resume(position, context_);
-    } catch (const Error& error) {
-      const std::string_view difference = error.what();
-      restored.refuse(difference.substr(0, difference.find_last_not_of('.') + 1));
-    }
-  });
+void TextSourceBase::restore(const Restored& restored) try {
+  reader_->restore(restored, context_);
+} catch (const StateMismatch&) {
+  throw;
+} catch (const Error& error) {
+  const std::string_view difference = error.what();
+  restored.refuse(difference.substr(0, difference.find_last_not_of('.') + 1));
 }
 
 void TextSourceBase::lend(Encoder& out, std::size_t borrower) {
@@ -55,10 +50,10 @@ void TextSourceBase::begin_block() {
 }
 
 void TextSourceBase::check_sizes() const {
-  const std::size_t limit = reader_->max_record_bytes();
+  const std::size_t limit = reader_->rules().options.max_record_bytes;
   if (block_.text.size() <= limit) return;
   for (const std::string_view record : records_) {
-    if (record.size() > limit) throw_record_too_large(block_.part->name, line_of(record), limit);
+    if (record.size() > limit) reader_->rules().throw_record_too_large(*block_.part, line_of(record));
   }
 }
 
@@ -77,12 +72,13 @@ std::optional<std::string> TextSourceBase::locate(Row row) const {
 
 Node text_source_node(const char* kind, const OperatorFactory& make, const std::shared_ptr<BlockReader>& reader) {
   return {.kind = kind,
-          .make_operator = make.keeping({{{"position", schema_of<ReadPosition>}}, {}, reader->input().subject()}),
-          .prepare = [reader](bool /*has_saved_state*/) { reader->prepare(); },
+          .make_operator = make.keeping(reader->state_spec()),
+          .prepare = [reader](bool has_saved_state) { reader->prepare(has_saved_state); },
           .on_malformed = OnMalformed::fail,
-          .reads_file = [reader](const std::string& path) { return reader->input().includes(path); },
-          .progress = [reader] { return reader->input().progress(); },
-          .endless = [reader] { return reader->input().endless(); },
+          .reads_file = [reader](const std::string& path) { return reader->includes(path); },
+          .progress = [reader] { return reader->progress(); },
+          .endless = [reader] { return reader->endless(); },
+          .change_since = [reader](const Restored& restored) { return reader->change_since(restored); },
           .parts = Parts::files,
           .lends_turns = true};
 }

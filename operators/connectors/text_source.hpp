@@ -3,22 +3,12 @@
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/connectors/block_loans.hpp>
+#include <millrace/operators/connectors/block_reader.hpp>
 #include <millrace/operators/formats/parses_over.hpp>
 #include <millrace/operators/formats/positions.hpp>
 #include <millrace/operators/function.hpp>
 
-namespace millrace {
-
-/// The default of ReadOptions::max_record_bytes.
-inline constexpr std::size_t kMaxRecordBytes = 64 << 20;
-
-/// The limits of a source of text.
-struct ReadOptions {
-  /// A longer record stops the job, before it can exhaust memory. Any limit above 2 GB counts as that.
-  std::size_t max_record_bytes = kMaxRecordBytes;
-};
-
-namespace detail {
+namespace millrace::detail {
 
 /// A subtask of a source of text. It takes a block for each turn, and splits that into records.
 class TextSourceBase : public Source {
@@ -29,8 +19,9 @@ class TextSourceBase : public Source {
   void open() final;
   Taken take(Row records) final;
   void lend(Encoder& out, std::size_t borrower) final;
-  void borrow(Decoder& in) final { borrower_.borrow(in, *reader_, block_); }
-  bool endless() final { return reader_->input().endless(); }
+  void borrow(Decoder& in) final { borrower_.borrow(in, reader_->rules(), block_); }
+  bool endless() final { return reader_->endless(); }
+  bool wind_down() final { return reader_->wind_down(context_); }
   std::string_view bytes(Row row) const final { return records_[row]; }
   std::optional<std::string> locate(Row row) const final;
   std::optional<std::string_view> why_no_replay() final;
@@ -59,6 +50,7 @@ class TextSourceBase : public Source {
   void begin_block();
   void check_sizes() const;
 
+  bool can_replay_ = true;
   mutable const char* counted_to_ = nullptr;
   mutable std::uint64_t counted_line_ = 0;
   std::shared_ptr<BlockReader> reader_;
@@ -123,7 +115,15 @@ class TextSource final : public TextSourceBase {
   Format format_;
 };
 
+template <class Format>
+TextRules text_rules(const Format& format, const ReadOptions& options) {
+  HeaderReader read_header;
+  std::unique_ptr<TextFilter> (*make_framer)() = nullptr;
+  if constexpr (requires { format.header_reader(); }) read_header = format.header_reader();
+  if constexpr (requires { Format::framer; }) make_framer = Format::framer;
+  return {options, std::move(read_header), make_framer};
+}
+
 Node text_source_node(const char* kind, const OperatorFactory& make, const std::shared_ptr<BlockReader>& reader);
 
-}  // namespace detail
-}  // namespace millrace
+}  // namespace millrace::detail

@@ -76,8 +76,10 @@ minutes scan_offset(Scanner& scan) {
     moment.seconds += hours(scan.two_digits(23));
     scan.require(scan.skip(':'));
     moment.seconds += minutes(scan.two_digits(59));
-    if (scan.skip(':')) moment.seconds += seconds(scan.two_digits(60));
-    if (scan.skip('.') || scan.skip(',')) moment.fraction = scan_fraction(scan);
+    if (scan.skip(':')) {
+      moment.seconds += seconds(scan.two_digits(60));
+      if (scan.skip('.') || scan.skip(',')) moment.fraction = scan_fraction(scan);
+    }
     has_zone = !scan.at_end();
     if (has_zone) moment.seconds -= scan_offset(scan);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/operators/formats/json_framing.hpp>
 #include <millrace/operators/formats/json_reader.hpp>
 #include <millrace/operators/formats/json_writer.hpp>
 #include <millrace/operators/formats/layout.hpp>
@@ -14,7 +15,8 @@ struct JsonOptions {
 
 /// The JSON lines format, and a function from one JSON text to a `T`.
 ///
-/// Fields are matched by name, and unknown ones are ignored. Only a std::optional may be missing or null.
+/// Fields are matched by name, and unknown ones are ignored. Only a std::optional, a vector or a map may be missing or
+/// null.
 template <class T>
 class Json {
  public:
@@ -46,14 +48,18 @@ class Json {
   static void write(const T& record, std::string& out) { detail::append_json(out, record); }
 
   /// For Millrace's own sources.
+  static detail::HeaderReader header_reader() { return detail::json_lines_check(detail::kShape<T>); }
   std::span<const std::string_view> split_block(detail::PaddedText block,
                                                 const std::shared_ptr<const detail::Layout>& /*layout*/) {
-    return reader_.split_block(block);
+    return reader_.split_lines(block);
   }
   std::size_t read_rows(std::size_t first, std::span<T> records) {
     reader_.read_row(first, detail::kShape<T>, records.data(), kReset);
     return 1;
   }
+
+ protected:
+  detail::JsonReader reader_;
 
  private:
   /// Null unless the record is Refillable, as only such a record is parsed into a second time.
@@ -61,8 +67,23 @@ class Json {
     if constexpr (detail::Refillable<T>) return [](void* used) { *static_cast<T*>(used) = T{}; };
     return nullptr;
   }();
+};
 
-  detail::JsonReader reader_;
+/// For reading JSON that is not laid out a record to a line: an array of records, or records that follow one another,
+/// indented or not. Only one record need fit in memory.
+template <class T>
+class JsonValues : public Json<T> {
+ public:
+  using Exactly = JsonValues;
+  using Json<T>::Json;
+
+  /// For Millrace's own sources.
+  static detail::HeaderReader header_reader() { return nullptr; }
+  static std::unique_ptr<detail::TextFilter> framer() { return detail::json_framer(detail::kShape<T>); }
+  std::span<const std::string_view> split_block(detail::PaddedText block,
+                                                const std::shared_ptr<const detail::Layout>& /*layout*/) {
+    return this->reader_.split_framed(block);
+  }
 };
 
 /// For map(): parses each string as read_json_lines<T>() parses each line.

@@ -1,77 +1,49 @@
 #include <millrace/operators/formats/json_reader.hpp>
 
-#include <millrace/engine/core/error.hpp>
 #include <millrace/operators/formats/json_scanner.hpp>
 #include <millrace/operators/formats/layout.hpp>
-
-#include <bit>
+#include <millrace/operators/formats/text_filter.hpp>
+#include <millrace/operators/formats/values.hpp>
 
 namespace millrace::detail {
 
-/// Tries the scanner on each record, and then the full parser.
 class JsonReader::Parser {
  public:
-  explicit Parser(const TimeOptions& time) : times_(time), tree_(times_) {}
+  explicit Parser(const TimeOptions& time) : scanner_(time) {}
 
   /// `original` has the same bytes. A vector is quicker to load from there than from a copy that has just been made.
   void begin(PaddedText text, const char* original) {
     text_ = text.data();
-    size_ = text.size();
-    original_ = size_ < kVectorSlack ? text_ : original;
-    mark_ = nullptr;
+    mark_ = marks_.find({text.size() < kVectorSlack ? text_ : original, text.size()}, JsonTokens::kMarks).data();
   }
 
-  /// `line` is a part of that text, after any that has been read.
-  void read(std::string_view line, const Shape& shape, void* record, Reset reset) {
-    if (is_worth_scanning(shape)) {
-      if (reset != nullptr && has_absent_fields_) std::exchange(reset, nullptr)(record);
-      const Scanned scanned = scan(line, shape, record);
-      has_absent_fields_ = has_absent_fields_ || scanned == Scanned::some_fields;
-      if (scanned == Scanned::every_field || (scanned == Scanned::some_fields && reset == nullptr)) {
-        misses_ = 0;
-        return;
-      }
+  /// `json` is a part of that text, after any that has been read.
+  void read(std::string_view json, const Shape& shape, void* record, Reset reset) {
+    if (!marks_.is_utf8(json)) require_json(json);
+    while (text_ + *mark_ < json.data()) ++mark_;
+    const bool is_fresh = reset == nullptr || has_absent_fields_;
+    if (reset != nullptr && has_absent_fields_) reset(record);
+    JsonTokens tokens(text_, json, mark_);
+    try {
+      if (!scanner_.scan(tokens, shape, record)) has_absent_fields_ = true;
+    } catch (const MalformedRecord&) {
+      require_json(json);
+      throw;
     }
-    if (reset != nullptr) reset(record);
-    tree_.read(line, shape, record);
+    if (has_absent_fields_ && !is_fresh) return read(json, shape, record, reset);
+    mark_ = tokens.mark();
   }
 
   std::string copy;
   LineSplitter splitter;
-  std::span<const std::string_view> lines;
+  std::vector<std::string_view> framed;
+  std::span<const std::string_view> rows;
 
  private:
-  /// An input that the scanner keeps giving up on is tried on it ever more rarely.
-  bool is_worth_scanning(const Shape& shape) {
-    constexpr unsigned kRarestTry = 256;
-    ++misses_;
-    return shape.kind == Shape::Kind::record &&
-           (misses_ == 1 || misses_ % kRarestTry == 0 || std::has_single_bit(misses_));
-  }
-
-  Scanned scan(std::string_view line, const Shape& shape, void* record) {
-    if (mark_ == nullptr) mark_ = marks_.find({original_, size_}, JsonTokens::kMarks).data();
-    if (!marks_.is_utf8(line)) return Scanned::unsure;
-    while (text_ + *mark_ < line.data()) ++mark_;
-    JsonTokens tokens(text_, line.data(), mark_);
-    try {
-      const Scanned scanned = scan_json(tokens, shape, record, times_, tree_);
-      mark_ = tokens.mark();
-      tokens.peek();
-      return tokens.at() == line.data() + line.size() ? scanned : Scanned::unsure;
-    } catch (const MalformedRecord&) {
-      return Scanned::unsure;  // The full parser names the field.
-    }
-  }
-
-  TimeParser times_;
-  JsonTree tree_;
+  JsonScanner scanner_;
   const char* text_ = nullptr;
-  const char* original_ = nullptr;
-  std::size_t size_ = 0;
   Marks marks_;
-  const Marks::Position* mark_ = nullptr;  // Null until the text is first scanned.
-  unsigned misses_ = 0;
+  const Marks::Position* mark_ = nullptr;
   bool has_absent_fields_ = false;  // Some record had, so a used one is reset before it is filled.
 };
 
@@ -80,19 +52,32 @@ JsonReader::JsonReader(TimeOptions time) : time_(std::move(time)), parser_(std::
 JsonReader::~JsonReader() = default;
 
 void JsonReader::read(std::string_view text, const Shape& shape, void* record, Reset reset) {
+  // A schema registry's producers put a zero byte and the schema's four-byte id first.
+  constexpr std::size_t kSchemaPrefix = 5;
+  if (text.size() > kSchemaPrefix && text.front() == '\0') text.remove_prefix(kSchemaPrefix);
   const PaddedText padded = PaddedText::copy_of(text, parser_->copy);
   parser_->begin(padded, text.data());
   parser_->read(padded, shape, record, reset);
 }
 
-std::span<const std::string_view> JsonReader::split_block(PaddedText block) {
+std::span<const std::string_view> JsonReader::split_lines(PaddedText block) {
   parser_->begin(block, block.data());
-  parser_->lines = parser_->splitter.split(block, true);
-  return parser_->lines;
+  return parser_->rows = parser_->splitter.split(block, true);
+}
+
+std::span<const std::string_view> JsonReader::split_framed(PaddedText block) {
+  parser_->begin(block, block.data());
+  parser_->framed.clear();
+  for (std::size_t begin = 0, end = 0; begin < block.size(); begin = end + 1) {
+    end = std::min(block.find(kFrameEnd, begin), block.size());
+    if (const std::string_view json = trimmed(block.substr(begin, end - begin)); !json.empty())
+      parser_->framed.push_back(json);
+  }
+  return parser_->rows = parser_->framed;
 }
 
 void JsonReader::read_row(std::size_t row, const Shape& shape, void* record, Reset reset) {
-  parser_->read(parser_->lines[row], shape, record, reset);
+  parser_->read(parser_->rows[row], shape, record, reset);
 }
 
 }  // namespace millrace::detail

@@ -24,8 +24,10 @@ class JsonReader {
   /// there is a way to `reset` it, which is called unless every field is set anyway.
   void read(std::string_view text, const Shape& shape, void* record, Reset reset = nullptr);
 
-  /// The lines that are not blank. read_row() reads them, in order, as read() would.
-  std::span<const std::string_view> split_block(PaddedText block);
+  /// The lines that are not blank, or the records that json_framer() has marked. read_row() reads them, in order, as
+  /// read() would.
+  std::span<const std::string_view> split_lines(PaddedText block);
+  std::span<const std::string_view> split_framed(PaddedText block);
   void read_row(std::size_t row, const Shape& shape, void* record, Reset reset = nullptr);
 
  private:

@@ -3,30 +3,52 @@
 #include <millrace/operators/formats/decimals.hpp>
 #include <millrace/operators/formats/padded_text.hpp>
 
+#include <algorithm>
 #include <charconv>
 
 namespace millrace::detail {
 
-/// Steps through one line of JSON in a PaddedText, and checks it on the way. A string is crossed in one step, by the
-/// marks.
+/// JSON may nest less deeply than this.
+inline constexpr int kJsonDepthLimit = 256;
+
+[[noreturn]] void throw_json_too_deep();
+
+/// Steps through one JSON text in a PaddedText, and checks it on the way. A string is crossed in one step, by the
+/// marks. Beyond the standard, it takes the numbers NaN, Infinity and -Infinity, which Python writes.
 ///
-/// Each call returns false unless the text goes on as expected. It also does for what is valid but rare, such as a tab
-/// between two tokens, and so never accepts a text that the full parser refuses.
+/// Each call returns false unless the text goes on as expected.
 class JsonTokens {
  public:
   /// The bytes that end a string or need a look inside one: quotes, backslashes and control characters.
   static constexpr ByteSet kMarks{'"', '\\', '\0', '\x1F'};
 
-  /// `mark` is the first that is not before `at`.
-  JsonTokens(const char* text, const char* at, const Marks::Position* mark) : text_(text), at_(at), mark_(mark) {}
+  /// Those that may follow a backslash, besides `u`.
+  static constexpr std::string_view kEscapeLetters = R"("\/bfnrt)";
+
+  /// `json` is a part of the text that starts at `text`, and the next character after it that is not a space is a
+  /// control character. `mark` is the first that is not before it.
+  JsonTokens(const char* text, std::string_view json, const Marks::Position* mark)
+      : text_(text), at_(json.data()), end_(json.data() + json.size()), mark_(mark) {}
+
+  /// For all of a text.
+  JsonTokens(PaddedText text, Marks& marks) : JsonTokens(text.data(), text, marks.find(text, kMarks).data()) {}
 
   const char* at() const { return at_; }
   const Marks::Position* mark() const { return mark_; }
 
-  /// The next character after any spaces.
+  /// Whether only white space is left.
+  bool at_end() {
+    peek();
+    return at_ >= end_;
+  }
+
+  /// The next character after any white space.
   char peek() {
-    while (*at_ == ' ') [[unlikely]]
-      ++at_;
+    for (; *at_ <= ' '; ++at_) [[unlikely]] {
+      if (*at_ == ' ') continue;
+      if (at_ >= end_ || (*at_ != '\n' && *at_ != '\t' && *at_ != '\r')) break;
+      ++mark_;
+    }
     return *at_;
   }
 
@@ -48,41 +70,48 @@ class JsonTokens {
     return true;
   }
 
-  /// With no exponent. The full parser refuses an integer that does not fit in 64 bits.
+  /// Any string, as it is spelt between its quotes.
+  bool spelt_string(std::string_view& text) {
+    if (!is_at_quote()) return false;
+    const char* const begin = at_ + 1;
+    if (!skip_string()) return false;
+    text = {begin, at_ - 1};
+    return true;
+  }
+
+  /// Up to any exponent.
   bool plain_number(std::string_view& text) {
-    constexpr std::ptrdiff_t kLongestInteger = 18;
     const char* const begin = at_;
     skip('-');
-    if ((!skip('0') && !digits()) || at_ - begin > kLongestInteger) return false;
+    if (!skip('0') && !digits()) return false;
     if (skip('.') && !digits()) return false;
     text = {begin, at_};
     return true;
   }
 
-  /// Any value that nests less than 64 deep.
-  bool skip_value() {
-    std::uint64_t open = 1;  // Below this first bit, one for each open bracket: 1 for an object, and 0 for an array.
+  /// Any value. It lies within `outer_depth` brackets. Throws MalformedRecord if it nests too deeply.
+  bool skip_value(int outer_depth = 0) {
+    char closers[kJsonDepthLimit];  // Of the brackets that are open.
+    int open = 0;
     do {
       if (is_at_quote()) {
         if (!skip_string()) return false;
       } else if (const bool is_object = skip('{'); is_object || skip('[')) {
-        if (open >> 63 != 0) return false;
-        open = open << 1 | (is_object ? 1 : 0);
-        if (peek() != closer(open)) continue;
+        if (outer_depth + open + 1 >= kJsonDepthLimit) throw_json_too_deep();
+        closers[open++] = is_object ? '}' : ']';
+        if (peek() != closers[open - 1]) continue;
       } else if (!skip_number_or_word()) {
         return false;
       }
-      for (; open != 1 && !punctuation(','); open >>= 1) {
-        if (!skip(closer(open))) return false;
+      for (; open > 0 && !punctuation(','); --open) {
+        if (!skip(closers[open - 1])) return false;
       }
-      if (open == 1) return true;
-    } while ((open & 1) == 0 || (is_at_quote() && skip_string() && punctuation(':')));
+      if (open == 0) return true;
+    } while (closers[open - 1] == ']' || (is_at_quote() && skip_string() && punctuation(':')));
     return false;
   }
 
  private:
-  static char closer(std::uint64_t open) { return (open & 1) != 0 ? '}' : ']'; }
-
   bool is_at_quote() { return *at_ == '"' || peek() == '"'; }
 
   bool skip(char expected) {
@@ -106,28 +135,18 @@ class JsonTokens {
   /// 0 unless `text` starts with a valid escape.
   static std::size_t escape_length(const char* text) {
     if (text[0] != '\\') return 0;
-    constexpr std::string_view kSimple = R"("\/bfnrt)";
-    if (std::ranges::count(kSimple, text[1]) > 0) return 2;
-    const unsigned unit = code_unit(text);
-    if (unit < 0xD800 || unit >> 13 == 0b111) return 6;
-    return unit >> 10 == 0xD800 >> 10 && code_unit(text + 6) >> 10 == 0xDC00 >> 10 ? 12 : 0;
-  }
-
-  /// The value of `\uXXXX`, or else one above any that it can have.
-  static unsigned code_unit(const char* text) {
+    if (std::ranges::count(kEscapeLetters, text[1]) > 0) return 2;
     unsigned unit = 0;
-    const bool is_valid =
-        text[0] == '\\' && text[1] == 'u' && std::from_chars(text + 2, text + 6, unit, 16).ptr == text + 6;
-    return is_valid ? unit : 0x10000;
+    return text[1] == 'u' && std::from_chars(text + 2, text + 6, unit, 16).ptr == text + 6 ? 6 : 0;
   }
 
   bool skip_number_or_word() {
-    if (*at_ > '9') return word("true") || word("null") || word("false");
-    if (std::string_view number; !plain_number(number)) return false;
+    if (*at_ > '9') return word("true") || word("null") || word("false") || word("NaN") || word("Infinity");
+    const char* const begin = at_;
+    if (std::string_view number; !plain_number(number)) return at_ == begin + 1 && *begin == '-' && word("Infinity");
     if (!skip('e') && !skip('E')) return true;
     if (!skip('-')) skip('+');
-    const char* const exponent = at_;
-    return digits() && at_ - exponent <= 2;  // With more, the number may be too large for a double.
+    return digits();
   }
 
   bool digits() {
@@ -140,7 +159,15 @@ class JsonTokens {
 
   const char* text_;
   const char* at_;
+  const char* end_;
   const Marks::Position* mark_;
 };
+
+/// The text that a string's valid spelling stands for. Nothing if it has half of a surrogate pair, which UTF-8 cannot
+/// hold.
+std::optional<PaddedText> unescape_json(std::string_view spelt, std::string& buffer);
+
+/// Throws MalformedRecord, saying where it goes wrong, unless `text` is one JSON value.
+void require_json(std::string_view text);
 
 }  // namespace millrace::detail

@@ -1,6 +1,10 @@
 #include <millrace/operators/formats/json_writer.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/operators/formats/json_tokens.hpp>
+
+#include <algorithm>
+#include <iterator>
 
 namespace millrace::detail {
 namespace {
@@ -17,6 +21,13 @@ bool is_plain(std::string_view text) {
 
 void throw_not_utf8(std::string_view text) {
   throw Error("{} is not UTF-8. Convert it, or keep it in a field of type millrace::Bytes.", excerpt(text));
+}
+
+void append_raw_json(std::string& out, std::string_view text) {
+  if (text.empty()) text = "null";
+  require_json(text);
+  const auto is_line_end = [](char letter) { return letter == '\n' || letter == '\r'; };
+  std::ranges::replace_copy_if(text, std::back_inserter(out), is_line_end, ' ');
 }
 
 void append_json_string(std::string& out, std::string_view text) {

@@ -9,6 +9,9 @@ namespace millrace::detail {
 /// Throws MalformedRecord if `text` is not UTF-8.
 void append_json_string(std::string& out, std::string_view text);
 
+/// On one line. An empty text is `null`. Throws MalformedRecord if it is anything else but one JSON value.
+void append_raw_json(std::string& out, std::string_view text);
+
 [[noreturn]] void throw_not_utf8(std::string_view text);
 
 template <class T>
@@ -86,6 +89,8 @@ template <class T>
 void append_json(std::string& out, const T& value) {
   if constexpr (std::same_as<T, Bytes>) {
     append_json_string(out, encode_bytes(value));
+  } else if constexpr (std::same_as<T, RawJson>) {
+    append_raw_json(out, value);
   } else if constexpr (Text<T>) {
     append_json_string(out, value);
   } else if constexpr (std::floating_point<T>) {

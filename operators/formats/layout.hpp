@@ -26,15 +26,22 @@ class LineSplitter {
   std::vector<std::string_view> lines_;
 };
 
-/// Where the records of one file or connection end. This one has a record on each line.
+/// Where the records of one file or connection end. In this one, each ends with the same character.
 ///
 /// Threads: all of a source's subtasks read it at once.
 class Layout {
  public:
+  explicit Layout(char record_end = '\n') : record_end_(record_end) {}
   virtual ~Layout() = default;
 
-  /// The place of the newline that ends the last whole record, or npos. `text` begins at a record's start.
-  virtual std::size_t end_of_last(std::string_view text) const { return find_last(text, '\n'); }
+  /// The place of the character that ends the last whole record, or npos. `text` begins at a record's start.
+  virtual std::size_t end_of_last(std::string_view text) const { return find_last(text, record_end_); }
+
+  /// Whether a log's next file, which starts with `line`, has no header of its own and goes on under this one's.
+  virtual bool goes_on_with(std::string_view /*line*/) const { return false; }
+
+ private:
+  char record_end_;
 };
 
 /// What comes before the first record.
@@ -42,6 +49,8 @@ struct Header {
   std::shared_ptr<const Layout> layout;
   std::size_t length = 0;
 };
+
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 /// Of a finite input, a header reader is shown at least this much.
 inline constexpr std::size_t kSampleBytes = 64 << 10;

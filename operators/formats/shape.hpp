@@ -57,6 +57,7 @@ struct Shape {
     floating,
     text,
     bytes,
+    raw_json,
     time,
     enumeration,
     optional,
@@ -76,6 +77,8 @@ struct Shape {
     std::string_view name;
     std::int64_t value;
   };
+
+  bool is_container() const { return kind == Kind::list || kind == Kind::map; }
 
   Kind kind;
   std::size_t size = 0;  ///< Of a number or an enum.
@@ -165,6 +168,8 @@ constexpr Shape make_shape() {
     return {.kind = text, .is_compact = true};
   } else if constexpr (std::same_as<T, Bytes>) {
     return {bytes};
+  } else if constexpr (std::same_as<T, RawJson>) {
+    return {raw_json};
   } else if constexpr (TimePoint<T>) {
     return {.kind = time, .set_time = set_time<T>};
   } else if constexpr (TimeSpan<T>) {

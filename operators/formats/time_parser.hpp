@@ -1,16 +1,12 @@
 #pragma once
 
-#include <millrace/operators/formats/iso_time.hpp>
-#include <millrace/operators/formats/time_options.hpp>
-
-#include <absl/time/time.h>
+#include <millrace/operators/formats/epoch_time.hpp>
+#include <millrace/operators/formats/time_format.hpp>
 
 #include <optional>
 #include <string_view>
 
 namespace millrace::detail {
-
-Moment from_epoch_milliseconds(std::int64_t milliseconds);
 
 /// Throws Error if there is no such zone.
 absl::TimeZone load_zone(const std::string& name);
@@ -18,12 +14,12 @@ absl::TimeZone load_zone(const std::string& name);
 /// Reads times as a reader's options say. Each call throws MalformedRecord. Threads: one at a time.
 class TimeParser {
  public:
-  /// Throws Error if the zone is unknown.
+  /// Throws Error if the options make no sense.
   explicit TimeParser(const TimeOptions& options);
 
   /// It lasts until the next call. A copy would stall on the stores that have just set it.
   const Moment& parse(std::string_view text) {
-    if (!format_.empty()) return moment_ = parse_stated(text);
+    if (format_) return moment_ = parse_stated(text);
     const IsoTime found = parse_iso_time(text, moment_);
     if (found == IsoTime::no) return moment_ = parse_loosely(text);
     return zone_ && found == IsoTime::without_zone ? moment_ = in_zone(moment_) : moment_;
@@ -32,13 +28,13 @@ class TimeParser {
   Moment from_number(std::int64_t number);
 
  private:
-  std::optional<Moment> parse_as(const std::string& format, std::string_view text) const;
   Moment parse_stated(std::string_view text) const;
   Moment in_zone(Moment shown) const;
   Moment parse_loosely(std::string_view text);
 
-  std::string format_;
+  std::optional<TimeFormat> format_;
   std::optional<absl::TimeZone> zone_;
+  EpochTime epoch_;
   std::size_t likely_spelling_ = 0;
   Moment moment_;
 };

@@ -35,10 +35,24 @@ void store_integer(const Shape& shape, void* field, __int128_t value) {
   store_bits<std::uint8_t>(field, value);
 }
 
+std::optional<__int128_t> integer_from(std::string_view text) {
+  if (std::int64_t number = 0; parse_setting(text, number)) return number;
+  if (std::uint64_t number = 0; parse_setting(text, number)) return number;
+  // Some writers give every number a decimal point. Up to 2^53 that loses nothing.
+  double number = 0;
+  if (!parse_setting(text, number) || std::trunc(number) != number || std::abs(number) >= 0x1p53) return std::nullopt;
+  return static_cast<std::int64_t>(number);
+}
+
 void store_float(void* field, double value) {
   const auto narrow = static_cast<float>(value);
   if (std::isinf(narrow) && !std::isinf(value)) throw MalformedRecord("{} does not fit in a float", value);
   std::memcpy(field, &narrow, sizeof narrow);
+}
+
+void throw_at(std::string_view place, const MalformedRecord& error) {
+  if (dynamic_cast<const MisreadInput*>(&error) != nullptr) throw MisreadInput("{}: {}", place, error.what());
+  throw MalformedRecord("{}: {}", place, error.what());
 }
 
 void throw_time_out_of_range() { throw MalformedRecord("the time is out of its type's range"); }

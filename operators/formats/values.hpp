@@ -2,6 +2,7 @@
 
 // Storing a parsed value in a field that is known only by its shape. Each throws MalformedRecord if it does not fit.
 
+#include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/quick_move.hpp>
 #include <millrace/operators/formats/iso_time.hpp>
 #include <millrace/operators/formats/shape.hpp>
@@ -22,11 +23,17 @@ inline void store_text(const Shape& shape, void* field, std::string_view text) {
   new (stored) std::string(short_string(text.data(), text.size()));
 }
 
+/// Throws an error of the same class, whose message starts with `place`, such as a column's name.
+[[noreturn]] void throw_at(std::string_view place, const MalformedRecord& error);
+
 [[noreturn]] void throw_time_out_of_range();
 
 inline void store_time(const Shape& shape, void* field, const Moment& moment) {
   if (!shape.set_time(field, moment.seconds, moment.fraction)) throw_time_out_of_range();
 }
+
+/// A whole number of up to 64 bits, such as `12`, `12.0` or `1.2e1`.
+std::optional<__int128_t> integer_from(std::string_view text);
 
 void store_integer(const Shape& shape, void* field, __int128_t value);
 void store_enumerator(const Shape& shape, void* field, std::string_view name);
@@ -35,11 +42,6 @@ void store_float(void* field, double value);
 inline void store_floating(const Shape& shape, void* field, double value) {
   if (shape.size != sizeof value) return store_float(field, value);
   std::memcpy(field, &value, sizeof value);
-}
-
-/// The index of the field with exactly that name, or `fields.size()`.
-inline std::size_t find_field(std::span<const Shape::Field> fields, std::string_view name) {
-  return static_cast<std::size_t>(std::ranges::find(fields, name, &Shape::Field::name) - fields.begin());
 }
 
 /// Whether two names are the same but for letter case and the spaces around them.

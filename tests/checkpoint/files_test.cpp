@@ -133,6 +133,48 @@ TEST_F(ExactlyOnce, APackedFileWithAHeaderIsContinued) {
   }
 }
 
+TEST_F(ExactlyOnce, ARolledFileThatIsLostIsToldFromOneThatAReaderHasTaken) {
+  const auto rolling = [this](Environment& env) { feed(env).sink_to(RollingFiles{folder / "rolled/part.txt"}); };
+  const auto take_files = [this] {
+    for (const fs::directory_entry& file : fs::directory_iterator(folder / "rolled")) fs::remove(file);
+  };
+  stop_at(3, rolling);
+  take_files();
+  stop_at(5, rolling);
+  EXPECT_THAT(published_lines(folder / "rolled"), ElementsAre("3", "4"));
+
+  // A folder in its place makes the next file fail to be published, after the checkpoint that holds it.
+  {
+    const Job job = start(rolling);
+    feed_until(7);
+    fs::create_directory(folder / "rolled/part-000003.txt");
+    job.stop();
+    EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("cannot publish"));
+  }
+  take_files();
+  const std::string refusal = refusal_of(rolling);
+  ASSERT_THAT(refusal, AllOf(HasSubstr("inprogress has gone"), HasSubstr("create the empty file ")));
+  const std::size_t record = refusal.rfind("rolled-");
+  folder.write("checkpoints/" + refusal.substr(record, refusal.find('.', record) - record), "");
+  finish_at(8, rolling);
+  EXPECT_THAT(published_lines(folder / "rolled"), ElementsAre("7"));
+}
+
+TEST_F(ExactlyOnce, PathsMayBeSpeltInAnotherWayOnARestore) {
+  fs::create_directory_symlink(folder.path(), folder / "link");
+  const auto below = [this](const std::string& prefix) {
+    return [this, prefix](Environment& env) {
+      const auto stream = feed(env);
+      stream.write_lines(folder / (prefix + "one/all.txt"));
+      stream.sink_to(RollingFiles{folder / (prefix + "rolled/part.txt"), 12});
+    };
+  };
+  stop_at(5, below(""));
+  finish_at(9, below("link/"));
+  EXPECT_TRUE(finish_at(9, below("./")).checkpoints.had_finished);
+  expect_all_of(9);
+}
+
 /// Stands for a database with transactions.
 struct Ledger {
   std::mutex mutex;
@@ -340,6 +382,69 @@ TEST_F(ResumedInput, AWatchedFolderReadsOnlyWhatIsNew) {
   folder.write("in/c", "c\n");
   read_some(1, read);
   EXPECT_THAT(seen, ElementsAre("b", "a", "c"));
+}
+
+TEST_F(ResumedInput, AWatchedFileIsReadAgainOnlyIfItsContentIsNew) {
+  fs::create_directory(folder / "in");
+  const std::string start(20'000, 'x');
+  for (const char* name : {"in/a", "in/b", "in/c"}) folder.write(name, start + name);
+  read_some(3, [&](Environment& env) { return env.read_lines(Files(folder / "in").watch(2ms)); });
+  fs::rename(folder.write("new", start + "in/a"), folder / "in/a");
+  fs::rename(folder / "in/b", folder / "in/b.done");
+  fs::rename(folder.write("new", start + "in/C"), folder / "in/c");
+  seen.clear();
+  read_some(1, [&](Environment& env) { return env.read_lines(Files(folder / "./in").watch(2ms)); });
+  EXPECT_THAT(seen, ElementsAre(testing::EndsWith("in/C")));
+}
+
+TEST_F(ResumedInput, AFinishedJobIsRefusedOnceItsInputHasChanged) {
+  const std::string start(20'000, 'x');
+  const auto describe = [&](Environment& env) { note(env.read_lines(folder / "*.txt")); };
+  folder.write("a.txt", start + "1");
+  folder.write("b.txt", "moved away later");
+  finish_at(0, describe);
+  fs::remove(folder / "b.txt");
+  fs::rename(folder.write("new", start + "1"), folder / "a.txt");
+  EXPECT_TRUE(finish_at(0, describe).checkpoints.had_finished);
+
+  fs::rename(folder.write("new", start + "2"), folder / "a.txt");
+  EXPECT_THAT(refusal_of(describe),
+              AllOf(HasSubstr("a.txt has been replaced or changed"), HasSubstr("remove its checkpoint folder")));
+  folder.write("a.txt", start + "1\nmore");
+  EXPECT_THAT(refusal_of(describe), HasSubstr("a.txt has grown"));
+  folder.write("a.txt", start + "1");
+  folder.write("c.txt", "");
+  EXPECT_THAT(refusal_of(describe), HasSubstr("c.txt has been added"));
+}
+
+TEST_F(ResumedInput, AnInputThatHadEndedInAStoppedJobMustNotGainFiles) {
+  folder.write("a.txt", "a");
+  const auto describe = [&](Environment& env) {
+    env.read_lines(folder / "*.txt").key_by(std::identity()).until_end().count().discard();
+    feed(env).discard();
+  };
+  {
+    const Job job = start(describe);
+    ASSERT_TRUE(eventually([&] { return job.metrics().at("count").records_out() == 1; }));
+    job.checkpoint();
+  }
+  folder.write("b.txt", "b");
+  EXPECT_THAT(refusal_of(describe), HasSubstr("b.txt has been added"));
+}
+
+TEST_F(ResumedInput, GoesOnInTheMiddleOfAJsonArrayInUtf16) {
+  std::string text = "\xFF\xFE";
+  std::vector<std::string> expected;
+  for (int n = 0; n < 50; ++n) {
+    for (const char letter : fmt::format("{}[{}]{}", n == 0 ? '[' : ',', n, n == 49 ? "]" : "")) text += {letter, '\0'};
+    expected.push_back(fmt::format("({})", n));
+  }
+  folder.write("in.json", text);
+  const auto read = [&](Environment& env) { return env.read_json<std::tuple<int>>(folder / "in.json"); };
+  read_some(7, read);
+  EXPECT_LT(seen.size(), 50);
+  finish_at(0, [&](Environment& env) { note(read(env)); });
+  EXPECT_EQ(seen, expected);
 }
 
 }  // namespace

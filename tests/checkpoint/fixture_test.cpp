@@ -130,5 +130,24 @@ TEST_F(Fixtures, EveryStoredVersionResumesToTheSameOutput) {
   EXPECT_GT(versions, 0);
 }
 
+// The first release left this job stopped in the middle of a line. A reader has since taken its rolled file.
+TEST_F(Fixtures, FollowedAndWatchedFilesGoOnFromTheFirstRelease) {
+  std::filesystem::copy(std::filesystem::path(CHECKPOINT_FIXTURES) / "../file_fixtures/format-1", folder.path(),
+                        std::filesystem::copy_options::recursive);
+  run_in(folder,
+         "mkdir rolled && echo 'o' >> app.log && mv app.log app.log.1 && echo three > app.log && echo new > in/b");
+  const Job job = start([](Environment& env) {
+    env.read_lines(Files("app.log").follow())
+        .uid("followed")
+        .union_with(env.read_lines(Files("in").watch(1ms)).uid("watched"))
+        .sink_to(RollingFiles{"rolled/part.txt"})
+        .uid("rolled");
+  });
+  ASSERT_TRUE(eventually([&] { return job.metrics().records_read >= 3; }));
+  job.stop();
+  job.wait();
+  EXPECT_THAT(sorted_lines("rolled"), ElementsAre("new", "three", "two"));
+}
+
 }  // namespace
 }  // namespace millrace::test

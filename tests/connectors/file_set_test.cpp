@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <atomic>
 #include <fstream>
 
 namespace millrace::test {
@@ -52,25 +53,59 @@ TEST_P(FileSet, CompressedFilesMayBeJoinedButNotCutOff) {
   }
 }
 
-TEST_P(FileSet, FollowingGoesOnThroughRotationAndTruncation) {
+TEST_P(FileSet, LinkedFoldersAreReadAndNoFileTwice) {
   const Folder folder;
-  const fs::path log = folder.write("app.log", "one\ntw");
-  const Pulled<std::string> lines = env.read_lines(Files(log).follow()).pull();
+  for (const char* name : {"in", "in/real", "outside"}) fs::create_directory(folder / name);
+  for (const char* name : {"in/real/a", "outside/b"}) folder.write(name, name);
+  for (const auto& [target, link] : {std::pair("../outside", "in/linked"), std::pair("real", "in/alias"),
+                                     std::pair("..", "in/real/loop"), std::pair("real/a", "in/latest")})
+    fs::create_symlink(target, folder / link);
+  EXPECT_THAT(results(env, env.read_lines(folder / "in")), ElementsAre("outside/b", "in/real/a"));
+  Environment looping;
+  looping.read_lines(folder / "in").write_lines(folder / "outside/out.txt");
+  EXPECT_THAT(error_of(looping), HasSubstr("is an output of"));
+  fs::create_symlink("unmounted", folder / "in/broken");
+  env.read_lines(folder / "in").discard();
+  EXPECT_THAT(error_of(env), HasSubstr("in/broken: No such file"));
+}
+
+TEST(WatchedFolder, AQueuedFileThatIsReplacedRemovedOrRenamedIsReadAtMostOnce) {
+  const Folder folder;
+  for (const char* name : {"a", "b", "c", "d"}) folder.write(name, std::string(name) + '\n');
+  std::vector<std::string> seen;
+  std::atomic<bool> is_done = false;
+  Environment env;
+  env.set_parallelism(1).read_lines(Files(folder.path()).watch(1ms)).for_each([&](const std::string& line) {
+    seen.push_back(line);
+    if (line == "a") {
+      fs::rename(folder.write(".b", "new b\n"), folder / "b");
+      fs::remove(folder / "c");
+      fs::rename(folder / "d", folder / "e");
+    }
+    if (seen.size() == 3) {
+      fs::rename(folder / "a", folder / "a.done");
+      fs::rename(folder.write(".z", "z\n"), folder / "z");
+    }
+    is_done = line == "z";
+  });
   const Job job = env.execute_async();
-  EXPECT_EQ(lines.next(), "one");
-  append(log, "o\n");
-  EXPECT_EQ(lines.next(), "two");
-  fs::rename(log, folder / "app.log.1");
-  folder.write("app.log", "");
-  append(folder / "app.log.1", "late\n");
-  append(log, "three\n");
-  EXPECT_EQ(lines.next(), "late");
-  EXPECT_EQ(lines.next(), "three");
-  folder.write("app.log", "longer than before\n");
-  EXPECT_EQ(lines.next(), "longer than before");
+  EXPECT_TRUE(eventually([&] { return is_done || job.metrics().status != JobStatus::running; }));
   job.stop();
-  EXPECT_EQ(lines.next(), std::nullopt);
-  EXPECT_EQ(job.wait().status, JobStatus::stopped);
+  job.wait();
+  EXPECT_THAT(seen, UnorderedElementsAre("a", "new b", "d", "z"));
+}
+
+TEST(WatchedFolder, SubfoldersMayVanishAtAnyMoment) {
+  const Folder folder;
+  Environment env;
+  const Pulled<std::string> lines = env.read_lines(Files(folder.path()).watch(1ms)).pull();
+  const Job job = env.execute_async();
+  for (int round = 0; round < 40; ++round) {
+    for (int n = 0; n < 30; ++n) fs::create_directories(folder / fmt::format("{}/sub", n));
+    for (int n = 30; n-- > 0;) fs::remove_all(folder / std::to_string(n));
+  }
+  fs::rename(folder.write(".last", "last\n"), folder / "last");
+  EXPECT_EQ(lines.next(), "last");
 }
 
 TEST_P(FileSet, WatchingReadsEachNewFileOnce) {
@@ -105,6 +140,14 @@ TEST_P(FileSet, RollingByTimeNeedsNoFurtherRecord) {
       .sink_to(RollingFiles{.path = out / "log.txt", .max_age = 20ms});
   const Job job = env.execute_async();
   EXPECT_TRUE(eventually([&] { return out.read("log-000001.txt") == "one\n"; }));
+}
+
+TEST(RolledFiles, GoIntoAFolderThatIsMadeForThem) {
+  const Folder folder;
+  Environment env;
+  numbers(env, 1).sink_to(RollingFiles{folder / "new/deep/part.txt"});
+  env.execute();
+  EXPECT_EQ(folder.read("new/deep/part-000001.txt"), "0\n");
 }
 
 TEST(FileSafety, AnOutputThatIsAlsoAnInputIsRefused) {

@@ -1,10 +1,14 @@
 #include "support/support.hpp"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <fstream>
+#include <map>
 #include <mutex>
 #include <random>
 
@@ -144,14 +148,46 @@ TEST(FileSource, BadPathsAreRefusedBeforeTheJobStarts) {
   EXPECT_THAT(folder.names(), IsEmpty());
 }
 
-TEST(FileSource, Utf16IsRefused) {
+TEST(FileSink, AppendsToADescriptorThatTheShellOpened) {
   const Folder folder;
+  const int number = open(folder.write("out.txt", "earlier\n").c_str(), O_WRONLY | O_APPEND);
+  fs::create_symlink(fmt::format("/dev/fd/{}", number), folder / "link");
+  for (const std::string& path :
+       {fmt::format("/dev/fd/{}", number), fmt::format("/proc/self/fd/{}", number), (folder / "link").string()}) {
+    Environment env;
+    numbers(env, 1).write_lines(path);
+    env.execute();
+  }
+  close(number);
+  EXPECT_EQ(folder.read("out.txt"), "earlier\n0\n0\n0\n");
+}
+
+TEST(FileSink, AppendsThroughALinkToStdout) {
+  const Folder folder;
+  fs::create_symlink("/dev/stdout", folder / "link");
   Environment env;
-  env.read_lines(folder.write("in.txt", std::string("\xFF\xFE"
-                                                    "a\0\n\0",
-                                                    6)))
-      .discard();
-  EXPECT_THAT(error_of(env), HasSubstr("in.txt is in UTF-16. Save it as UTF-8."));
+  testing::internal::CaptureStdout();
+  fmt::print("earlier\n");
+  numbers(env, 1).write_lines(folder / "link");
+  env.execute();
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "earlier\n0\n");
+}
+
+TEST_P(TextFile, APipesRowsThatWaitForAHeaderAreNotDroppedByAStop) {
+  const Folder folder;
+  ASSERT_EQ(mkfifo((folder / "pipe").c_str(), 0600), 0);
+  env.read_csv<std::map<std::string, std::string>>(folder / "pipe").write_json_lines(folder / "out.jsonl");
+  const Job job = env.execute_async();
+  const int pipe = open((folder / "pipe").c_str(), O_RDWR);
+  ASSERT_EQ(write(pipe, "word\na\n", 7), 7);
+  ASSERT_TRUE(eventually([pipe] {
+    int unread = 0;
+    return ioctl(pipe, FIONREAD, &unread) == 0 && unread == 0;
+  }));
+  job.stop();
+  job.wait();
+  close(pipe);
+  EXPECT_EQ(folder.read("out.jsonl"), "{\"word\":\"a\"}\n");
 }
 
 TEST_P(TextFile, EachLineOfAPipeIsHandledAtOnceAndAStopKeepsIt) {

@@ -3,6 +3,7 @@
 #include "support/support.hpp"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <map>
 #include <random>
@@ -163,12 +164,19 @@ TEST_P(Blocks, OfJsonGiveWhatEachLineGivesAlone) {
                  one_by_one(lines, [](const std::string& line) { return Json<Shipment>().parse(line); }));
 }
 
-// A tab before the text sends it past the scanner, to the full parser.
-TEST(JsonScanner, AgreesWithTheFullParserOnNestedAndUnusedValues) {
-  const std::vector<std::string> lines = DamagedLines().make(Json<Shipment>(), "\"\\{}[]:,-+.eE019 \tud\x01\x80");
-  const Outcome quick = one_by_one(lines, [](const std::string& line) { return Json<Shipment>().parse(line); });
-  const Outcome full = one_by_one(lines, [](const std::string& line) { return Json<Shipment>().parse('\t' + line); });
-  EXPECT_EQ(quick.records, full.records);
+TEST(JsonScanner, AgreesWithSimdjsonOnNestedAndUnusedValues) {
+  simdjson::dom::parser parser;
+  for (const std::string& line : DamagedLines().make(Json<Shipment>(), "\"\\{}[]:,-+.eE019 \tud\x01\x80")) {
+    const auto parse = [](const std::string& json) { return to_text(Json<Shipment>().parse(json)); };
+    const simdjson::simdjson_result<simdjson::dom::element> tree = parser.parse(line);
+    // simdjson also refuses a number that is too large, and half of a surrogate pair.
+    if (tree.error() == simdjson::NUMBER_ERROR || tree.error() == simdjson::STRING_ERROR) continue;
+    if (tree.error() != simdjson::SUCCESS) {
+      EXPECT_THAT(error_of([&] { parse(line); }), HasSubstr("is not one whole JSON value")) << line;
+    } else {
+      EXPECT_EQ(one_by_one({line}, parse).records, one_by_one({simdjson::minify(tree)}, parse).records) << line;
+    }
+  }
 }
 
 TEST(Numbers, OfAnyLengthAreReadAsTheStandardLibraryReadsThem) {

@@ -119,6 +119,91 @@ TEST_P(CsvFile, ATupleGoesByPositionWithOrWithoutAHeader) {
   EXPECT_THAT(read<Pair>(env, "two\nlines\na,1\n", {.header = false, .skip_lines = 2}), ElementsAre("(a,1)"));
 }
 
+TEST_P(CsvFile, AFirstRowWithAValueInAWrongFormIsNotTakenForAHeader) {
+  using Priced = std::tuple<std::string, double>;
+  for (const std::string value : {"$1.50", "\u20AC2", "EUR 2", "USD1.50", "-", "#VALUE!"})
+    EXPECT_THAT(read<Priced>(env, "tea," + value + "\njam,2"),
+                ElementsAre(AllOf(HasSubstr("line 1"), HasSubstr("is not a number"))));
+  EXPECT_THAT(read<Priced>(env, "place,pm25\njam,2"), ElementsAre("(jam,2)"));
+  using Dated = std::tuple<Timestamp, std::string>;
+  EXPECT_THAT(read<Dated>(env, "Sep 13 2020,a"), ElementsAre("(2020-09-13T00:00:00Z,a)"));
+}
+
+TEST_P(CsvFile, APointBeforeThreeDigitsIsAmbiguousAmongSemicolonsEvenIfRowsMayBeSkipped) {
+  const Folder folder;
+  const char* const content = "name;price\ndesk;1.250\nlamp;80";
+  env.read_csv<Order>(folder.write("in.csv", content)).skip_malformed().discard();
+  EXPECT_THAT(error_of(env), AllOf(HasSubstr("line 2"), HasSubstr("the option decimal")));
+  EXPECT_THAT(read<Order>(env, content, {.decimal = ','}),
+              ElementsAre(HasSubstr("price=1250,"), HasSubstr("price=80,")));
+  EXPECT_THAT(read<Order>(env, content, {.decimal = '.'}),
+              ElementsAre(HasSubstr("price=1.25,"), HasSubstr("price=80,")));
+}
+
+TEST_P(CsvFile, AStrayQuoteAmongTabsDoesNotJoinRows) {
+  using Item = std::tuple<int, std::string>;
+  const Folder folder;
+  const char* const content = "1\t\"big\n2\tsaw\n3\tnail 7\"\n";
+  env.read_csv<Item>(folder.write("in.tsv", content)).skip_malformed().discard();
+  EXPECT_THAT(error_of(env), AllOf(HasSubstr("line 1"), HasSubstr("the option quoting")));
+  EXPECT_THAT(read<Item>(env, content, {.quoting = false}), ElementsAre("(1,\"big)", "(2,saw)", "(3,nail 7\")"));
+  EXPECT_THAT(read<Item>(env, content, {.quoting = true}), testing::SizeIs(1));
+  EXPECT_THAT(read<Item>(env, "1\t\"two\nlines\"\n"), ElementsAre("(1,two\nlines)"));
+  EXPECT_EQ(written<Item>({{1, "\"big"}}, {.separator = '\t', .quoting = false}), "1\t\"big\n");
+  EXPECT_THAT(error_of([] { written<Item>({{1, "a,b"}}, {.quoting = false}); }), HasSubstr("needs the option quoting"));
+}
+
+struct Person {
+  std::string name;
+  std::string city;
+};
+MILLRACE_RECORD(Person, name, city)
+
+TEST_P(CsvFile, RepeatedHeadersLongPreamblesAndMissingUnusedCellsMakeNoDifference) {
+  std::string preamble;
+  for (int line = 0; line < 25; ++line) preamble += fmt::format("Setting {},on\n", line);
+  for (const std::string& content :
+       std::vector<std::string>{"name,city\nAnn,Rome\nname,city\r\n\xEF\xBB\xBFname,city\n#Bo,Oslo\n",
+                                preamble + "name,city\nAnn,Rome\n#Bo,Oslo\n",
+                                "# Made on Monday, by hand\n#\nname,city,note,more\nAnn,Rome\n#Bo,Oslo,x\n"}) {
+    EXPECT_THAT(read<Person>(env, content), ElementsAre("Person{name=Ann, city=Rome}", "Person{name=#Bo, city=Oslo}"))
+        << content;
+  }
+  EXPECT_THAT(read<Row>(env, "word\nword\n"), ElementsAre("[(word,word)]"));
+  EXPECT_THAT(read<Person>(env, "name,age,city\nAnn,3\n"), ElementsAre(HasSubstr("ends before the column \"city\"")));
+  EXPECT_THAT(read<Person>(env, std::string(300, '\n') + "a\n"), ElementsAre(HasSubstr("skip_lines")));
+}
+
+TEST_P(CsvFile, ALineThatLooksLikeACommentNeedsTheOption) {
+  for (const std::string comment : {"# Left out, for now", "#later"}) {
+    const std::string content = "name,city\n" + comment + "\nAnn,Rome\n";
+    EXPECT_THAT(read<Person>(env, content), ElementsAre(HasSubstr("the option comment")));
+    EXPECT_THAT(read<Person>(env, comment + '\n' + content, {.comment = '#'}),
+                ElementsAre("Person{name=Ann, city=Rome}"));
+  }
+  EXPECT_THAT(read<Row>(env, "# a, b\nname,city\n"), ElementsAre(HasSubstr("the option comment")));
+  EXPECT_THAT(read<Person>(env, "name,city\n# 1,Rome\n", {.comment = 0}), ElementsAre("Person{name=# 1, city=Rome}"));
+  EXPECT_THAT(read<Person>(env, written<Person>({{"# 1", "Rome"}})), ElementsAre("Person{name=# 1, city=Rome}"));
+}
+
+TEST_P(CsvFile, ATupleMayHaveAHintOrTitlesAboveItsHeader) {
+  using Pair = std::tuple<std::string, int>;
+  for (const char* content : {"sep=;\na;1\n", "Sales\n\nword;count\na;1\n", "Sales;\n# by hand\nword;count\na;1\n"})
+    EXPECT_THAT(read<Pair>(env, content), ElementsAre("(a,1)")) << content;
+  EXPECT_THAT(read<Pair>(env, "Sales\na;1\n"), ElementsAre(AllOf(HasSubstr("line 1"), HasSubstr("skip_lines"))));
+}
+
+struct Tick {
+  std::optional<int> t;
+  int upper;
+};
+MILLRACE_RECORD(Tick, t, upper)
+MILLRACE_FIELD_NAME(Tick, upper, "T")
+
+TEST_P(CsvFile, AColumnWithOneFieldsExactNameIsNotAlsoAnothers) {
+  EXPECT_THAT(read<Tick>(env, "T\n1\n"), ElementsAre("Tick{t=null, upper=1}"));
+}
+
 enum class Size : std::uint8_t { small, large };
 BOOST_DESCRIBE_ENUM(Size, small, large)
 
@@ -150,34 +235,6 @@ TEST(CsvWriter, DefusesFormulasAndLeavesOrdinaryTextAlone) {
   for (const std::string text : {"-", "@alice", "+44 20 7946 0000", "-5", "- a point", "="})
     EXPECT_EQ(written<Cell>({text}), text + "\n");
   EXPECT_EQ(written<Cell>({Cell("=1+1")}, {.escape_formulas = false}), "=1+1\n");
-}
-
-std::string time_from(const std::string& cell, const TimeOptions& time = {}) {
-  Environment env;
-  return read<std::tuple<Timestamp>>(env, '"' + cell + "\"\n", {.header = false, .time = time}).at(0);
-}
-
-TEST(Times, AreReadInEverySpellingThatHasOneMeaning) {
-  for (const char* cell :
-       {"2020-09-13 08:30:00", "2020/09/13 8:30", "13.09.2020 08:30:00", "13 Sep 2020 08:30", "Sep 13, 2020 8:30 AM",
-        "9/13/2020 08:30", "13/09/2020 08:30", "Sun, 13 Sep 2020 08:30:00 GMT", "20200913T083000Z", "1599985800000"}) {
-    EXPECT_EQ(time_from(cell), "(2020-09-13T08:30:00Z)") << cell;
-  }
-}
-
-TEST(Times, ThatHaveTwoMeaningsNeedAFormat) {
-  EXPECT_THAT(time_from("03/04/2020"), HasSubstr("day or the month first, and no time.format"));
-  EXPECT_THAT(time_from("20200403"), HasSubstr("time.format"));
-  EXPECT_THAT(time_from("13/04/20"), HasSubstr("is not a time"));
-  EXPECT_EQ(time_from("03/04/2020", {.format = "%d/%m/%Y"}), "(2020-04-03T00:00:00Z)");
-  EXPECT_EQ(time_from("20200403", {.format = "%Y%m%d"}), "(2020-04-03T00:00:00Z)");
-  EXPECT_EQ(time_from("60", {.format = "%s"}), "(1970-01-01T00:01:00Z)");
-}
-
-TEST(Times, WithNoZoneOfTheirOwnTakeTheReaders) {
-  EXPECT_EQ(time_from("2020-07-01 12:00:00", {.zone = "Europe/Paris"}), "(2020-07-01T10:00:00Z)");
-  EXPECT_EQ(time_from("2020-07-01T12:00:00Z", {.zone = "Europe/Paris"}), "(2020-07-01T12:00:00Z)");
-  EXPECT_THAT(time_from("2020-07-01", {.zone = "Mars/Olympus"}), HasSubstr("no time zone \"Mars/Olympus\""));
 }
 
 }  // namespace

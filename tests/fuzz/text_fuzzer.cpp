@@ -5,7 +5,10 @@
 #include <millrace/engine/core/time.hpp>
 #include <millrace/operators/formats/csv.hpp>
 #include <millrace/operators/formats/json.hpp>
+#include <millrace/operators/formats/json_tokens.hpp>
 #include <millrace/operators/formats/time_parser.hpp>
+
+#include <simdjson.h>
 
 #include <cstdlib>
 #include <map>
@@ -65,13 +68,30 @@ void check_time(std::string_view text) {
   require(ours.seconds == theirs.seconds);
 }
 
-/// A leading tab sends a text past the scanner, to simdjson.
+/// All that simdjson accepts is JSON, and only JSON gives a record.
 void check_json(std::string_view text) {
-  std::string quick = "refused";
-  std::string full = quick;
-  ignoring_errors([&] { quick = to_text(Json<Entry>().parse(text)); });
-  ignoring_errors([&] { full = to_text(Json<Entry>().parse("\t" + std::string(text))); });
-  require(quick == full);
+  bool is_json = false;
+  ignoring_errors([&] {
+    require_json(text);
+    is_json = true;
+  });
+  require(is_json || simdjson::dom::parser().parse(text.data(), text.size()).error() != simdjson::SUCCESS);
+  ignoring_errors([&] { Json<Entry>::header_reader()(text, false); });
+  Json<Entry>().parse(text);
+  require(is_json || text.starts_with('\0'));
+}
+
+/// The records of a JSON file do not depend on where a read ends.
+void check_framing(std::string_view text, std::size_t cut) {
+  const auto framed = [text](std::size_t first) {
+    std::string out;
+    const std::unique_ptr<TextFilter> framer = JsonValues<Entry>::framer();
+    framer->append(text.substr(0, first), out);
+    framer->append(text.substr(first), out);
+    framer->finish(out);
+    return out;
+  };
+  require(framed(0) == framed(std::min(cut, text.size())));
 }
 
 }  // namespace
@@ -87,6 +107,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     if (data[0] == 'p') check_csv<std::tuple<std::string, int>>(text, cut);
     if (data[0] == 't') check_time(text);
     if (data[0] == 'j') check_json(text);
+    if (data[0] == 'f') check_framing(text, cut);
   });
   return 0;
 }

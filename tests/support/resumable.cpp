@@ -74,7 +74,8 @@ std::string Resumable::refusal_of(const Describe& describe, int parallelism) {
 std::vector<std::string> Resumable::checkpoints() const {
   std::set<std::string> paths;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "checkpoints")) {
-    if (entry.path().filename() != "lock" && !entry.path().has_extension()) paths.insert(entry.path());
+    if (entry.path().filename().native().starts_with("checkpoint-") && !entry.path().has_extension())
+      paths.insert(entry.path());
   }
   return {paths.begin(), paths.end()};
 }

@@ -76,6 +76,11 @@ std::vector<std::string> Folder::names() const {
   return all;
 }
 
+void run_in(const Folder& folder, const std::string& command) {
+  // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): the command is the test's own
+  EXPECT_EQ(std::system(fmt::format("cd '{}' && {{ {}; }}", folder.path().string(), command).c_str()), 0) << command;
+}
+
 EveryShape::EveryShape() {
   const auto [parallelism, tiny] = GetParam();
   env.set_parallelism(parallelism);

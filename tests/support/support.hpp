@@ -73,6 +73,9 @@ class Folder {
   std::filesystem::path path_;
 };
 
+/// Runs a shell command in the folder. The test fails if it does.
+void run_in(const Folder& folder, const std::string& command);
+
 /// A test that runs at several parallelisms, with the default batches and with tiny ones.
 class EveryShape : public testing::TestWithParam<std::tuple<int, bool>> {
  protected:

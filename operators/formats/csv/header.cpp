@@ -1,9 +1,10 @@
 #include <millrace/operators/formats/csv/header.hpp>
 
 #include <millrace/engine/core/configuration.hpp>
-#include <millrace/operators/formats/csv/rows.hpp>
+#include <millrace/operators/formats/csv/row_ends.hpp>
 #include <millrace/operators/formats/values.hpp>
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,10 +18,14 @@ using Kind = Shape::Kind;
 constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kMostTitleRows = 20;
 
+/// A header that names a record's fields cannot be mistaken, so it is looked for further down.
+constexpr std::size_t kMostRowsAboveNames = 200;
+
 /// One row of the file, cut at one of the separators that it might use.
 struct Reading {
   char separator = ',';
   std::vector<std::string> cells{};  // Trimmed.
+  std::string_view text{};
   bool padded = false;
   std::size_t begin = 0;
   std::size_t end = 0;
@@ -32,6 +37,18 @@ bool starts_with_digit(std::string_view cell) {
   return cell.find_first_of("0123456789") < 2 && cell.find_first_not_of("+-.0123456789") > 0;
 }
 
+/// Whether a cell is like `price` or `pm25`, and not like `$1.50`, `EUR 2` or `Sep 13`, which are values in a wrong
+/// form.
+bool is_name(std::string_view cell) {
+  const auto is_letter = [](char letter) {
+    return absl::ascii_isalpha(static_cast<unsigned char>(letter)) || letter == '_';
+  };
+  if (double number = 0; cell.empty() || parse_setting(cell, number) || means_no_value(cell)) return false;
+  if (!is_letter(cell.front()) && absl::ascii_isascii(static_cast<unsigned char>(cell.front()))) return false;
+  const std::size_t digit = cell.find_first_of("0123456789");
+  return digit == kNone || (is_letter(cell[digit - 1]) && cell.find_first_of(".,:/-", digit) == kNone);
+}
+
 bool is_number(const Shape& shape) {
   return shape.kind == Kind::optional ? is_number(*shape.element())
                                       : shape.kind == Kind::integer || shape.kind == Kind::floating;
@@ -40,7 +57,12 @@ bool is_number(const Shape& shape) {
 class HeaderSearch {
  public:
   HeaderSearch(const Shape& record, const CsvOptions& options, std::string_view start, bool complete)
-      : record_(record), options_(options), columns_(columns_of(record)), text_(start), complete_(complete) {}
+      : record_(record),
+        options_(options),
+        columns_(columns_of(record)),
+        text_(start),
+        complete_(complete),
+        separator_(options.separator) {}
 
   std::optional<Header> run() {
     for (std::size_t line = 0; line < options_.skip_lines; ++line) {
@@ -57,10 +79,11 @@ class HeaderSearch {
   std::optional<Header> by_names() {
     std::optional<Reading> best;
     const auto rank = [this](const Reading& row) { return std::pair(named_columns(row), row.filled()); };
-    for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
+    for (std::size_t rows = 0; rows <= kMostRowsAboveNames;) {
       const std::optional<Reading> row = next_row(rank);
-      if (!row && !complete_) return std::nullopt;
+      if (!row && !complete_ && rows <= kMostTitleRows) return std::nullopt;
       if (!row) break;
+      if (!row->text.starts_with('#')) ++rows;
       if (missing_columns(*row).empty() && named_columns(*row) > 0) return named_layout(*row);
       if (!best || rank(*row).first > rank(*best).first) best = row;
     }
@@ -68,7 +91,7 @@ class HeaderSearch {
     const std::vector<std::string> missing = missing_columns(*best);
     throw Error(
         "its header has no column \"{}\"; it has {}. Rename the field with MILLRACE_FIELD_NAME, make it a "
-        "std::optional, or set the option header to false.",
+        "std::optional, or set the option header to false. If the header is further down, set skip_lines.",
         missing.empty() ? columns_.front().name : missing.front(),
         excerpt(fmt::format("{}", fmt::join(best->cells, ", "))));
   }
@@ -83,7 +106,7 @@ class HeaderSearch {
       if (!row) break;
       if (!first) first = row;
       if (options_.skip_lines > 0) break;
-      if (row->filled() < 2 || row->cells.front().starts_with("sep=")) continue;
+      if (row->filled() < 2) continue;
       if (rows == 0) return map_layout(*row);
       // It may be a value in a file of one column, unless the rows below are as wide.
       const std::optional<Reading> below = read_row(row->end, row->separator);
@@ -102,10 +125,31 @@ class HeaderSearch {
       const bool enough = row.cells.size() >= columns_.size() && row.filled() <= columns_.size();
       return enough ? kNone : row.filled();
     };
-    const std::optional<Reading> row = next_row(fits);
-    if (!row) return complete_ ? std::optional(plain_layout({.end = text_.size()}, false)) : std::nullopt;
-    return plain_layout(*row, options_.header.value_or(looks_like_header(*row)));
+    std::optional<Reading> first;
+    std::optional<Reading> row;
+    for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
+      row = next_row(fits);
+      if (!row && !complete_) return std::nullopt;
+      if (!first) first = row;
+      if (!row || !may_be_title(*row)) break;
+    }
+    if (!first) return plain_layout({.end = text_.size()}, false);
+    if (!row || may_be_title(*row)) return plain_layout(*first, options_.header.value_or(false));
+    if (options_.header.value_or(looks_like_header(*row))) return plain_layout(*row, true);
+    // With no header below them, rows that look like titles may be damaged records, and are reported as such.
+    first->separator = row->separator;
+    return plain_layout(*first, false);
   }
+
+  bool may_be_title(const Reading& row) const {
+    const auto required = static_cast<std::size_t>(std::ranges::count(columns_, false, &Column::optional));
+    if (row.cells.size() < columns_.size() || is_doubtful_comment(row)) return true;
+    // A spreadsheet pads its title with separators. Rows that are surely records must not wait for more input.
+    const auto is_text = [](const Column& column) { return column.shape->kind == Kind::text; };
+    return row.filled() < std::min<std::size_t>(2, required) && !std::ranges::all_of(columns_, is_text);
+  }
+
+  bool is_doubtful_comment(const Reading& row) const { return !options_.comment && looks_like_comment(row.text); }
 
   /// Whether the row has a name wherever the record has a number or a time.
   bool looks_like_header(const Reading& row) const {
@@ -113,10 +157,7 @@ class HeaderSearch {
     for (std::size_t index = 0; index < std::min(columns_.size(), row.cells.size()); ++index) {
       const Kind kind = columns_[index].shape->kind;
       if (kind != Kind::integer && kind != Kind::floating && kind != Kind::time) continue;
-      const std::string& cell = row.cells[index];
-      if (double number = 0;
-          cell.empty() || starts_with_digit(cell) || parse_setting(cell, number) || means_no_value(cell))
-        return false;
+      if (!is_name(row.cells[index])) return false;
       any = true;
     }
     return any;
@@ -126,8 +167,9 @@ class HeaderSearch {
   template <class Rank>
   std::optional<Reading> next_row(Rank rank) {
     while (at_ < text_.size()) {
+      if (skip_remark()) continue;
       std::optional<Reading> best;
-      for (const char separator : options_.separator != 0 ? std::string(1, options_.separator) : ",;\t|") {
+      for (const char separator : separator_ != 0 ? std::string(1, separator_) : ",;\t|") {
         std::optional<Reading> row = read_row(at_, separator);
         if (row && (!best || std::invoke(rank, *row) > std::invoke(rank, *best))) best = std::move(row);
       }
@@ -138,15 +180,31 @@ class HeaderSearch {
     return std::nullopt;
   }
 
+  /// Passes over a comment, or a line such as `sep=;`, by which Excel is told the separator.
+  bool skip_remark() {
+    constexpr std::string_view kHint = "sep=";
+    const std::size_t end = text_.find('\n', at_);
+    if (end == kNone) return false;
+    std::string_view line = text_.substr(at_, end - at_);
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    const bool is_hint = line.size() == kHint.size() + 1 && same_name(line.substr(0, kHint.size()), kHint);
+    if (is_hint && separator_ == 0 && line.back() != '"') separator_ = line.back();
+    if (!is_hint && (options_.comment.value_or(0) == 0 || !line.starts_with(*options_.comment))) return false;
+    at_ = end + 1;
+    return true;
+  }
+
   std::optional<Reading> read_row(std::size_t begin, char separator) {
     const std::string_view rest = text_.substr(begin);
-    const std::size_t length = RowEnds(separator).first(rest, complete_);
+    const CsvSyntax syntax{separator, options_.quoting.value_or(true)};
+    const std::size_t length = syntax.has_quotes ? RowEnds(separator).first(rest, complete_) : rest.find('\n');
     if (length == kNone && !complete_) return std::nullopt;
     std::string_view line = rest.substr(0, length);
     Reading row{.separator = separator, .begin = begin, .end = std::min(text_.size(), begin + line.size() + 1)};
     if (line.ends_with('\r')) line.remove_suffix(1);
+    row.text = line;
     try {
-      rows_.split_row(line, separator);
+      rows_.split_row(line, syntax);
       const CsvRows::Row cells = rows_[0];
       for (std::size_t index = 0; index < cells.size(); ++index) {
         const Cell cell = cells[index];
@@ -159,11 +217,13 @@ class HeaderSearch {
     return row;
   }
 
-  static std::size_t find_cell(const Reading& row, const std::string& name) {
-    const auto exact = std::ranges::find(row.cells, name);
-    const auto found = exact != row.cells.end() ? exact : std::ranges::find_if(row.cells, [&](const std::string& cell) {
-      return same_name(cell, name);
-    });
+  /// A cell that has exactly the name of one column is not taken for another.
+  std::size_t find_cell(const Reading& row, const std::string& name) const {
+    const auto is_respelt = [&](const std::string& cell) {
+      return same_name(cell, name) && std::ranges::find(columns_, cell, &Column::name) == columns_.end();
+    };
+    auto found = std::ranges::find(row.cells, name);
+    if (found == row.cells.end()) found = std::ranges::find_if(row.cells, is_respelt);
     return found == row.cells.end() ? CsvLayout::kAbsent : static_cast<std::size_t>(found - row.cells.begin());
   }
 
@@ -187,19 +247,27 @@ class HeaderSearch {
 
   Header named_layout(const Reading& header) {
     const std::shared_ptr<CsvLayout> layout = layout_below(header);
+    layout->names = layout->header;
+    layout->fewest_cells = 2;  // A row of one cell is more likely a title or a footer.
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const std::size_t cell = layout->cell_for[index] = find_cell(header, columns_[index].name);
-      if (cell != CsvLayout::kAbsent) require_unique(header, header.cells[cell]);
+      if (cell == CsvLayout::kAbsent) continue;
+      require_unique(header, header.cells[cell]);
+      layout->fewest_cells = std::max(layout->fewest_cells, cell + 1);
     }
     sample_numbers(*layout, header.end);
     return {layout, header.end};
   }
 
   Header map_layout(const Reading& header) {
+    if (is_doubtful_comment(header))
+      throw Error("{} may be a comment or the header. Set the option comment to '#', or to 0.", excerpt(header.text));
     const std::shared_ptr<CsvLayout> layout = layout_below(header);
+    layout->names = layout->header;
+    layout->fewest_cells = layout->names.size();
     std::set<std::string_view> seen;
     for (const std::string& name : layout->names) {
-      if (!is_utf8(name)) throw Error("its header is not UTF-8. Save it as UTF-8.");
+      if (!is_utf8(name)) throw Error("its header is not UTF-8. Set ReadOptions::encoding, such as to windows-1252.");
       if (!seen.insert(name).second) require_unique(header, name);
     }
     sample_numbers(*layout, header.end);
@@ -207,17 +275,27 @@ class HeaderSearch {
   }
 
   Header plain_layout(const Reading& first, bool is_header) {
-    const auto layout = std::make_shared<CsvLayout>(record_, options_, first.separator);
-    layout->padded = is_header && first.padded;
+    const std::shared_ptr<CsvLayout> layout = is_header ? layout_below(first) : file_layout(first.separator);
     sample_numbers(*layout, first.begin);
     return {layout, is_header || first.cells.empty() ? first.end : first.begin};
   }
 
-  std::shared_ptr<CsvLayout> layout_below(const Reading& header) {
-    auto layout = std::make_shared<CsvLayout>(record_, options_, header.separator);
-    layout->names = header.cells;
-    while (!layout->names.empty() && layout->names.back().empty()) layout->names.pop_back();
+  std::shared_ptr<CsvLayout> layout_below(const Reading& header) const {
+    std::shared_ptr<CsvLayout> layout = file_layout(header.separator);
+    layout->header = header.cells;
+    while (!layout->header.empty() && layout->header.back().empty()) layout->header.pop_back();
     layout->padded = header.padded;
+    // In a list of words, one may well be the same as the header.
+    const bool is_list_of_words =
+        layout->header.size() == 1 && (record_.kind == Kind::map || columns_.front().shape->kind == Kind::text);
+    if (!is_list_of_words) layout->syntax.header = header.text;
+    return layout;
+  }
+
+  std::shared_ptr<CsvLayout> file_layout(char separator) const {
+    auto layout = std::make_shared<CsvLayout>(record_, options_, separator);
+    layout->doubts_comments = !options_.comment;
+    layout->doubts_quotes = !options_.quoting && separator == '\t';
     return layout;
   }
 
@@ -234,7 +312,7 @@ class HeaderSearch {
     std::string_view sample = text_.substr(begin, kSampleBytes - begin);
     if (!complete_ || text_.size() > kSampleBytes) sample = sample.substr(0, layout.end_of_last(sample) + 1);
     std::string buffer;
-    rows_.split_block(PaddedText::copy_of(sample, buffer), layout.separator, true);
+    rows_.split_block(PaddedText::copy_of(sample, buffer), layout.syntax);
     for (std::size_t row = 0; row < rows_.texts().size(); ++row) observe(rows_[row], numeric, layout.numbers);
   }
 
@@ -251,6 +329,7 @@ class HeaderSearch {
   std::vector<Column> columns_;
   std::string_view text_;
   bool complete_;
+  char separator_;  // 0 unless the user or the file states it.
   std::size_t at_ = 0;
   CsvRows rows_;
 };
@@ -258,13 +337,35 @@ class HeaderSearch {
 }  // namespace
 
 CsvLayout::CsvLayout(const Shape& record, const CsvOptions& options, char separator)
-    : separator(separator), numbers(options.decimal, separator) {
+    : syntax{separator, options.quoting.value_or(true), options.comment.value_or(0)},
+      numbers(options.decimal, separator) {
   const std::vector<Column> columns = columns_of(record);
   for (const Column& column : columns) {
     cell_for.push_back(names.size());
     names.push_back(column.name);
   }
-  empty_rows_are_records = std::ranges::all_of(columns, &Column::optional);
+  fewest_cells = names.size();
+  syntax.skips_bare_separators = !std::ranges::all_of(columns, &Column::optional);
+}
+
+std::size_t CsvLayout::end_of_last(std::string_view text) const {
+  return syntax.has_quotes ? RowEnds(syntax.separator).last(text) : Layout::end_of_last(text);
+}
+
+/// It does if the line is as wide as the header, and has none of its names.
+bool CsvLayout::goes_on_with(std::string_view line) const try {
+  CsvRows rows;
+  rows.split_row(line, syntax);
+  const CsvRows::Row row = rows[0];
+  for (std::size_t index = 0; index < row.size(); ++index) {
+    const auto is_same = [cell = row[index].text](const std::string& name) {
+      return !name.empty() && same_name(name, cell);
+    };
+    if (std::ranges::any_of(header, is_same)) return false;
+  }
+  return !header.empty() && row.size() >= std::min(fewest_cells, names.size());
+} catch (const MalformedRecord&) {
+  return true;  // A quoted cell goes on in the next line, as it hardly would in a header.
 }
 
 std::optional<Header> read_csv_header(const Shape& record, const CsvOptions& options, std::string_view start,

@@ -1,11 +1,11 @@
 #include <millrace/operators/formats/csv/numbers.hpp>
 
 #include <millrace/engine/core/configuration.hpp>
+#include <millrace/operators/formats/values.hpp>
 
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace millrace::detail {
 namespace {
@@ -40,6 +40,11 @@ char evident_mark(std::string_view cell) {
   return digits.find(digits[last]) == last ? '\0' : other_mark(digits[last]);
 }
 
+[[noreturn]] void throw_ambiguous(std::string_view cell) {
+  throw MisreadInput("{} may have a decimal mark or a thousands mark. Set the option decimal to '.' or ','.",
+                     excerpt(cell));
+}
+
 }  // namespace
 
 void NumberStyle::observe(std::string_view cell) {
@@ -48,8 +53,20 @@ void NumberStyle::observe(std::string_view cell) {
   if (stated_ != 0 || mark == 0 || is_seen || cell.find_first_not_of("+-.,0123456789") != kNowhere) return;
   double number = 0;
   is_seen = parse_setting(NumberStyle(mark, separator_).normalised(cell), number);
-  usual_mark_ = point_is_decimal() ? '.' : kNoMark;
-  if (comma_seen_ && !point_seen_) usual_mark_ = ',';
+  usual_mark_ = usual_mark();
+}
+
+/// Whether `1.250` is about one. Semicolons are the custom where a point groups thousands, so there the file must show
+/// it.
+bool NumberStyle::point_is_decimal() const {
+  if (stated_ != 0) return stated_ == '.';
+  return separator_ == ',' || (!comma_seen_ && (point_seen_ || separator_ != ';'));
+}
+
+char NumberStyle::usual_mark() const {
+  if (stated_ != 0) return stated_;
+  if (comma_seen_ && !point_seen_) return ',';
+  return point_is_decimal() ? '.' : kNoMark;
 }
 
 char NumberStyle::decimal_mark(std::string_view cell) const {
@@ -57,9 +74,8 @@ char NumberStyle::decimal_mark(std::string_view cell) const {
   if (const char mark = evident_mark(cell); mark != 0) return mark;
   if (cell.find(',') == kNowhere && (cell.find('.') == kNowhere || point_is_decimal())) return '.';
   if (point_seen_ != comma_seen_) return point_seen_ ? '.' : ',';
-  if (separator_ == ';' && !point_seen_) return ',';
-  throw MalformedRecord("{} may have a decimal mark or a thousands mark, and the option decimal does not say which",
-                        excerpt(cell));
+  if (separator_ == ';' && !point_seen_ && cell.find(',') != kNowhere) return ',';
+  throw_ambiguous(cell);
 }
 
 std::string NumberStyle::normalised(std::string_view cell) const {
@@ -85,15 +101,10 @@ std::string NumberStyle::normalised(std::string_view cell) const {
 
 [[gnu::noinline]] __int128_t NumberStyle::unusual_integer(std::string_view cell) const {
   // Whatever the decimal mark, an integer such as 1.000 or 1,000 might be one or a thousand.
-  const bool doubtful =
-      stated_ == 0 && point_seen_ == comma_seen_ && evident_mark(cell) == 0 && cell.find_first_of(".,") != kNowhere;
-  const std::string plain = doubtful ? "" : normalised(cell);
-  if (std::int64_t number = 0; parse_setting(plain, number)) return number;
-  if (std::uint64_t number = 0; parse_setting(plain, number)) return number;
-  if (double number = 0; parse_setting(plain, number) && std::trunc(number) == number && std::abs(number) < 0x1p53)
-    return static_cast<std::int64_t>(number);
-  throw MalformedRecord("{} is not a 64-bit integer{}", excerpt(cell),
-                        doubtful ? ", unless the option decimal says how to read it" : "");
+  if (stated_ == 0 && point_seen_ == comma_seen_ && evident_mark(cell) == 0 && cell.find_first_of(".,") != kNowhere)
+    throw_ambiguous(cell);
+  if (const std::optional<__int128_t> number = integer_from(normalised(cell))) return *number;
+  throw MalformedRecord("{} is not a 64-bit integer", excerpt(cell));
 }
 
 }  // namespace millrace::detail

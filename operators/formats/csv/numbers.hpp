@@ -13,8 +13,7 @@ namespace millrace::detail {
 class NumberStyle {
  public:
   /// `stated` is the user's decimal mark, or 0.
-  NumberStyle(char stated, char separator)
-      : stated_(stated), separator_(separator), usual_mark_(stated != 0 ? stated : '.') {}
+  NumberStyle(char stated, char separator) : stated_(stated), separator_(separator), usual_mark_(usual_mark()) {}
 
   /// Learns from any cell that can be read only one way, such as `1,5` or `1,234.5`.
   void observe(std::string_view cell);
@@ -36,13 +35,14 @@ class NumberStyle {
   /// The cell as std::from_chars takes it.
   std::string normalised(std::string_view cell) const;
   char decimal_mark(std::string_view cell) const;
-  bool point_is_decimal() const { return stated_ == '.' || (stated_ == 0 && (separator_ == ',' || !comma_seen_)); }
+  bool point_is_decimal() const;
+  char usual_mark() const;
 
   char stated_;
   char separator_;
-  char usual_mark_;  // Where a number has one of these and no other mark, it is the decimal one.
   bool point_seen_ = false;
   bool comma_seen_ = false;
+  char usual_mark_;  // Where a number has one of these and no other mark, it is the decimal one.
 };
 
 }  // namespace millrace::detail

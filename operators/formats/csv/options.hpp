@@ -17,6 +17,8 @@ struct CsvOptions {
   std::vector<std::string> columns{};  ///< For writing: the header of a tuple, or the keys of a map.
   bool escape_formulas = true;         ///< For writing: put `'` before a text that a spreadsheet would run.
   TimeOptions time{};
+  std::optional<bool> quoting{};  ///< Whether `"` may enclose a cell. If false, it is a character like any other.
+  std::optional<char> comment{};  ///< A line that starts with it is passed over. With 0, there are no comments.
 };
 
 }  // namespace millrace

@@ -7,7 +7,10 @@
 #include <millrace/operators/formats/time_parser.hpp>
 #include <millrace/operators/formats/values.hpp>
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
+#include <utility>
 
 namespace millrace::detail {
 namespace {
@@ -70,7 +73,11 @@ class CsvReader::Parser {
 
   std::size_t read(Slice slice, const Shape& shape, Targets records) {
     const std::size_t width = layout->names.size();
+    if (layout->doubts_quotes && slice.rows.has_quotes())
+      for_each_row(slice, [&](const Row& row, std::size_t /*at*/) { check_swallowed_rows(row.text()); });
     for_each_row(slice, [&](const Row& row, std::size_t /*at*/) {
+      if (*row.text().data() == '#') [[unlikely]]
+        check_comment(row);
       if (!row.is_utf8()) throw_not_utf8(row.text());
       row.check_quotes();
       if (row.size() != width) check_width(row);
@@ -89,14 +96,37 @@ class CsvReader::Parser {
 
  private:
   [[noreturn, gnu::noinline]] static void throw_not_utf8(std::string_view row) {
-    throw MalformedRecord("{} is not UTF-8, so the file may need saving as that", excerpt(row));
+    throw MalformedRecord("{} is not UTF-8 (see ReadOptions::encoding)", excerpt(row));
+  }
+
+  /// Many files with tabs have no quoting, and a stray quote in one then joins rows that are each whole.
+  [[gnu::noinline]] void check_swallowed_rows(std::string_view row) const {
+    if (layout->names.size() < 2 || row.find('\n') == std::string_view::npos) return;
+    for (const absl::string_view line :
+         absl::StrSplit(absl::string_view(row.data(), row.size()), '\n', absl::SkipWhitespace())) {
+      if (std::cmp_less(std::ranges::count(line, '\t') + 1, layout->fewest_cells)) return;
+    }
+    throw MisreadInput(
+        "a quote in {} joins lines that each look like a whole row. Set the option quoting to false, or to true if "
+        "they are one.",
+        excerpt(row));
+  }
+
+  [[gnu::noinline]] void check_comment(Row row) const {
+    const bool is_comment =
+        looks_like_comment(row.text()) || row.size() < std::min(layout->fewest_cells, layout->names.size());
+    if (!layout->doubts_comments || !is_comment) return;
+    throw MalformedRecord("{} looks like a comment, and the option comment is neither '#' nor 0", excerpt(row.text()));
   }
 
   [[gnu::noinline]] void check_width(Row row) const {
     const std::size_t width = layout->names.size();
     std::size_t cells = row.size();
     while (cells > width && trimmed(row[cells - 1].text).empty()) --cells;
-    if (cells == width) return;
+    if (cells == width || (cells < width && cells >= layout->fewest_cells)) return;
+    if (cells < width && cells > 1)
+      throw MalformedRecord("the row has {} cells where {} are expected, and ends before the column {}", cells, width,
+                            excerpt(layout->names[layout->fewest_cells - 1]));
     throw MalformedRecord("the row has {} cells where {} are expected (see the options separator and skip_lines)",
                           row.size(), width);
   }
@@ -164,7 +194,7 @@ class CsvReader::Parser {
     try {
       with_store_for(*shape, store_each);
     } catch (const MalformedRecord& error) {
-      throw MalformedRecord("column \"{}\": {}", layout->names[index], error.what());
+      throw_at(fmt::format("column \"{}\"", layout->names[index]), error);
     }
   }
 
@@ -197,6 +227,7 @@ class CsvReader::Parser {
         *static_cast<bool*>(target) = parse_boolean(filled(cell));
         return;
       default:
+        if (shape.is_container() && trimmed(cell.text).empty()) return shape.clear(target);
         return json_.read(filled(cell), shape, target);
     }
   }
@@ -224,7 +255,7 @@ HeaderReader CsvReader::header_reader(const Shape& shape) const {
 std::span<const std::string_view> CsvReader::split_block(PaddedText block,
                                                          const std::shared_ptr<const Layout>& layout) {
   if (parser_->layout != layout) parser_->layout = std::static_pointer_cast<const CsvLayout>(layout);
-  parser_->block.split_block(block, parser_->layout->separator, !parser_->layout->empty_rows_are_records);
+  parser_->block.split_block(block, parser_->layout->syntax);
   return parser_->block.texts();
 }
 
@@ -238,7 +269,7 @@ void CsvReader::read(std::string_view row, const Shape& shape, void* record) {
       throw Error("a map takes its keys from a header, and this input has none. Read a struct or a tuple.");
     parser_->layout = std::make_shared<CsvLayout>(shape, options_, options_.separator != 0 ? options_.separator : ',');
   }
-  parser_->lone_row.split_row(row, parser_->layout->separator);
+  parser_->lone_row.split_row(row, parser_->layout->syntax);
   parser_->read({parser_->lone_row, 0, 1}, shape, {record});
 }
 

@@ -3,15 +3,36 @@
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/core/text.hpp>
 #include <millrace/operators/formats/csv/row_ends.hpp>
+#include <millrace/operators/formats/layout.hpp>
 #include <millrace/operators/formats/values.hpp>
 
+#include <array>
+
 namespace millrace::detail {
+namespace {
+
+bool is_skipped(std::string_view row, const CsvSyntax& syntax) {
+  const auto is_blank = [&syntax](char letter) {
+    return letter == syntax.separator ? syntax.skips_bare_separators
+                                      : letter == ' ' || letter == '\t' || letter == '\r';
+  };
+  if (row.starts_with(kByteOrderMark)) row.remove_prefix(kByteOrderMark.size());
+  if (std::ranges::all_of(row, is_blank) || row == syntax.header) return true;
+  // A comment whose quote has swallowed later rows is left to be reported.
+  return syntax.comment != 0 && row.starts_with(syntax.comment) && row.find('\n') == std::string_view::npos;
+}
+
+}  // namespace
 
 /// Drops the marks that are quotes or lie between quotes, which leaves the ends of cells. Calls
 /// `on_line_end(cell_ends)` for each row.
-template <class OnLineEnd>
-void CsvRows::find_cells(PaddedText text, char separator, char line_end, OnLineEnd on_line_end) {
-  const std::span<Position> marks = marks_.find(text, {separator, '"', line_end, line_end});
+template <bool kIsOneRow, class OnLineEnd>
+void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_line_end) {
+  // What is not to be looked for is replaced by the separator, which is looked for anyway.
+  const char separator = syntax.separator;
+  const char line_end = kIsOneRow ? separator : '\n';
+  const std::span<Position> marks =
+      marks_.find(text, {separator, syntax.has_quotes ? '"' : separator, line_end, line_end});
   const char* const bytes = text_ = text.data();
   has_quotes_ = false;
   Position* row = marks.data();
@@ -25,7 +46,7 @@ void CsvRows::find_cells(PaddedText text, char separator, char line_end, OnLineE
         while (*mark < text.size() && (*mark < from || bytes[*mark] != '"')) ++mark;
         return *mark < text.size() ? *mark : std::string_view::npos;
       });
-      if (line_end != '\n' && bytes[next] == '\n') next = text.size();
+      if (kIsOneRow && bytes[next] == '\n') next = text.size();
       while (*mark < next) ++mark;
       continue;
     }
@@ -34,25 +55,26 @@ void CsvRows::find_cells(PaddedText text, char separator, char line_end, OnLineE
   }
 }
 
-[[gnu::flatten]] void CsvRows::split_block(PaddedText block, char separator, bool skips_bare_separators) {
-  const auto is_blank = [=](char letter) {
-    return letter == separator ? skips_bare_separators : letter == ' ' || letter == '\t' || letter == '\r';
-  };
+[[gnu::flatten]] void CsvRows::split_block(PaddedText block, const CsvSyntax& syntax) {
+  std::array<bool, 256> may_start_skipped_row{};
+  for (const char first :
+       {' ', '\t', '\r', '\n', syntax.separator, syntax.comment, syntax.header[0], kByteOrderMark[0]})
+    may_start_skipped_row[static_cast<unsigned char>(first)] = true;
   texts_.clear();
   cells_.clear();
-  find_cells(block, separator, '\n', [&](CellEnds ends) {
+  find_cells<false>(block, syntax, [&](CellEnds ends) {
     std::string_view row(block.data() + Position{*(ends.data() - 1) + 1}, block.data() + ends.back());
     if (row.ends_with('\r')) row.remove_suffix(1);
-    if (std::ranges::all_of(row, is_blank)) return;
+    if (may_start_skipped_row[static_cast<unsigned char>(*row.data())] && is_skipped(row, syntax)) return;
     texts_.emplace_back(row.data(), row.size());
     cells_.emplace_back(ends.data(), ends.size());
   });
 }
 
-void CsvRows::split_row(std::string_view text, char separator) {
+void CsvRows::split_row(std::string_view text, const CsvSyntax& syntax) {
   const PaddedText row = PaddedText::copy_of(text, copy_);
   texts_ = {row};
-  find_cells(row, separator, separator, [this](CellEnds ends) { cells_ = {ends}; });
+  find_cells<true>(row, syntax, [this](CellEnds ends) { cells_ = {ends}; });
 }
 
 [[gnu::noinline, gnu::flatten]] Cell CsvRows::unquote(std::string_view cell) {
@@ -66,8 +88,9 @@ void CsvRows::split_row(std::string_view text, char separator) {
     rest.remove_prefix(quote + 2);
   }
   if (quote == std::string_view::npos || !trimmed(rest.substr(quote + 1)).empty()) {
-    throw MalformedRecord("the quote that opens {} is never closed, or is closed before the cell ends",
-                          excerpt(cell.substr(open)));
+    throw MalformedRecord(
+        "the quote that opens {} is never closed, or is closed before the cell ends (see the option quoting)",
+        excerpt(cell.substr(open)));
   }
   if (unescaped_.empty()) return {rest.substr(0, quote), true};
   unescaped_ += rest.substr(0, quote);

@@ -16,6 +16,15 @@ struct Cell {
   bool quoted = false;
 };
 
+/// How a file's text is cut into cells, and which of its rows hold no record.
+struct CsvSyntax {
+  char separator = ',';
+  bool has_quotes = true;
+  char comment = 0;                   ///< Starts a line that is skipped, unless it is 0.
+  bool skips_bare_separators = true;  ///< A row of nothing but separators and blanks counts as blank.
+  std::string header{};               ///< A row with this text is skipped, as where several files have been joined.
+};
+
 /// A text, cut into rows and cells. One vector pass finds its separators, quotes and line ends. After that, a cell
 /// costs nothing until it is asked for.
 ///
@@ -24,15 +33,17 @@ class CsvRows {
  public:
   class Row;
 
-  /// Blank rows are left out, and with `skips_bare_separators` those that have nothing but separators and blanks.
-  void split_block(PaddedText block, char separator, bool skips_bare_separators);
+  /// Rows that hold no record are left out.
+  void split_block(PaddedText block, const CsvSyntax& syntax);
 
   /// Takes a copy of `text` as one row, whatever line ends it holds.
-  void split_row(std::string_view text, char separator);
+  void split_row(std::string_view text, const CsvSyntax& syntax);
 
   /// Each row, without its line end.
   std::span<const std::string_view> texts() const { return texts_; }
   Row operator[](std::size_t row);
+
+  bool has_quotes() const { return has_quotes_; }
 
  private:
   using Position = Marks::Position;
@@ -40,8 +51,8 @@ class CsvRows {
   /// Where a row's cells end. The position before the first is that of the line end above.
   using CellEnds = std::span<const Position>;
 
-  template <class OnLineEnd>
-  void find_cells(PaddedText text, char separator, char line_end, OnLineEnd on_line_end);
+  template <bool kIsOneRow, class OnLineEnd>
+  void find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_line_end);
 
   Cell unquote(std::string_view cell);
 

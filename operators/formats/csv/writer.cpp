@@ -1,6 +1,7 @@
 #include <millrace/operators/formats/csv/writer.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/operators/formats/csv/header.hpp>
 
 namespace millrace::detail {
 namespace {
@@ -62,16 +63,25 @@ void CsvWriter::append_text_cell(std::string& out, std::string_view text) const 
   if ((found & 2) != 0 && !is_utf8(text)) throw_not_utf8(text);
   if (!text.empty() && text.front() <= '@' && options_.escape_formulas && is_formula(text))
     return append_text_cell(out, "'" + std::string(text));
-  const bool needs_quotes =
-      (found & 1) != 0 || (!plain_scalars_ && text.find(separator_) != kAbsent) || text.starts_with("\xEF\xBB\xBF");
-  needs_quotes ? append_quoted(out, text) : void(out += text);
+  const bool may_be_comment =
+      !text.empty() && (options_.comment ? text.front() == *options_.comment : looks_like_comment(text));
+  const bool needs_quotes = (found & 1) != 0 || (!plain_scalars_ && text.find(separator_) != kAbsent) ||
+                            may_be_comment || text.starts_with(kByteOrderMark);
+  needs_quotes ? append_special(out, text) : void(out += text);
+}
+
+void CsvWriter::append_special(std::string& out, std::string_view text) const {
+  if (options_.quoting.value_or(true)) return append_quoted(out, text);
+  if (text.find_first_of(std::string{separator_, '\r', '\n'}) != kAbsent)
+    throw Error("{} holds the separator or a line end, and so needs the option quoting.", excerpt(text));
+  out += text;
 }
 
 void CsvWriter::respell_scalar(std::string& out, std::size_t begin, bool is_floating) const {
   std::string cell = out.substr(begin);
   out.resize(begin);
   if (is_floating && options_.decimal == ',') std::ranges::replace(cell, '.', ',');
-  cell.find(separator_) != kAbsent ? append_quoted(out, cell) : void(out += cell);
+  cell.find(separator_) != kAbsent ? append_special(out, cell) : void(out += cell);
 }
 
 void CsvWriter::throw_unlisted_key(const std::string& record) {

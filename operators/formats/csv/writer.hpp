@@ -103,6 +103,7 @@ class CsvWriter {
 
   std::string header(const std::vector<std::string>& names, bool is_named, bool is_map) const;
   void append_text_cell(std::string& out, std::string_view text) const;
+  void append_special(std::string& out, std::string_view text) const;
   void respell_scalar(std::string& out, std::size_t begin, bool is_floating) const;
   [[noreturn]] static void throw_unlisted_key(const std::string& record);
 
