@@ -281,6 +281,7 @@ class Environment {
                           .make_operator = detail::factory_for<Source>(std::move(make), range).once(is_single_use),
                           .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
                           .progress = [range] { return InputProgress{range->next, range->end}; },
+                          .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
                           .lends_turns = !detail::kIsInstance<Given, detail::Elements>});
   }
 

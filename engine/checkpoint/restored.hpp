@@ -46,6 +46,7 @@ class Restored {
   const SavedOperator& saved() const { return saved_; }
   bool is_handover() const { return reader_.is_handover; }
   bool resets_watermark() const { return reader_.resets_watermark; }
+  bool had_ended() const { return saved_.ended_subtasks == saved_.subtasks; }
   bool has_same_parallelism() const { return std::cmp_equal(saved_.subtasks, reader_.parallelism); }
 
   /// Whether a piece of a section that is not keyed falls to this subtask. Each falls to one.

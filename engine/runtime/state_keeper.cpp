@@ -43,7 +43,7 @@ bool StateKeeper::restore(Operator& target, const Site& site) {
       restored->refuse(fmt::format("its function no longer keeps \"{}\"", section.name));
   }
   target.restore(*restored);
-  return restored->saved().ended_subtasks == restored->saved().subtasks;
+  return restored->had_ended();
 }
 
 void StateKeeper::save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site, bool has_ended) {

@@ -105,7 +105,8 @@ std::string_view InputFile::skip_hole() {
     footprint_.end = static_cast<std::uint64_t>(data);
   bool is_in_hole = bytes_read() > 0;
   std::string start;
-  for (std::string piece(kLookAheadBytes, '\0'); start.size() < kLookAheadBytes;) {
+  // One read of a plain file gives all that there is. A second might come after the file has been emptied.
+  for (std::string piece(kLookAheadBytes, '\0'); start.size() < (codec_ ? kLookAheadBytes : 1);) {
     const std::size_t count = read(piece);
     if (count == 0) break;
     start.append(piece, 0, count);

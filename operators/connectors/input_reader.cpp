@@ -76,8 +76,7 @@ class InputReader final : public BlockReader {
   void restore(const Restored& restored, RuntimeContext& context) override {
     restored.inherit<ReadPosition>("position", [&](const ReadPosition& position) {
       if (!keeps_position_) throw Error("its input can no longer be read again");
-      const bool had_ended = restored.saved().ended_subtasks == restored.saved().subtasks;
-      if (const auto change = had_ended ? input_->change_since(position.input) : std::nullopt)
+      if (const auto change = restored.had_ended() ? input_->change_since(position.input) : std::nullopt)
         throw Error("its input had ended, and since then {}", *change);
       input_->resume(position.input);
       parts_ = position.parts;

@@ -417,6 +417,15 @@ TEST_F(ResumedInput, AFinishedJobIsRefusedOnceItsInputHasChanged) {
   EXPECT_THAT(refusal_of(describe), HasSubstr("c.txt has been added"));
 }
 
+TEST_F(ResumedInput, AFinishedJobIsRefusedIfItHasMoreRecordsOrAnInputThatCannotBeCompared) {
+  finish_at(0, [](Environment& env) { numbers(env, 3).discard(); });
+  EXPECT_THAT(refusal_of([](Environment& env) { numbers(env, 4).discard(); }), HasSubstr("from 3 to 4"));
+  fs::remove_all(folder / "checkpoints");
+  const auto from_device = [](Environment& env) { env.read_lines("/dev/null").without_replay().discard(); };
+  finish_at(0, from_device);
+  EXPECT_THAT(refusal_of(from_device), HasSubstr("cannot be read again to compare"));
+}
+
 TEST_F(ResumedInput, AnInputThatHadEndedInAStoppedJobMustNotGainFiles) {
   folder.write("a.txt", "a");
   const auto describe = [&](Environment& env) {

@@ -55,7 +55,9 @@ class LogFolder {
     for (const auto& entry : entries_of(prefix_.empty() ? "." : prefix_)) names_.insert(entry.path().filename());
   }
 
-  void list(const std::set<std::string>& wanted, std::vector<ListedFile>& files) const {
+  /// Returns false if a file has gone since its name was read. It may then be missing under its new name too.
+  bool list(const std::set<std::string>& wanted, std::vector<ListedFile>& files) const {
+    const std::size_t earlier = files.size();
     for (const std::string& name : names_) {
       ListedFile file{
           .path = prefix_ + name, .log = {}, .rank = {kNewest}, .is_wanted = wanted.contains(prefix_ + name)};
@@ -63,11 +65,16 @@ class LogFolder {
       if (file.is_packed && names_.contains(unpacked)) continue;  // It is still being made from that.
       if (roots_.contains(file.path)) file.root = file.path;
       trace(unpacked, file);
-      const std::optional<FileStamp> stamp = file.root.empty() ? std::nullopt : FileStamp::of(file.path);
-      if (!stamp) continue;
-      file.stamp = *stamp;
-      files.push_back(std::move(file));
+      if (file.root.empty()) continue;
+      if (const std::optional<FileStamp> stamp = FileStamp::of(file.path)) {
+        file.stamp = *stamp;
+        files.push_back(std::move(file));
+      } else if (std::error_code error; !exists(std::filesystem::symlink_status(file.path, error))) {
+        files.resize(earlier);
+        return false;
+      }
     }
+    return true;
   }
 
  private:
@@ -129,7 +136,12 @@ std::vector<ListedFile> list_logs(const std::vector<std::string>& paths, std::se
   std::set<std::string> folders;
   for (const std::string& root : roots) folders.insert(folder_prefix(root));
   std::vector<ListedFile> files;
-  for (const std::string& folder : folders) LogFolder(folder, roots).list(wanted, files);
+  for (const std::string& folder : folders) {
+    constexpr int kMostTries = 100;
+    for (int tries = 1; !LogFolder(folder, roots).list(wanted, files); ++tries) {
+      if (tries == kMostTries) throw_io_error("list", folder + '.');
+    }
+  }
 
   // A file with two names, as where `app.log` is a link to today's file, goes by the one that is not a rotation.
   std::ranges::stable_sort(files, {}, &ListedFile::is_rotated);
