@@ -277,12 +277,13 @@ class Environment {
   DataStream<T> from_indexes(const char* kind, std::uint64_t count, Given make, bool is_single_use = false) {
     using Source = detail::GeneratorSource<T, detail::FunctionOf<Given>>;
     const auto range = std::make_shared<detail::IndexRange>(count);
-    return add_source<T>({.kind = kind,
-                          .make_operator = detail::factory_for<Source>(std::move(make), range).once(is_single_use),
-                          .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
-                          .progress = [range] { return InputProgress{range->next, range->end}; },
-                          .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
-                          .lends_turns = !detail::kIsInstance<Given, detail::Elements>});
+    return add_source<T>(
+        {.kind = kind,
+         .make_operator = detail::factory_for<Source>(std::move(make), range).once(is_single_use),
+         .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
+         .progress = [range] { return InputProgress{range->next, range->end}; },
+         .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
+         .lends_turns = !detail::kIsInstance<Given, detail::Elements>});
   }
 
   template <class T>

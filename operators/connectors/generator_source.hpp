@@ -45,7 +45,9 @@ class GeneratorSource final : public FunctionOperator<F, Source> {
 
   std::optional<std::string> locate(Row row) const override { return "source index " + std::to_string(first_ + row); }
 
-  static StateSpec state_spec(const auto&... /*arguments*/) { return {{{"next index", schema_of<std::uint64_t>}, {"count", schema_of<std::uint64_t>}}}; }
+  static StateSpec state_spec(const auto&... /*arguments*/) {
+    return {{{"next index", schema_of<std::uint64_t>}, {"count", schema_of<std::uint64_t>}}};
+  }
   void save_position(Snapshot& snapshot) override { remaining_->save(snapshot); }
   void restore(const Restored& restored) override { remaining_->restore(restored); }
 

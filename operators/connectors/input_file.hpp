@@ -42,7 +42,7 @@ class InputFile {
   std::string_view skip_hole();
 
   /// Whether read() has given all that a plain file holds for now.
-  bool is_at_end() const { return ahead_.empty() && bytes_read() >= stamp().size; }
+  bool is_at_end() const { return !codec_ && ahead_.empty() && bytes_read() >= stamp().size; }
 
   const Footprint& footprint() const { return footprint_; }
 

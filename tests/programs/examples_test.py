@@ -81,6 +81,7 @@ class Tutorials(unittest.TestCase):
     def test_word_count(self):
         done = run("word_count", "-", "--top", 2, "--parallelism", 4, stdin="“Été, the ÉTÉ’s\nThe THE")
         self.assertEqual(done.stdout, "(the,3)\n(été,2)\n")
+        self.assertEqual(run("word_count", "-", stdin="cafe\u0301s").stdout, "(cafe\u0301s,1)\n")
 
 
 class Kafka(unittest.TestCase):

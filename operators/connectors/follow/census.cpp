@@ -7,6 +7,16 @@
 #include <algorithm>
 
 namespace millrace::detail {
+namespace {
+
+/// Whether a log still holds all that a rotated file does.
+bool is_unfinished_copy(const ListedFile& rotated, const ListedFile& live) {
+  const std::unique_ptr<InputFile> copy = InputFile::open_if_there(rotated.path);
+  const std::unique_ptr<InputFile> original = InputFile::open_if_there(live.path);
+  return copy && original && original->has(copy->footprint_at_end()) && head_of(live).starts_with(head_of(rotated));
+}
+
+}  // namespace
 
 Census::Census(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances)
     : circumstances_(circumstances) {
@@ -38,10 +48,7 @@ void Census::spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t,
     const bool is_known = std::any_of(
         first, end, [&](const auto& known) { return known.second->state().stamp.is_same_file(listed.stamp); });
     if (is_known || !listed.is_rotated || listed.is_packed || listed.stamp.born < live.stamp.born) continue;
-    const std::unique_ptr<InputFile> copy = InputFile::open_if_there(listed.path);
-    const std::unique_ptr<InputFile> original = InputFile::open_if_there(live.path);
-    entry.is_unfinished_copy =
-        copy && original && original->has(copy->footprint_at_end()) && head_of(live).starts_with(head_of(listed));
+    entry.is_unfinished_copy = is_unfinished_copy(listed, live);
   }
 }
 
@@ -63,7 +70,9 @@ void Census::match_by_inode(const FollowedFiles& files) {
         }
         entry.owner = file;
         homes[file] = &log;
-        if (file->state().path != entry.listed.path) rotated_logs_.insert(name);
+        // What an empty log has gained may come after a rotation that the listing is too old to show.
+        const bool has_begun = !file->has_content() && !entry.found->head.empty();
+        if (has_begun || file->state().path != entry.listed.path) changed_logs_.insert(name);
       }
     }
   }
@@ -79,7 +88,7 @@ void Census::match_by_inode(const FollowedFiles& files) {
 void Census::match_by_content(const std::string& name, Log& log) {
   std::vector<FollowedFile*> unlisted;
   for (FollowedFile* const file : log.unlisted) {
-    if (file->is_listed()) rotated_logs_.insert(name);
+    if (file->is_listed()) changed_logs_.insert(name);
     const auto holds_file = [file](Entry& entry) {
       if (entry.owner == nullptr) entry.found = file->find_in_other(entry.listed, head(entry));
       if (entry.owner == nullptr && entry.found) entry.owner = file;
@@ -140,7 +149,7 @@ void Census::adopt(const std::string& name, Log& log) {
       entry.head = "";  // It is of no concern that it is damaged, or is not ours to read.
       entry.is_new = true;
     }
-    if (entry.is_new && listed.is_rotated) rotated_logs_.insert(name);
+    if (entry.is_new) changed_logs_.insert(name);
     if (listed.is_opaque && !std::exchange(entry.is_passed_over, true))
       gaps_.push_back(fmt::format("{} has not been read, and only gzip and zstd can be unpacked", listed.path));
   }
@@ -197,10 +206,12 @@ void Census::look_for_missing_numbers(const Log& log) {
 }
 
 bool Census::agrees_with(const std::vector<ListedFile>& later) const {
-  return std::ranges::all_of(rotated_logs_, [&](const std::string& name) {
+  return std::ranges::all_of(changed_logs_, [&](const std::string& name) {
     const auto now = std::ranges::equal_range(later, name, {}, &ListedFile::log);
     const std::vector<Entry>& entries = logs_.at(name).entries;
-    const auto is_same = [](const Entry& entry, const ListedFile& listed) {
+    const auto is_same = [&entries](const Entry& entry, const ListedFile& listed) {
+      if (entry.is_unfinished_copy && entry.owner == nullptr && !is_unfinished_copy(listed, entries.back().listed))
+        return false;
       return entry.listed.path == listed.path && entry.listed.stamp.is_same_file(listed.stamp);
     };
     return std::equal(std::ranges::find(entries, false, &Entry::is_stray), entries.end(), now.begin(), now.end(),

@@ -26,8 +26,9 @@ class Census {
   /// Each says which lines may have been lost.
   const std::vector<std::string>& gaps() const { return gaps_; }
 
-  /// Whether some log has been rotated. If so, the findings hold only if agrees_with() a listing made afterwards.
-  bool has_rotations() const { return !rotated_logs_.empty(); }
+  /// Whether some log has been rotated or has begun. If so, the findings hold only if agrees_with() a listing made
+  /// afterwards.
+  bool has_changes() const { return !changed_logs_.empty(); }
   bool agrees_with(const std::vector<ListedFile>& later) const;
 
   void apply(FollowedFiles& files, const TextRules& rules) &&;
@@ -62,7 +63,7 @@ class Census {
 
   Circumstances circumstances_;
   std::map<std::string, Log> logs_;
-  std::set<std::string> rotated_logs_;
+  std::set<std::string> changed_logs_;
   std::vector<std::string> gaps_;
 };
 

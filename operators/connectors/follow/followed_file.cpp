@@ -37,8 +37,8 @@ bool FollowedFile::is_in_hand() const {
 
 bool FollowedFile::may_vanish() const {
   if (state_.is_passed_over || state_.is_done || !has_content()) return true;
-  const bool is_under_watch = drained_at_ && Clock::now() - *drained_at_ < kRotationGrace;
-  return state_.is_drained && (state_.is_superseded || is_under_watch);
+  const bool is_under_watch = read_at_ && Clock::now() - *read_at_ < kRotationGrace;
+  return state_.is_at_end && saved().position.carried.empty() && (state_.is_superseded || is_under_watch);
 }
 
 std::optional<FollowedFile::Found> FollowedFile::find_in_own(const ListedFile& listed) const {
@@ -87,14 +87,16 @@ std::optional<FollowedFile::Reading> FollowedFile::read_again(const std::string&
     return Arrival{count > 0 ? Arrival::Kind::bytes : Arrival::Kind::nothing, count};
   });
   if (match != PartReader::Match::same && !(may_be_shorter && match == PartReader::Match::shorter)) return std::nullopt;
+  // A line that our own read cut in two, beyond the copy's end, has been destroyed with the others there.
+  if (match == PartReader::Match::shorter && !state_.is_at_end) reader->take_carried();
   return Reading{std::move(file), std::move(reader)};
 }
 
 void FollowedFile::move_to(const ListedFile& listed, Found found) {
   if (listed.is_opaque && !is_in_hand() && may_vanish()) state_.is_passed_over = true;
   if (found.reading || (!reading_ && !listed.stamp.is_same_version(state_.stamp)))
-    state_.is_done = state_.is_drained = false;
-  if (reading_ && !reading_->file->is_at_end()) state_.is_drained = false;
+    state_.is_done = state_.is_at_end = false;
+  if (reading_ && !reading_->file->is_at_end()) state_.is_at_end = false;
   if (found.reading || state_.is_passed_over) reading_ = std::move(found.reading);
   state_.is_rotated = listed.is_rotated || (state_.is_rotated && listed.path == state_.path);
   state_.log = listed.log;
@@ -164,8 +166,8 @@ FollowedFile::Progress FollowedFile::read(TextBlock& block, std::size_t bytes, F
     return Progress::holds_up_log;
   }
   if (!had_layout && reader.has_header()) state_.header = reader.part()->sample;
-  state_.is_drained = reading_->file->is_at_end() && reader.carried().empty();
-  drained_at_ = Clock::now();
+  state_.is_at_end = reading_->file->is_at_end();
+  read_at_ = Clock::now();
   const bool owes_line = state_.is_superseded && !hands_line_on && !reader.carried().empty();
   if (reader.has_ended()) {
     state_ = saved();

@@ -28,14 +28,14 @@ class FollowedFile {
     std::string head{};           ///< Its first bytes, by which it is found in another file.
     bool is_passed_over = false;  ///< It is older than the job, or is lost.
     bool is_superseded = false;   ///< A later file of its log has data.
-    bool is_drained = false;      ///< At the last look, every byte of it had been made into records.
+    bool is_at_end = false;       ///< At the last look, all of it had been read.
     bool is_done = false;         ///< It has been closed, and is opened again only if it changes.
     bool finishes_line = false;   ///< The file before was cut off from it, perhaps in the middle of a line.
     std::string header{};         ///< A text that starts with its header, or until it is read, with the one before it.
     PartPosition position{};
 
     MILLRACE_SAVED_FIELDS(State, log, root, path, stamp, is_rotated, is_packed, head, is_passed_over, is_superseded,
-                          is_drained, is_done, finishes_line, header, position)
+                          is_at_end, is_done, finishes_line, header, position)
   };
 
   struct Reading {
@@ -102,7 +102,7 @@ class FollowedFile {
   bool is_listed_ = true;
   bool is_cut_ = false;  // Its file no longer holds what was read from it.
   bool stops_waiting_ = false;
-  std::optional<Clock::time_point> drained_at_;
+  std::optional<Clock::time_point> read_at_;
 };
 
 }  // namespace millrace::detail

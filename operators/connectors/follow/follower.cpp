@@ -182,7 +182,7 @@ class LogFollower final : public BlockReader {
     try {
       Census census(files_, listing,
                     {is_first_census_, started_, counted_at_ && start - *counted_at_ < kRotationGrace});
-      if (census.has_rotations() && !census.agrees_with(list())) return void(census_due_ = {});
+      if (census.has_changes() && !census.agrees_with(list())) return void(census_due_ = {});
       if (!census.gaps().empty() && !accepts_gaps) return note_trouble(census.gaps().front(), true, listing);
       allowed_gaps_ = census.gaps();
       std::move(census).apply(files_, rules());
