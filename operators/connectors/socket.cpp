@@ -9,6 +9,8 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
 
+#include <utility>
+
 namespace millrace {
 namespace {
 
@@ -27,11 +29,18 @@ class Connection {
   /// Tries once, unless this is a `retry` already, and then as often as the address allows.
   error_code connect(bool retry, RuntimeContext& context, const std::stop_token& interrupt) {
     context.before_blocking();
-    error_code error = retry ? asio::error::not_connected : connect_once(interrupt);
+    const auto attempt = [&] {
+      const error_code error = connect_once(interrupt);
+      if (error && !interrupt.stop_requested()) report(error, context);
+      return error;
+    };
+    error_code error = retry ? asio::error::not_connected : attempt();
     for (int left = address_.retries; error && left > 0 && detail::sleep_for(address_.retry_delay, interrupt);) {
       if (address_.retries != Socket::kForever) --left;
-      error = connect_once(interrupt);
+      error = attempt();
     }
+    // After an interruption, such as a checkpoint's, the caller tries on.
+    if (!error || !interrupt.stop_requested()) trouble_.clear();
     return error;
   }
 
@@ -83,6 +92,12 @@ class Connection {
   }
 
  private:
+  /// A source's subtasks take turns with one connection, so the last report may have been another's.
+  void report(const error_code& error, RuntimeContext& context) {
+    std::exchange(trouble_, context.trouble()).clear();
+    trouble_.report(fmt::format("cannot connect to {}: {}", name_, error.message()));
+  }
+
   error_code connect_once(const std::stop_token& interrupt) {
     error_code error;
     const auto endpoints = tcp::resolver(events_).resolve(address_.host, std::to_string(address_.port), error);
@@ -119,6 +134,7 @@ class Connection {
 
   Socket address_;
   std::string name_;
+  TroubleReporter trouble_;
   asio::io_context events_;
   tcp::socket socket_{events_};
 };

@@ -79,6 +79,24 @@ TEST_P(Sockets, ASourceJoinsSplitLinesAndReconnects) {
   EXPECT_EQ(job.wait().status, JobStatus::stopped);
 }
 
+TEST_P(Sockets, ReportTroubleUntilTheirServersAreUp) {
+  const Server input;
+  const Server output;
+  const auto lines = env.read(input.address(Socket::kForever)).name("in");
+  numbers(env, 1)
+      .map([](std::int64_t n) { return std::to_string(n); })
+      .sink_to(output.address(Socket::kForever))
+      .name("out");
+  lines.discard();
+  const Job job = env.execute_async();
+  for (const auto& [name, server] : {std::pair("out", &output), {"in", &input}}) {
+    const auto trouble = [&, name = name] { return job.metrics().at(name).trouble(); };
+    EXPECT_TRUE(eventually([&] { return trouble().starts_with("cannot connect to 127.0.0.1:"); })) << name;
+    server->listen();
+    EXPECT_TRUE(eventually([&] { return trouble().empty(); })) << name;
+  }
+}
+
 TEST_P(Sockets, WithNoRetriesASourceEndsWithItsConnection) {
   Server server;
   server.listen();
