@@ -9,6 +9,7 @@
 #include <millrace/engine/job/follower.hpp>
 #include <millrace/engine/job/leader.hpp>
 #include <millrace/engine/job/restart_budget.hpp>
+#include <millrace/engine/job/stall_logger.hpp>
 #include <millrace/engine/metrics/job_monitor.hpp>
 #include <millrace/engine/metrics/report.hpp>
 
@@ -32,6 +33,8 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
     throw;
   }
   if (checkpointer_ || network_) supervisor_ = std::thread([this] { follower_ ? follow() : supervise(); });
+  if (threads_ == Threads::own && !follower_ && std::ranges::any_of(counted_->plan.steps, waits_for_watermark))
+    stall_logger_ = std::make_unique<StallLogger>(control_, [this] { return metrics(); });
   if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
 }
 
@@ -168,11 +171,14 @@ std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
 }
 
 bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
+  const ScopeExit finally([this] { show_restart(std::nullopt); });
   for (std::exception_ptr error = control_.error(); error; error = control_.error()) {
     const auto delay = budget.note_failure(error, std::exchange(ran_for, {}));
-    if (delay)
+    if (delay) {
       control_.logger().warning("job \"{}\" starts again in {} ms, after this failure: {}", control_.settings().name,
                                 delay->count(), message_of(error));
+      show_restart(PendingRestart{error, Clock::now() + *delay});
+    }
     if (!delay || !control_.begin_again(*delay)) {
       control_.replace_error(delay ? error : budget.first_cause());
       return false;
@@ -185,6 +191,11 @@ bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
     }
   }
   return false;
+}
+
+void Execution::show_restart(std::optional<PendingRestart> restart) {
+  const std::lock_guard lock(plan_mutex_);
+  pending_restart_ = std::move(restart);
 }
 
 /// Every rank's host makes the same calls, and a follower's would come too soon: it waits for no checkpoint or result.
@@ -282,6 +293,7 @@ void Execution::release_functions() {
 std::exception_ptr Execution::join() {
   std::exception_ptr error = control_.wait();
   std::call_once(joined_, [this] {
+    stall_logger_.reset();
     if (supervisor_.joinable()) supervisor_.join();
     const std::lock_guard lock(operation_mutex_);
     tear_down();
@@ -307,6 +319,10 @@ JobResult Execution::metrics() const {
   if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
   const std::lock_guard lock(plan_mutex_);
+  if (pending_restart_) {
+    result.error = message_of(pending_restart_->cause);
+    result.restarts_in = std::max<Clock::duration>(pending_restart_->due - Clock::now(), {});
+  }
   result.parallelism = parallelism_;
   result.ranks = control_.settings().placement.ranks;
   if (leaders_figures_) result.checkpoints = leaders_figures_->second;

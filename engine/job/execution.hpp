@@ -13,6 +13,7 @@ class Follower;
 class Leader;
 class Network;
 class RestartBudget;
+class StallLogger;
 
 /// One run of a job, from starting its threads to joining them. Any thread may call it.
 ///
@@ -47,6 +48,11 @@ class Execution {
   bool awaited() const { return awaited_; }
 
  private:
+  struct PendingRestart {
+    std::exception_ptr cause;
+    Clock::time_point due;
+  };
+
   void join_ranks();
   void start();
   void launch();
@@ -57,6 +63,7 @@ class Execution {
   std::unique_lock<std::mutex> checkpoint_and_restart();
   std::unique_lock<std::mutex> checkpoint_until_end();
   bool restart(RestartBudget& budget, Clock::duration ran_for);
+  void show_restart(std::optional<PendingRestart> restart);
   void redeploy(std::unique_ptr<CountedPlan> next, int parallelism);
   void tear_down();
   void release_functions();
@@ -69,10 +76,11 @@ class Execution {
   Threads threads_;
   std::unique_ptr<Checkpointer> checkpointer_;
 
-  mutable std::mutex plan_mutex_;  // Guards these three, and the nodes' functions, against metrics().
+  mutable std::mutex plan_mutex_;  // Guards these four, and the nodes' functions, against metrics().
   std::unique_ptr<CountedPlan> counted_;
   int parallelism_;
   std::optional<std::pair<Readings, CheckpointMetrics>> leaders_figures_;  // For a follower, once the job has ended.
+  std::optional<PendingRestart> pending_restart_;
 
   mutable std::mutex preparing_mutex_;  // Held while the inputs are prepared, which may take a while.
 
@@ -83,6 +91,7 @@ class Execution {
   std::mutex operation_mutex_;  // Held for a checkpoint, a rescale, a restart or the end.
   std::unique_ptr<Deployment> deployment_;
   std::thread supervisor_;
+  std::unique_ptr<StallLogger> stall_logger_;
   std::once_flag joined_;
   std::atomic<bool> awaited_{false};
 };

@@ -39,7 +39,8 @@ Reading Counters::read() const {
                    .queue_fill = queue_fill.get(),
                    .keys = keys.get(),
                    .state_bytes = table_bytes.get() + other_state_bytes.get()},
-                  flow.get()};
+                  flow.get(),
+                  held_back.is_running()};
   if (const Millis time = watermark.get(); time != kStartOfTime) reading.metrics.watermark = to_timestamp(time);
   if (const std::int64_t behind = lag.get(); behind != kNone) reading.metrics.lag = static_cast<std::uint64_t>(behind);
   if (const Millis partition = slowest_partition.get(); partition != kNone) reading.slowest_partition = partition;

@@ -52,9 +52,10 @@ enum class Flow : std::uint8_t { active, idle, ended };
 struct Reading {
   SubtaskMetrics metrics{};
   Flow flow = Flow::active;
+  bool is_held_back = false;  ///< At this moment.
   std::optional<Millis> slowest_partition{};
 
-  MILLRACE_SAVED_FIELDS(Reading, metrics, flow, slowest_partition)
+  MILLRACE_SAVED_FIELDS(Reading, metrics, flow, is_held_back, slowest_partition)
 };
 
 /// What one instance of an operator shows to the rest of the job.

@@ -83,6 +83,7 @@ struct OperatorMetrics {
   bool waits_for_watermark = false;             ///< It has windows, joins or timers in event time.
   std::optional<Timestamp> watermark{};         ///< The least of its subtasks'. Nothing before the first.
   std::optional<SlowestInput> slowest_input{};  ///< Nothing if each has ended or is idle.
+  bool is_serial = false;  ///< Most of its work is on one subtask at any parallelism, as a file's writing is.
 
   /// Each takes a time in proportion to the parallelism.
   std::uint64_t records_in() const;
@@ -125,6 +126,7 @@ struct JobResult {
   CheckpointMetrics checkpoints{};
   std::string error{};  ///< Why it has failed, or is about to restart.
   int ranks = 1;        ///< The processes that it runs in. Subtask `i` is in rank `i % ranks`.
+  std::optional<std::chrono::nanoseconds> restarts_in{};  ///< If it waits to restart. Zero while it starts again.
 
   /// The first operator of that name. Throws Error if there is none.
   const OperatorMetrics& at(std::string_view operator_name) const;

@@ -96,7 +96,13 @@ void add_subtasks(const Plan& plan, const Readings& readings, NodeId id, Operato
   }
 }
 
-void add_helper(const std::vector<Reading>& helper, OperatorMetrics& metrics) {
+bool has_one_subtask_always(const Step& step) {
+  return step.node.width == Width::exactly_one || (step.node.time.sees_every_watermark && step.order == Order::turns);
+}
+
+void add_helper(const Step& step, const std::vector<Reading>& helper, OperatorMetrics& metrics) {
+  if (has_one_subtask_always(step) && helper.front().metrics.busy > metrics.subtasks.front().busy)
+    metrics.is_serial = true;
   for (std::size_t index = 0; index < helper.size(); ++index) {
     SubtaskMetrics& subtask = metrics.subtasks[index % metrics.subtasks.size()];
     subtask.busy += helper[index].metrics.busy;
@@ -106,9 +112,33 @@ void add_helper(const std::vector<Reading>& helper, OperatorMetrics& metrics) {
   }
 }
 
+/// Channels count batches, but large records use up a sender's memory budget before that count is reached. So while a
+/// stage is held back, the fullest of the queues that it feeds is full.
+void note_full_queues(const Plan& plan, Readings& readings) {
+  std::vector<double*> fullest(plan.stages.size());
+  for (NodeId id = 0; id < plan.steps.size(); ++id) {
+    for (const Link& link : plan.steps[id].links) {
+      double*& most = fullest[plan.steps[link.edge.from].stage];
+      for (Reading& reader : readings[id]) {
+        if (reader.metrics.queue_fill > (most != nullptr ? *most : 0) && link.route != Route::chained)
+          most = &reader.metrics.queue_fill;
+      }
+    }
+  }
+  for (std::size_t stage = 0; stage < fullest.size(); ++stage) {
+    const std::vector<Reading>& senders = readings[plan.stages[stage].steps.front()];
+    if (fullest[stage] != nullptr && std::ranges::any_of(senders, &Reading::is_held_back)) *fullest[stage] = 1;
+  }
+}
+
 }  // namespace
 
-void report(const Plan& plan, const Readings& readings, JobResult& result) {
+bool waits_for_watermark(const Step& step) {
+  return step.follows_time() && (step.node.time.judges || step.node.time.sees_every_watermark);
+}
+
+void report(const Plan& plan, Readings readings, JobResult& result) {
+  note_full_queues(plan, readings);
   const std::vector<std::size_t> places = places_of(plan);
   const TimeReport time(plan, readings);
   for (NodeId id = 0; id < plan.steps.size(); ++id) {
@@ -118,15 +148,15 @@ void report(const Plan& plan, const Readings& readings, JobResult& result) {
     add_subtasks(plan, readings, id, metrics);
     add_inputs(plan, places, step, Route::chained, metrics.inputs);
     if (step.links.empty()) result.records_read += metrics.records_out();
+    metrics.is_serial = has_one_subtask_always(step);
     if (!step.follows_time()) continue;
-    const TimeRole& role = step.node.time;
-    metrics.waits_for_watermark = role.reads && role.handles_ticks && !role.assigns;
+    metrics.waits_for_watermark = waits_for_watermark(step);
     metrics.watermark = time.leading(id).metrics.watermark;
     metrics.slowest_input = time.slowest_input(id);
     if (metrics.slowest_input) metrics.slowest_input->source = places[metrics.slowest_input->source];
   }
   for (NodeId id = 0; id < plan.steps.size(); ++id) {
-    if (plan.steps[id].node.is_helper) add_helper(readings[id], result.operators[places[id]]);
+    if (plan.steps[id].node.is_helper) add_helper(plan.steps[id], readings[id], result.operators[places[id]]);
   }
 }
 

@@ -11,6 +11,7 @@ namespace millrace::detail {
 class TimeAccount {
  public:
   std::chrono::nanoseconds total() const { return duration_of_cycles(cycles()); }
+  bool is_running() const { return (word_.load(std::memory_order_relaxed) & kRunning) != 0; }
 
   void absorb(const TimeAccount& other) { change(2 * other.cycles()); }
   void start(std::int64_t now) { change(kRunning - 2 * now); }

@@ -1,5 +1,6 @@
 #include "support/support.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 #include <random>
@@ -46,6 +47,22 @@ TEST_P(Metrics, AStuckFunctionIsBusyAndHoldsItsInputBack) {
   EXPECT_GT(later.at("generate").subtasks[0].held_back, earlier.at("generate").subtasks[0].held_back);
   EXPECT_EQ(later.at("generate").subtasks[0].busy, earlier.at("generate").subtasks[0].busy);
   EXPECT_GT(later.at("map").subtasks[0].idle + later.at("map").subtasks[0].busy, 0ns);
+}
+
+TEST(JobMetrics, AQueueOfLargeRecordsIsFullOnceItsSenderIsHeldBack) {
+  Environment env;
+  env.set_parallelism(1).set_tuning({.exchange_bytes = 1000});
+  env.from_source<std::string>([](Collector<std::string>& out) { return out.emit(std::size_t{10'000}, '.'), true; })
+      .map([](const std::string& text) { return std::ssize(text); })
+      .name("reader")
+      .set_parallelism(2)
+      .map(Stuck{})
+      .set_parallelism(2)
+      .discard();
+  const Job job = env.execute_async();
+  EXPECT_TRUE(eventually([&] {
+    return std::ranges::max(job.metrics().at("reader").subtasks, {}, &SubtaskMetrics::queue_fill).queue_fill == 1;
+  }));
 }
 
 TEST_P(Metrics, AJobThatWaitsForInputHasNoBottleneck) {
@@ -209,6 +226,28 @@ TEST(JobMetrics, ShowTheCheckpointsAgeAndTheError) {
   source.push(1);
   const std::string error = error_of([&] { job.wait(); });
   EXPECT_EQ(job.metrics().error, error);
+}
+
+/// A source that fails, and then does not finish opening until the job is cancelled.
+struct SlowToReopen {
+  void open(RuntimeContext& context) const {
+    if (++*openings > 1) Stuck{&context}(0);
+  }
+  bool operator()(Collector<int>& /*out*/) const { throw Error("broken"); }
+
+  std::atomic<int>* openings;
+};
+
+TEST(JobMetrics, KeepTheErrorUntilTheRestartIsComplete) {
+  std::atomic<int> openings = 0;
+  const Folder folder;
+  Environment env;
+  env.set_log_level(LogLevel::off).set_checkpoint_dir(folder.path()).set_restarts({.limit = 1, .first_delay = 1ms});
+  env.from_source<int>(SlowToReopen{&openings}).without_replay().discard();
+  const Job job = env.execute_async();
+  ASSERT_TRUE(eventually([&] { return openings == 2; }));
+  EXPECT_THAT(job.metrics().error, HasSubstr("broken"));
+  EXPECT_EQ(job.metrics().restarts_in, 0ns);
 }
 
 MILLRACE_TEST_EVERY_SHAPE(Queries);
