@@ -31,15 +31,20 @@ struct Shop {
 };
 
 struct CheckFraud {
-  void open(millrace::RuntimeContext& context) { checked = context.counter("checked"); }
+  void open(millrace::RuntimeContext& context) {
+    checked = context.counter("checked");
+    // The subtasks share one service, so more of them do not get more done.
+    if (is_slow) delay = 200us * context.parallelism();
+  }
 
   Order operator()(const Order& order) const {
-    if (is_slow) std::this_thread::sleep_for(100us);
+    std::this_thread::sleep_for(delay);
     checked.add();
     return order;
   }
 
   bool is_slow;
+  std::chrono::microseconds delay{};
   millrace::CounterMetric checked{};
 };
 
