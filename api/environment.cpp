@@ -3,6 +3,7 @@
 #include <millrace/engine/cluster/cluster.hpp>
 #include <millrace/engine/core/cores.hpp>
 #include <millrace/engine/job/execution.hpp>
+#include <millrace/engine/metrics/job_monitor.hpp>
 
 namespace millrace {
 
@@ -129,11 +130,17 @@ std::unique_ptr<detail::Execution> Environment::launch(bool on_callers_thread) {
 
 Job Environment::start(std::string name, bool caller_waits) {
   if (supervisor_ != nullptr) supervisor_->before_start();
-  if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader)) {
-    throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
-  }
   settings_.name = std::move(name);
-  std::shared_ptr<detail::Execution> execution = launch(false);
+  if (settings_.monitor) settings_.monitor->announce(settings_.name);
+  std::shared_ptr<detail::Execution> execution;
+  try {
+    if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader))
+      throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
+    execution = launch(false);
+  } catch (const std::exception& error) {
+    if (settings_.monitor) settings_.monitor->refuse(error.what());
+    throw;
+  }
   if (supervisor_ != nullptr) supervisor_->started(execution);
   return Job(std::move(execution));
 }

@@ -41,7 +41,7 @@ foreach(suite Jobs Failures Kafka Network)
 endforeach()
 
 add_executable(web_jobs web/web_jobs.cpp)
-target_link_libraries(web_jobs PRIVATE millrace::millrace millrace_warnings)
+target_link_libraries(web_jobs PRIVATE millrace::kafka millrace_warnings)
 foreach(suite Page Server)
   add_test(NAME Web.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/web/web_test.py ${suite})
   set_tests_properties(Web.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)

@@ -1,5 +1,6 @@
 #include <millrace/api/web/dashboard.hpp>
 
+#include <millrace/api/web/health.hpp>
 #include <millrace/api/web/page_files.hpp>
 #include <millrace/api/web/prometheus.hpp>
 
@@ -16,23 +17,33 @@ constexpr std::chrono::seconds kPagePatience{2};
 
 constexpr std::string_view kJson = "application/json";
 
-Reply health(const std::optional<JobResult>& job) {
-  const bool is_well =
-      job && job->error.empty() && job->status != JobStatus::cancelled && job->status != JobStatus::cut_short;
-  return {.status = is_well ? 200U : 503U, .body = std::string(job ? status_in_words(*job) : "starting") + '\n'};
-}
-
 }  // namespace
 
 Dashboard::Dashboard(const WebOptions& options)
     : server_(options, {[this](std::string_view path) { return answer(path); }, [this] { take_sample(); }}) {}
 
+void Dashboard::announce(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  job_ = nullptr;
+  metrics_ = nullptr;
+  last_ = {};
+  last_.name = name;
+  recent_.clear();
+  history_.clear();
+  detector_ = {};
+  started_ = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+}
+
+void Dashboard::refuse(const std::string& error) {
+  const std::lock_guard lock(mutex_);
+  last_.status = JobStatus::failed;
+  last_.error = error;
+}
+
 void Dashboard::follow(const void* job, std::function<JobResult()> metrics) {
   const std::lock_guard lock(mutex_);
   job_ = job;
   metrics_ = std::move(metrics);
-  recent_.clear();
-  history_.clear();
 }
 
 void Dashboard::forget(const void* job) {
@@ -43,9 +54,8 @@ void Dashboard::forget(const void* job) {
 
 void Dashboard::let_page_catch_up() {
   std::unique_lock lock(mutex_);
-  const std::optional<Clock::time_point> served = last_served_;
-  if (!served || !page_served_.wait_until(lock, *served + kPagePatience, [&] { return last_served_ != served; }))
-    return;
+  const Clock::time_point served = last_served_;
+  if (!page_served_.wait_until(lock, served + kPagePatience, [&] { return last_served_ != served; })) return;
   lock.unlock();
   std::this_thread::sleep_for(std::chrono::milliseconds(50));  // The response has yet to be written.
 }
@@ -59,25 +69,28 @@ Reply Dashboard::answer(std::string_view path) {
 
 Reply Dashboard::answer_with_metrics(std::string_view path) {
   const std::lock_guard lock(mutex_);
-  const std::optional<JobResult> job = current();
-  if (path == "/health") return health(job);
-  if (path == "/metrics") return {.content_type = kPrometheusText, .body = job ? as_prometheus(*job) : ""};
+  const JobResult job = current();
+  const bool is_live = job.status == JobStatus::running && !recent_.empty();
+  const auto stalls = is_live && job.error.empty() ? std::span(detector_.stalls()) : std::span<const Stall>();
+  const JobResult start;  // A job that has ended shows its averages.
+  const JobResult& earlier = is_live ? recent_.front() : start;
+  if (path == "/health") return health_of(job, earlier, stalls);
+  if (path == "/metrics") return {.content_type = kPrometheusText, .body = started_ ? as_prometheus(job) : ""};
   if (path != "/job.json") return {.status = 404, .body = "Try /, /job.json, /metrics or /health.\n"};
   last_served_ = Clock::now();
   page_served_.notify_all();
-  if (!job) return {.content_type = kJson, .body = "null"};
-  // A job that has ended shows its averages.
-  const bool is_live = job->status == JobStatus::running && !recent_.empty();
-  return {.content_type = kJson, .body = as_json(*job, is_live ? recent_.front() : JobResult{}, history_)};
+  if (!started_) return {.content_type = kJson, .body = "null"};
+  return {.content_type = kJson, .body = as_json(job, {*started_, earlier, history_, stalls})};
 }
 
 void Dashboard::take_sample() {
   const std::lock_guard lock(mutex_);
-  std::optional<JobResult> job = current();
-  if (!job || job->status != JobStatus::running) return;
+  JobResult job = current();
+  if (!metrics_ || job.status != JobStatus::running) return;
+  detector_.observe(job, std::chrono::floor<Duration>(job.elapsed));
   if (recent_.empty()) recent_.emplace_back();
-  history_.push_back(moment_of(*job, recent_.back()));
-  recent_.push_back(*std::move(job));
+  history_.push_back(moment_of(job, recent_.back()));
+  recent_.push_back(std::move(job));
   if (history_.size() > kSecondsOfHistory) history_.pop_front();
   if (recent_.size() > kSecondsForRates) recent_.pop_front();
 }

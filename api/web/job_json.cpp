@@ -1,14 +1,13 @@
 #include <millrace/api/web/job_json.hpp>
 
+#include <millrace/api/web/health.hpp>
 #include <millrace/engine/metrics/period.hpp>
 #include <millrace/operators/formats/json_writer.hpp>
-
-#include <array>
 
 namespace millrace::detail {
 namespace {
 
-// docs/monitoring.md describes these. Times are in seconds, and watermarks in milliseconds since 1970.
+// docs/monitoring.md describes these. Times are in seconds, and watermarks and `started` in milliseconds since 1970.
 
 struct HistogramView {
   std::vector<double> bounds;
@@ -45,14 +44,15 @@ struct SlowestView {
 MILLRACE_RECORD(SlowestView, source, part, watermark)
 
 struct OperatorView {
-  std::string name, kind;
-  bool waits_for_watermark;
+  std::string name, kind, trouble;
+  bool is_serial, waits_for_watermark;
   std::optional<std::int64_t> watermark;
   std::optional<SlowestView> slowest_input{};
   std::vector<InputView> inputs{};
   std::vector<SubtaskView> subtasks{};
 };
-MILLRACE_RECORD(OperatorView, name, kind, waits_for_watermark, watermark, slowest_input, inputs, subtasks)
+MILLRACE_RECORD(OperatorView, name, kind, trouble, is_serial, waits_for_watermark, watermark, slowest_input, inputs,
+                subtasks)
 
 struct CheckpointsView {
   std::uint64_t completed, bytes;
@@ -62,22 +62,45 @@ struct CheckpointsView {
 };
 MILLRACE_RECORD(CheckpointsView, completed, bytes, duration, age, restarts, restored_from)
 
+struct StallView {
+  std::size_t waiting;
+  std::optional<SlowestView> input;
+  double length;
+  bool is_alarming;
+  std::string advice;
+};
+MILLRACE_RECORD(StallView, waiting, input, length, is_alarming, advice)
+
 struct JobView {
   std::string name, status, error;
+  std::int64_t started;
   double elapsed;
   int parallelism, ranks;
   std::uint64_t records_read;
   std::optional<double> progress;
   CheckpointsView checkpoints;
   std::deque<Moment> history;
+  std::optional<double> restarts_in{};
   std::optional<std::size_t> bottleneck{};
+  bool bottleneck_is_stuck = false;
+  std::vector<StallView> stalls{};
   std::vector<OperatorView> operators{};
 };
-MILLRACE_RECORD(JobView, name, status, error, elapsed, parallelism, ranks, records_read, progress, checkpoints, history,
-                bottleneck, operators)
+MILLRACE_RECORD(JobView, name, status, error, started, elapsed, parallelism, ranks, records_read, progress, checkpoints,
+                history, restarts_in, bottleneck, bottleneck_is_stuck, stalls, operators)
 
 std::optional<std::int64_t> millis_of(std::optional<Timestamp> time) {
   return time ? std::optional(to_millis(*time)) : std::nullopt;
+}
+
+std::optional<SlowestView> view_of(const std::optional<SlowestInput>& input) {
+  if (!input) return std::nullopt;
+  return SlowestView{input->source, escape_invalid_utf8(input->part), millis_of(input->watermark)};
+}
+
+StallView view_of(const Stall& stall) {
+  return {stall.waiting, view_of(stall.input), Period::number(stall.length), stall.is_alarming,
+          escape_invalid_utf8(stall.advice)};
 }
 
 SubtaskView view_of(const SubtaskMetrics& metrics, const Period& period, std::size_t index, std::size_t subtask) {
@@ -105,10 +128,13 @@ SubtaskView view_of(const SubtaskMetrics& metrics, const Period& period, std::si
 }
 
 OperatorView view_of(const OperatorMetrics& metrics, const Period& period, std::size_t index) {
-  OperatorView view{escape_invalid_utf8(metrics.name), metrics.kind, metrics.waits_for_watermark,
-                    millis_of(metrics.watermark)};
-  if (const std::optional<SlowestInput>& slowest = metrics.slowest_input)
-    view.slowest_input = {slowest->source, escape_invalid_utf8(slowest->part), millis_of(slowest->watermark)};
+  OperatorView view{escape_invalid_utf8(metrics.name),
+                    metrics.kind,
+                    escape_invalid_utf8(metrics.trouble()),
+                    metrics.is_serial,
+                    metrics.waits_for_watermark,
+                    millis_of(metrics.watermark),
+                    view_of(metrics.slowest_input)};
   for (const OperatorInput& input : metrics.inputs)
     view.inputs.push_back({input.from, input.route, escape_invalid_utf8(input.side_output)});
   for (const SubtaskMetrics& subtask : metrics.subtasks)
@@ -131,17 +157,12 @@ Moment moment_of(const JobResult& job, const JobResult& earlier) {
   return moment;
 }
 
-std::string_view status_in_words(const JobResult& job) {
-  constexpr std::array kWords{"running", "finished", "stopped", "cut short", "cancelled", "failed"};
-  return job.status == JobStatus::running && !job.error.empty() ? "failing"
-                                                                : kWords.at(static_cast<std::size_t>(job.status));
-}
-
-std::string as_json(const JobResult& job, const JobResult& earlier, const std::deque<Moment>& history) {
+std::string as_json(const JobResult& job, const JobHistory& history) {
   const CheckpointMetrics& checkpoints = job.checkpoints;
   JobView view{escape_invalid_utf8(job.name),
                std::string(status_in_words(job)),
                escape_invalid_utf8(job.error),
+               to_millis(history.started),
                Period::number(job.elapsed),
                job.parallelism,
                job.ranks,
@@ -149,10 +170,13 @@ std::string as_json(const JobResult& job, const JobResult& earlier, const std::d
                job.progress,
                {checkpoints.completed, checkpoints.bytes, Period::number(checkpoints.duration),
                 Period::number(checkpoints.age), checkpoints.restarts, escape_invalid_utf8(checkpoints.restored_from)},
-               history};
-  if (const OperatorMetrics* const slowest = job.bottleneck(earlier))
+               history.moments};
+  if (job.restarts_in) view.restarts_in = Period::number(*job.restarts_in);
+  if (const OperatorMetrics* const slowest = job.bottleneck(history.earlier))
     view.bottleneck = static_cast<std::size_t>(slowest - job.operators.data());
-  const Period period(earlier, job);
+  view.bottleneck_is_stuck = stuck_operator(job, history.earlier) != nullptr;
+  for (const Stall& stall : history.stalls) view.stalls.push_back(view_of(stall));
+  const Period period(history.earlier, job);
   for (const OperatorMetrics& metrics : job.operators)
     view.operators.push_back(view_of(metrics, period, view.operators.size()));
   std::string text;

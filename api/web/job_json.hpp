@@ -1,8 +1,9 @@
 #pragma once
 
-#include <millrace/engine/metrics/job_result.hpp>
+#include <millrace/engine/metrics/stalls.hpp>
 
 #include <deque>
+#include <span>
 
 namespace millrace::detail {
 
@@ -17,10 +18,15 @@ MILLRACE_RECORD(Moment, seconds, read_per_second, watermark, checkpoint_bytes)
 
 Moment moment_of(const JobResult& job, const JobResult& earlier);
 
-/// As JobStatus, or "failing" while a job with an error winds down or waits to restart.
-std::string_view status_in_words(const JobResult& job);
+/// What the server knows of a job from having followed it.
+struct JobHistory {
+  Timestamp started;
+  const JobResult& earlier;  ///< Rates are measured from this.
+  const std::deque<Moment>& moments;
+  std::span<const Stall> stalls;
+};
 
-/// What the page draws. Its rates are those since `earlier`.
-std::string as_json(const JobResult& job, const JobResult& earlier, const std::deque<Moment>& history);
+/// What the page draws.
+std::string as_json(const JobResult& job, const JobHistory& history);
 
 }  // namespace millrace::detail

@@ -1,6 +1,6 @@
 #include <millrace/api/web/prometheus.hpp>
 
-#include <millrace/api/web/job_json.hpp>
+#include <millrace/api/web/health.hpp>
 #include <millrace/engine/core/utf8.hpp>
 #include <millrace/engine/metrics/period.hpp>
 
@@ -77,6 +77,8 @@ void add_subtask(Families& out, const Labels& labels, const SubtaskMetrics& subt
   if (subtask.watermark)
     out.gauge("watermark_seconds", "Event time, since 1970.", labels, unix_seconds(subtask.watermark));
   if (subtask.lag) out.gauge("kafka_lag_records", "Offsets not yet read.", labels, Period::number(*subtask.lag));
+  if (!subtask.trouble.empty())
+    out.gauge("trouble_info", "Why it cannot work for now.", with_label(labels, "cause", subtask.trouble), 1);
   for (const auto& [name, count] : subtask.counters)
     out.counter("user_total", "A function's own counter.", with_label(labels, "name", name), count);
   for (const auto& [name, value] : subtask.gauges)

@@ -8,6 +8,7 @@ import http.client
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import tempfile
@@ -17,10 +18,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
+from browser import DESKTOP, PATIENCE_SECONDS, PHONE, chromium
+
 BUILD = Path(os.environ["BUILD"])
 SHOP, JOBS = BUILD / "examples/troubled_shop", BUILD / "tests/web_jobs"
 AWKWARD = '<img src=x id=injected> "a\\b"\n%FF'
-PATIENCE_SECONDS = 60
 
 
 class Served:
@@ -38,89 +40,199 @@ class Served:
             connection.close()
 
     def await_job(self, condition=lambda job: True):
+        """Waits until a job has started, and meets the condition."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not ((job := json.loads(self.request("/job.json")[1])) and condition(job)):
+        while not ((job := json.loads(self.request("/job.json")[1])) and job["status"] != "starting" and condition(job)):
             assert time.monotonic() < deadline, f"the job never got there: {job}"
             time.sleep(0.1)
         return job
 
-    def chromium(self, *flags):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-            command = ["chromium", "--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking",
-                       "--disable-component-update", "--disable-sync", "--disable-quic", f"--user-data-dir={profile}",
-                       *["--no-sandbox"] * (os.geteuid() == 0), "--virtual-time-budget=900", "--hide-scrollbars",
-                       "--window-size=1280,1100", *flags, f"http://127.0.0.1:{self.port}/"]
-            return subprocess.run(command, capture_output=True, text=True, check=True, timeout=PATIENCE_SECONDS).stdout
-
-    def page(self, name):
-        if folder := os.environ.get("SCREENSHOTS"):
-            for scheme, number in ("dark", 0), ("light", 1):
-                self.chromium(f"--screenshot={folder}/{name}-{scheme}.png", f"--blink-settings=preferredColorScheme={number}")
-        return self.chromium("--dump-dom")
+    def type(self, line):
+        print(line, file=self.process.stdin, flush=True)
 
 
 @contextmanager
-def served(program, *arguments):
-    command = [program, "--web", "0", "--parallelism", "2", *map(str, arguments)]
-    with subprocess.Popen(command, stdin=PIPE, stderr=PIPE, text=True) as process:
+def served(program, *arguments, port=0, parallelism=2):
+    command = [program, *map(str, ["--web", port, "--parallelism", parallelism, *arguments])]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
         try:
             yield Served(process)
         finally:
             process.kill()
 
 
-def text_of(page, section):
-    return html.unescape(re.sub(r"<[^>]*>", " ", re.search(rf'<section id="{section}".*?</section>', page, re.S)[0]))
-
-
-def marked(page, label):
-    """The names of the graph's operators that carry the label."""
-    return [re.search(r'"title">(.*?)<', node)[1] for node in re.findall(r"<button.*?</button>", page) if f">{label}<" in node]
-
-
-def has_stalled(job):
-    return len(job["history"]) > 3 and len({moment["watermark"] for moment in job["history"][-4:]}) == 1
-
-
 class Page(unittest.TestCase):
-    def test_marks_the_slow_map(self):
-        with served(SHOP, "--slow") as job:
-            job.await_job(lambda job: len(job["history"]) >= 3)
-            page = job.page("slow")
-        self.assertIn("“check fraud” is the bottleneck", text_of(page, "speed"))
-        self.assertEqual(marked(page, "bottleneck"), ["check fraud"])
-        self.assertIn("checked (counter)", text_of(page, "subtasks"))
+    @classmethod
+    def setUpClass(cls):
+        cls.tab = cls.enterClassContext(chromium())
+
+    def open(self, job, size=DESKTOP):
+        self.tab.open("about:blank")
+        job.await_job()
+        self.tab.open(f"http://127.0.0.1:{job.port}/", size)
+        self.tab.await_text("#operators", "subtasks")
+
+    def picture(self, name):
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.tab.save_pictures(Path(folder, name))
+
+    def marked(self, label):
+        """The names of the graph's operators that carry the label."""
+        nodes = self.tab.of(".node", "[it.firstChild.textContent, it.querySelector('.pill')?.textContent]")
+        return [name for name, mark in nodes if mark == label]
+
+    def is_greyed(self):
+        return self.tab.of("main", "getComputedStyle(it).filter") == ["grayscale(1)"]
+
+    def await_redraw(self):
+        self.tab.evaluate("new Promise((done) => new MutationObserver(done).observe(document.querySelector('#operators'), "
+                          "{subtree: true, characterData: true, childList: true}))")
+
+    def test_marks_the_slow_map_and_only_the_queue_into_it(self):
+        for parallelism in 2, 16:
+            with self.subTest(parallelism), served(SHOP, "--slow", parallelism=parallelism) as job:
+                self.open(job)
+                self.tab.await_text("#speed", "“check fraud” is the bottleneck")
+                self.tab.await_text("#graph:has(.full)", "bottleneck")
+                self.picture(f"slow-{parallelism}")
+                self.assertEqual(self.marked("bottleneck"), ["check fraud"])
+                self.assertLessEqual(set(self.tab.of("#graph g:has(.full)", "it.dataset.from")), {"1"})
+                self.assertIn("full queue into the bottleneck", self.tab.text("#legend"))
+                self.assertIn("checked (counter)", self.tab.text("#subtasks"))
+
+    def test_names_the_call_that_cures_an_operator_with_one_subtask(self):
+        cures = {"slow_map_async": "Raise the capacity in its AsyncOptions", "slow_for_each": "sink_to(f) runs in parallel",
+                 "slow_writer": "It needs a faster destination"}
+        for name, cure in cures.items():
+            with self.subTest(name), served(JOBS, "--job", name) as job:
+                self.open(job)
+                self.assertNotIn("parallelism", self.tab.await_text("#speed", cure))
 
     def test_names_the_quiet_input(self):
         with tempfile.TemporaryDirectory() as folder:
             with served(SHOP, "--quiet", "--checkpoint-dir", folder, "--checkpoint-interval", "1s") as job:
-                job.await_job(has_stalled)
-                page = job.page("quiet")
-        self.assertRegex(text_of(page, "time"), "“tills” holds time back.*It is quiet")
-        self.assertEqual(marked(page, "holds time back"), ["tills"])
-        self.assertRegex(text_of(page, "checkpoints"), r"\d+ taken")
+                self.open(job)
+                self.assertRegex(self.tab.await_text("#time.warn", "“tills” holds time back"), r"It is quiet.*idle_after\(")
+                self.picture("quiet")
+                self.assertEqual(self.marked("holds time back"), ["tills"])
+                self.assertRegex(self.tab.text("#checkpoints"), r"\d+ taken")
+
+    def test_names_the_branch_that_has_stalled_while_another_moves(self):
+        with served(JOBS, "--job", "branches") as job:
+            self.open(job)
+            self.assertIn("advance_when_idle(", self.tab.await_text("#time", "“live” holds time back"))
+            self.picture("branches")
+            status, text = job.request("/health")
+        self.assertEqual(status, 200)
+        self.assertRegex(text, r'\Arunning\n(.*\n)*input "live" holds time back.*advance_when_idle')
+
+    def test_names_the_broker_while_it_is_down(self):
+        with served(JOBS, "--job", "kafka") as job:
+            self.open(job)
+            job.type("down")
+            self.assertRegex(self.tab.await_text("#speed", "“orders” is in trouble"), r"broker of 127\.0\.0\.1:\d+")
+            self.picture("broker-down")
+            self.assertEqual(self.tab.text("#status"), "degraded")
+            self.assertEqual(self.marked("in trouble"), ["orders"])
+            status, text = job.request("/health")
+            self.assertEqual(status, 503)
+            self.assertRegex(text, r'\Adegraded\noperator "orders": .*broker')
+            self.assertRegex(job.request("/metrics")[1], r'millrace_trouble_info\{.*operator="orders".*cause=".*broker')
+            job.type("up")
+            self.tab.await_text("#status", "running")
 
     def test_draws_many_operators_apart(self):
-        with served(JOBS, "--large") as job:
-            operators = job.await_job(lambda job: len(job["history"]) >= 3)["operators"]
-            page = job.page("large")
-        corners = [(float(x), float(y)) for x, y in re.findall(r"<button[^>]*left: ([-\d.]+)px; top: ([-\d.]+)px", page)]
+        with served(JOBS, "--job", "large") as job:
+            self.open(job)
+            self.picture("large")
+            operators = job.await_job()["operators"]
+            corners = self.tab.of(".node", "[it.offsetLeft, it.offsetTop]")
         self.assertGreater(len(operators), 30)
         self.assertEqual(len(corners), len(operators))
         for index, (x, y) in enumerate(corners):
             self.assertTrue(0 <= x <= 1280 - 160)
             self.assertFalse([other for other in corners[:index] if abs(other[0] - x) < 160 and abs(other[1] - y) < 50])
 
-    def test_shows_the_error_and_names_as_text(self):
-        with tempfile.TemporaryDirectory() as folder:
-            with served(JOBS, "--checkpoint-dir", folder, "--restarts", 9) as job:
-                print("<b id=injected>broken</b>", file=job.process.stdin, flush=True)
-                job.await_job(lambda job: job["error"])
-                self.assertEqual(job.request("/health")[0], 503)
-                page = job.page("failed")
-        self.assertIn("<b id=injected>broken</b>", text_of(page, "failure"))
-        self.assertIn(AWKWARD, text_of(page, "operators"))
-        self.assertNotIn('id="injected"', page)
+    def test_shows_why_a_job_waits_to_restart_and_all_names_as_text(self):
+        with tempfile.TemporaryDirectory() as folder, served(JOBS, "--checkpoint-dir", folder, "--restarts", 9) as job:
+            self.open(job)
+            job.type("<b id=injected>broken</b>")
+            self.tab.await_text("#status", "restarting")
+            self.picture("restarting")
+            self.assertRegex(self.tab.text("#speed"), r"waits to restart\s+It tries again in [\d.]+ min")
+            self.assertIn("<b id=injected>broken</b>", self.tab.text("#failure"))
+            self.assertIn(AWKWARD, self.tab.of("#operators button", "it.textContent"))
+            self.assertEqual(self.tab.of("#injected", "it.id"), [])
+            status, text = job.request("/health")
+        self.assertEqual(status, 503)
+        self.assertRegex(text, r"(?s)\Arestarting\n.*broken")
+
+    def test_says_while_the_program_is_frozen_or_dead_and_recovers(self):
+        def await_status(status, is_greyed):
+            self.tab.await_text("#status", status)
+            self.assertEqual(self.is_greyed(), is_greyed)
+            self.assertEqual("does not answer" in self.tab.text("#offline"), is_greyed)
+
+        with served(SHOP) as job:
+            self.open(job)
+            job.process.send_signal(signal.SIGSTOP)
+            await_status("disconnected since", True)
+            self.picture("frozen")
+            job.process.send_signal(signal.SIGCONT)
+            await_status("running", False)
+            job.process.kill()
+            await_status("disconnected since", True)
+        with served(JOBS, "--job", "lines", port=job.port):
+            await_status("running", False)
+            self.assertEqual(self.tab.text("#name"), "lines")
+
+    def test_an_earlier_result_gives_way_to_a_run_that_fails_at_once(self):
+        with served(JOBS, "--job", "lines") as job:
+            self.open(job)
+            job.process.stdin.close()
+            self.assertEqual(job.process.wait(), 0)
+        self.assertNotIn("finished", self.tab.await_text("#status", "disconnected"))
+        # The program waits for the page only briefly, which a browser on a loaded machine may miss.
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "/dev/null/missing" not in self.tab.text("#failure"):
+            self.assertLess(time.monotonic(), deadline)
+            with served(JOBS, "--job", "refused", port=job.port) as again:
+                self.assertEqual(again.process.wait(), 1)
+        self.picture("refused")
+        self.assertEqual(self.tab.text("#figures"), "")
+        self.assertNotIn("finished", self.tab.text("body"))
+
+    def test_a_redraw_interrupts_nothing(self):
+        with served(SHOP) as job:
+            self.open(job)
+            self.tab.of(".node[data-index='2']", "it.focus()")
+            space = {"key": " ", "code": "Space", "windowsVirtualKeyCode": 32}
+            self.tab.call("Input.dispatchKeyEvent", type="keyDown", **space)
+            self.await_redraw()
+            self.tab.call("Input.dispatchKeyEvent", type="keyUp", **space)
+            self.tab.await_text("#subtasks h2", "“check fraud”")
+
+            mouse = self.tab.press("#operators tr[data-index='3'] [data-key='out']")
+            self.await_redraw()
+            self.tab.release(mouse)
+            self.tab.await_text("#subtasks h2", "“tills”")
+
+            selected = self.tab.of("#throughput", "(getSelection().selectAllChildren(it), `${getSelection()}`)")[0]
+            self.assertIn("records a second", selected)
+            self.await_redraw()
+            self.assertTrue(self.tab.evaluate("`${getSelection()}`").startswith(selected.partition(" read")[0]))
+
+    def test_on_a_phone_a_table_scrolls_and_its_names_stay(self):
+        with served(SHOP) as job:
+            self.open(job, PHONE)
+            left = "it.getBoundingClientRect().left"
+            names = self.tab.of("#operators td:first-child", left)
+            self.tab.of("#operators .scroll", "(it.scrollLeft = 150, window.swiped = it, 0)")
+            self.await_redraw()
+            self.picture("phone")
+            self.assertEqual(self.tab.of("#operators .scroll", "[it === window.swiped, it.scrollLeft]"), [[True, 150]])
+            self.assertEqual(self.tab.of("#operators td:first-child", left), names)
+            self.assertEqual(self.tab.of("html", "it.scrollWidth"), [PHONE[0]])
 
 
 class Server(unittest.TestCase):
@@ -139,10 +251,25 @@ class Server(unittest.TestCase):
     def test_a_page_that_is_open_learns_of_the_failure_before_the_program_exits(self):
         with served(JOBS) as job:
             job.await_job()
-            print("broken", file=job.process.stdin, flush=True)
+            job.type("broken")
             time.sleep(0.7)
             self.assertIn("broken", json.loads(job.request("/job.json")[1])["error"])
             self.assertEqual(job.process.wait(), 1)
+
+    def test_a_job_that_is_refused_replaces_the_one_before(self):
+        with served(JOBS, "--job", "refused_later") as job:
+            self.assertEqual(job.await_job(lambda job: job["name"] == "refused")["status"], "failed")
+            status, text = job.request("/health")
+        self.assertEqual(status, 503)
+        self.assertRegex(text, r"\Afailed\n.*/dev/null/missing")
+
+    def test_health_names_an_operator_that_is_stuck(self):
+        with served(JOBS, "--job", "slow_writer") as job:
+            job.await_job(lambda job: job["bottleneck_is_stuck"])
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while 'operator "print" has been on one batch' not in job.request("/health")[1]:
+                self.assertLess(time.monotonic(), deadline)
+                time.sleep(0.1)
 
     def test_refuses_all_but_small_reads_from_known_hosts(self):
         with served(JOBS, "--web-host", "jobs.example") as job:

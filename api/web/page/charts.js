@@ -27,7 +27,7 @@ function chart(card, history, field, { show, fromZero = true, stems = false }) {
 
 function fillCard(card, { title, headline, details = [], tone = "" }, ...more) {
   card.className = `card ${tone}`;
-  card.replaceChildren(html("h2", {}, title), html("p", { class: "headline" }, headline),
+  update(card, html("h2", {}, title), html("p", { class: "headline" }, headline),
     ...details.filter(Boolean).map((text) => html("p", { class: "muted" }, text)), ...more);
 }
 

@@ -27,7 +27,7 @@ function layersOf(operators) {
       place.before.push(way[at]);
       way[at].after.push(place);
     });
-    return { input, operator, way };
+    return { input, way };
   }));
   return { layers, places, edges };
 }
@@ -67,7 +67,16 @@ function arrange(layers, width) {
   return top - 10;
 }
 
-function drawEdge({ input, operator, way }) {
+/** The queues that the bottleneck's chain reads, and whose senders wait. Others may fill too, but they are no cause. */
+function backedUpInputs(operators, bottleneck) {
+  let head = operators[bottleneck];
+  while (head?.inputs.length === 1 && head.inputs[0].route === "chained") head = operators[head.inputs[0].from];
+  const inputs = head?.inputs ?? [];
+  return inputs.filter(({ from }) => most(operators[from].subtasks, "held_back") > 0.1 ||
+    (inputs.length === 1 && most(head.subtasks, "queue_fill") >= 0.85));
+}
+
+function drawEdge({ input, way }, isBackedUp) {
   const exit = (place) => place.x + (place.direction * NODE.width) / 2;
   const entry = (place) => place.x - (place.direction * NODE.width) / 2;
   const pieces = way.slice(1).map((to, at) => {
@@ -77,12 +86,10 @@ function drawEdge({ input, operator, way }) {
       `${entry(to) - to.direction * bend},${to.y} ${entry(to)},${to.y}`;
   });
   const [from, to] = way.slice(-2);
-  const isExchange = input.route !== "chained";
-  const kinds = ["edge", isExchange && "exchange", input.side_output && "side",
-    isExchange && most(operator.subtasks, "queue_fill") >= 0.85 && "full"];
+  const kinds = ["edge", input.route !== "chained" && "exchange", input.side_output && "side", isBackedUp && "full"];
   const label = input.route === "by key" ? "key" : input.route === "broadcast" ? "all" : "";
   const labelX = from.direction === to.direction ? (exit(from) + entry(to)) / 2 : entry(to) + from.direction * NODE.turn / 2;
-  return svg("g", {},
+  return svg("g", { "data-from": input.from },
     svg("title", {}, input.side_output ? `side output ${quoted(input.side_output)}, ${input.route}` : input.route),
     svg("path", { class: kinds.filter(Boolean).join(" "), d: pieces.join(" ") }),
     svg("path", { class: "arrow", d: `M${entry(to)},${to.y} l${-7 * to.direction},-4 v8 z` }),
@@ -102,12 +109,11 @@ function drawNode(operator, index, place, mark, isSelected) {
     mark ? html("span", { class: "pill" }, mark.label) : "");
 }
 
-function drawGraph(container, operators, marks, selected) {
+function drawGraph(container, { operators, bottleneck }, marks, selected) {
   const { layers, places, edges } = layersOf(operators);
-  const focused = document.activeElement?.dataset.index;
+  const backedUp = backedUpInputs(operators, bottleneck);
   untangle(layers);
   container.style.height = `${arrange(layers, container.clientWidth)}px`;
-  container.replaceChildren(svg("svg", {}, ...edges.map(drawEdge)),
+  update(container, svg("svg", {}, ...edges.map((edge) => drawEdge(edge, backedUp.includes(edge.input)))),
     ...operators.map((operator, index) => drawNode(operator, index, places[index], marks.get(index), index === selected)));
-  if (focused !== undefined) container.querySelector(`[data-index="${focused}"]`)?.focus({ preventScroll: true });
 }

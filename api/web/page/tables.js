@@ -1,11 +1,14 @@
 // The tables of operators and of one operator's subtasks. A row of either stands for some subtasks.
 
 const counted = (field, show = count) => ({ subtasks }) => (total(subtasks, field) > 0 ? show(total(subtasks, field)) : "");
+
+/** A rate of zero shows once there is a total, so that its column does not come and go with a sparse input. */
+const rated = (rate, sum) => ({ subtasks }) => (total(subtasks, sum) > 0 ? count(total(subtasks, rate)) : "");
 const metered = (field) => ({ subtasks }) => meter(most(subtasks, field));
 
 const COLUMNS = {
-  "in/s": counted("in_per_second"),
-  "out/s": counted("out_per_second"),
+  "in/s": rated("in_per_second", "records_in"),
+  "out/s": rated("out_per_second", "records_out"),
   in: counted("records_in"),
   out: counted("records_out"),
   busy: metered("busy"),
@@ -17,23 +20,17 @@ const COLUMNS = {
   late: counted("late"),
   malformed: counted("malformed"),
   unmatched: counted("unmatched"),
-  lag: counted("lag"),
+  lag: ({ subtasks }) => (subtasks.some(({ lag }) => lag !== null) ? count(total(subtasks, "lag")) : ""),
   sent: counted("bytes_sent", bytes),
 };
 
 /** A column with nothing in it is left out. */
-function table(columns, rows) {
+function table(columns, rows, attributesOf = () => ({})) {
   const cells = Object.entries(columns).map(([title, show]) => [title, rows.map(show)])
     .filter(([, values]) => values.some((value) => value !== ""));
   return html("div", { class: "scroll" }, html("table", {},
-    html("tr", {}, ...cells.map(([title]) => html("th", {}, title))),
-    ...rows.map((row, at) => html("tr", { class: row.tone ?? "" }, ...cells.map(([, values]) => html("td", {}, values[at]))))));
-}
-
-function drawTable(card, heading, columns, rows) {
-  const { scrollLeft = 0, scrollTop = 0 } = card.lastElementChild ?? {};
-  card.replaceChildren(heading, table(columns, rows));
-  card.lastElementChild.scrollTo(scrollLeft, scrollTop);
+    html("tr", {}, ...cells.map(([title]) => html("th", { "data-key": title }, title))),
+    ...rows.map((_, at) => html("tr", attributesOf(at), ...cells.map(([title, values]) => html("td", { "data-key": title }, values[at]))))));
 }
 
 function skewCell(operator) {
@@ -43,11 +40,12 @@ function skewCell(operator) {
     bars(operator.subtasks.map((subtask) => subtask[rateField(operator)] / greatest || 0)));
 }
 
-function drawOperators(card, operators, marks) {
+function drawOperators(card, operators, marks, selected) {
   const heading = html("h2", {}, "Operators",
     html("span", { class: "hint" }, "shares are the greatest among the subtasks; skew is the fullest one's records over the mean"));
-  drawTable(card, heading, { operator: ({ name }) => name, subtasks: ({ subtasks }) => `${subtasks.length}`, skew: skewCell, ...COLUMNS },
-    operators.map((operator, index) => ({ ...operator, tone: marks.get(index)?.tone })));
+  const nameCell = ({ name }, at) => html("button", { title: name, "aria-pressed": at === selected }, name);
+  const columns = { operator: nameCell, subtasks: ({ subtasks }) => `${subtasks.length}`, skew: skewCell, ...COLUMNS };
+  update(card, heading, table(columns, operators, (at) => ({ class: marks.get(at)?.tone ?? "", "data-index": at })));
 }
 
 function summary({ counts, sum }) {
@@ -64,7 +62,7 @@ function ownColumns(operator) {
 }
 
 function drawSubtasks(card, operator, ranks) {
-  const heading = html("h2", {}, `Subtasks of ${quoted(operator.name)}`, html("span", { class: "hint" }, "choose another in the graph"));
+  const heading = html("h2", {}, `Subtasks of ${quoted(operator.name)}`, html("span", { class: "hint" }, "choose another in the graph, or in the table above"));
   const columns = { subtask: (_, at) => `${at + 1}`, rank: (_, at) => (ranks > 1 ? `${at % ranks}` : ""), ...COLUMNS, ...ownColumns(operator) };
-  drawTable(card, heading, columns, operator.subtasks.map((subtask) => ({ ...subtask, subtasks: [subtask] })));
+  update(card, heading, table(columns, operator.subtasks.map((subtask) => ({ ...subtask, subtasks: [subtask] }))));
 }
