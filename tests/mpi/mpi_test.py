@@ -96,7 +96,7 @@ class Jobs(Case):
 
             def shows_slow_rank():
                 job = json.load(opener.open(url))
-                busy = [subtask["busy"] for subtask in job["operators"][1]["subtasks"]] if job else [0, 0]
+                busy = [subtask["busy"] for subtask in job["operators"][1]["subtasks"]] if job and job["operators"] else [0, 0]
                 return busy[1] > max(busy[0], 0.5) and job["ranks"] == 2 and job["bottleneck"] == 1
 
             eventually(shows_slow_rank)
