@@ -109,7 +109,7 @@ void branches(Environment& env) {
 }
 
 void slow_map_async(Environment& env) {
-  const auto look_up = [](std::int64_t number, AsyncResult<std::int64_t> result) {
+  const auto look_up = [](std::int64_t number, const AsyncResult<std::int64_t>& result) {
     result.run([number] { return std::this_thread::sleep_for(5ms), number; });
   };
   endless(env, "numbers").map_async<std::int64_t>(look_up, {.capacity = 2}).discard();

@@ -19,9 +19,11 @@ function cureFor(operator, job) {
   if (skew(operator) > 1.5 && most(subtasks, "busy") * subtasks.length > 1.5 * total(subtasks, "busy")) {
     const fullest = subtasks.findIndex((subtask) => subtask[rateField(operator)] === most(subtasks, rateField(operator)));
     return `It is skewed: subtask ${fullest + 1} of ${subtasks.length} gets ${percent(skew(operator) / subtasks.length)} ` +
-      "of its records, so more subtasks would help little. Choose a finer key, or call rebalance() if order does not matter.";
+      "of its records, so more subtasks would help little. " +
+      (isSource(operator) ? "Spread its input over more partitions." : "Choose a finer key, or call rebalance() if order does not matter.");
   }
-  const widen = subtasks.length === job.parallelism * job.ranks && kind !== "from_source"
+  if (kind === "from_source") return "Make it cheaper, or call set_parallelism(n) on it and have each subtask read a share of the input.";
+  const widen = subtasks.length === job.parallelism * job.ranks
     ? "raise the job's parallelism" : "give it more subtasks with set_parallelism(n)";
   return `Make it cheaper, or ${widen}.${kind === "map" ? " If it waits for a service, use map_async." : ""}`;
 }
