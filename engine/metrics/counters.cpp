@@ -45,6 +45,7 @@ Reading Counters::read() const {
   if (const std::int64_t behind = lag.get(); behind != kNone) reading.metrics.lag = static_cast<std::uint64_t>(behind);
   if (const Millis partition = slowest_partition.get(); partition != kNone) reading.slowest_partition = partition;
   user.report(reading.metrics);
+  if (!reading.metrics.trouble.empty()) reading.metrics.lag.reset();  // Its last news of the input may be old.
   return reading;
 }
 

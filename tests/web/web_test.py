@@ -129,8 +129,10 @@ class Page(unittest.TestCase):
     def test_names_the_broker_while_it_is_down(self):
         with served(JOBS, "--job", "kafka") as job:
             self.open(job)
+            self.tab.await_text("#throughput", "Kafka has 0 more")
             job.type("down")
-            self.assertRegex(self.tab.await_text("#speed", "“orders” is in trouble"), r"broker of 127\.0\.0\.1:\d+")
+            self.assertIn("“orders” is in trouble", self.tab.await_text("#speed", "no broker of 127.0.0.1:"))
+            self.assertNotIn("Kafka has", self.tab.text("#throughput"))
             self.picture("broker-down")
             self.assertEqual(self.tab.text("#status"), "degraded")
             self.assertEqual(self.marked("in trouble"), ["orders"])
