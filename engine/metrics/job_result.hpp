@@ -50,13 +50,14 @@ struct SubtaskMetrics {
   std::uint64_t state_bytes = 0;         ///< What strings and containers own is estimated from a sample.
   std::optional<Timestamp> watermark{};  ///< Timestamp::max() once its input has ended.
   std::optional<std::uint64_t> lag{};    ///< For Kafka: the offsets that its partitions have and it has not read.
+  std::string trouble{};                 ///< Why it cannot work for now, if it says so. See TroubleReporter.
 
   std::map<std::string, std::uint64_t> counters{};  ///< These three are the function's own.
   std::map<std::string, double> gauges{};
   std::map<std::string, Distribution> histograms{};
 
   MILLRACE_SAVED_FIELDS(SubtaskMetrics, records_in, records_out, malformed, late, unmatched, bytes_sent, busy, idle,
-                        held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
+                        held_back, queue_fill, keys, state_bytes, watermark, lag, trouble, counters, gauges, histograms)
 };
 
 /// An edge of the job's graph.
@@ -82,6 +83,7 @@ struct OperatorMetrics {
   bool waits_for_watermark = false;             ///< It has windows, joins or timers in event time.
   std::optional<Timestamp> watermark{};         ///< The least of its subtasks'. Nothing before the first.
   std::optional<SlowestInput> slowest_input{};  ///< Nothing if each has ended or is idle.
+  bool is_serial = false;  ///< Most of its work is on one subtask at any parallelism, as a file's writing is.
 
   /// Each takes a time in proportion to the parallelism.
   std::uint64_t records_in() const;
@@ -94,6 +96,9 @@ struct OperatorMetrics {
 
   /// One of its function's own counters. 0 if it has made none of that name.
   std::uint64_t counter(const std::string& counter_name) const;
+
+  /// The trouble of its first subtask that reports any, or nothing.
+  std::string trouble() const;
 };
 
 /// A job's checkpoints. All is zero if it takes none.
@@ -121,6 +126,7 @@ struct JobResult {
   CheckpointMetrics checkpoints{};
   std::string error{};  ///< Why it has failed, or is about to restart.
   int ranks = 1;        ///< The processes that it runs in. Subtask `i` is in rank `i % ranks`.
+  std::optional<std::chrono::nanoseconds> restarts_in{};  ///< If it waits to restart. Zero while it starts again.
 
   /// The first operator of that name. Throws Error if there is none.
   const OperatorMetrics& at(std::string_view operator_name) const;
