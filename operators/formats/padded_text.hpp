@@ -52,6 +52,9 @@ class Marks {
   /// fails.
   bool is_utf8(std::string_view part) { return is_all_utf8_ || check_utf8(part); }
 
+  /// Whether all of it is known to be.
+  bool is_all_utf8() const { return is_all_utf8_; }
+
  private:
   bool check_utf8(std::string_view part);
 

@@ -72,16 +72,8 @@ class CsvReader::Parser {
   explicit Parser(const CsvOptions& options) : times_(options.time), json_(options.time) {}
 
   std::size_t read(Slice slice, const Shape& shape, Targets records) {
-    const std::size_t width = layout->names.size();
-    if (layout->doubts_quotes && slice.rows.has_quotes())
-      for_each_row(slice, [&](const Row& row, std::size_t /*at*/) { check_swallowed_rows(row.text()); });
-    for_each_row(slice, [&](const Row& row, std::size_t /*at*/) {
-      if (*row.text().data() == '#') [[unlikely]]
-        check_comment(row);
-      if (!row.is_utf8()) throw_not_utf8(row.text());
-      row.check_quotes();
-      if (row.size() != width) check_width(row);
-    });
+    if (slice.rows.has_hash_rows() || !slice.rows.are_plain(slice.first, slice.count, layout->names.size()))
+      check_rows(slice);
     if (shape.kind == Kind::map) {
       read_maps(slice, shape, records);
     } else {
@@ -95,6 +87,19 @@ class CsvReader::Parser {
   CsvRows lone_row;
 
  private:
+  [[gnu::noinline]] void check_rows(Slice& slice) const {
+    const std::size_t width = layout->names.size();
+    if (layout->doubts_quotes && slice.rows.has_quotes())
+      for_each_row(slice, [&](const Row& row, std::size_t /*at*/) { check_swallowed_rows(row.text()); });
+    if (layout->doubts_comments && slice.rows.has_hash_rows())
+      for_each_row(slice, [&](const Row& row, std::size_t /*at*/) { check_comment(row); });
+    for_each_row(slice, [&](const Row& row, std::size_t /*at*/) {
+      if (!row.is_utf8()) throw_not_utf8(row.text());
+      row.check_quotes();
+      if (row.size() != width) check_width(row);
+    });
+  }
+
   [[noreturn, gnu::noinline]] static void throw_not_utf8(std::string_view row) {
     throw MalformedRecord("{} is not UTF-8 (see ReadOptions::encoding)", excerpt(row));
   }
@@ -115,7 +120,7 @@ class CsvReader::Parser {
   [[gnu::noinline]] void check_comment(Row row) const {
     const bool is_comment =
         looks_like_comment(row.text()) || row.size() < std::min(layout->fewest_cells, layout->names.size());
-    if (!layout->doubts_comments || !is_comment) return;
+    if (!row.text().starts_with('#') || !is_comment) return;
     throw MalformedRecord("{} looks like a comment, and the option comment is neither '#' nor 0", excerpt(row.text()));
   }
 

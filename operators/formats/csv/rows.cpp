@@ -56,16 +56,20 @@ void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_
 }
 
 [[gnu::flatten]] void CsvRows::split_block(PaddedText block, const CsvSyntax& syntax) {
-  std::array<bool, 256> may_start_skipped_row{};
+  std::array<bool, 256> needs_a_look{};  // By a row's first byte.
   for (const char first :
-       {' ', '\t', '\r', '\n', syntax.separator, syntax.comment, syntax.header[0], kByteOrderMark[0]})
-    may_start_skipped_row[static_cast<unsigned char>(first)] = true;
+       {' ', '\t', '\r', '\n', '#', syntax.separator, syntax.comment, syntax.header[0], kByteOrderMark[0]})
+    needs_a_look[static_cast<unsigned char>(first)] = true;
+  has_hash_rows_ = false;
   texts_.clear();
   cells_.clear();
   find_cells<false>(block, syntax, [&](CellEnds ends) {
     std::string_view row(block.data() + Position{*(ends.data() - 1) + 1}, block.data() + ends.back());
     if (row.ends_with('\r')) row.remove_suffix(1);
-    if (may_start_skipped_row[static_cast<unsigned char>(*row.data())] && is_skipped(row, syntax)) return;
+    if (needs_a_look[static_cast<unsigned char>(*row.data())]) {
+      if (is_skipped(row, syntax)) return;
+      if (row.front() == '#') has_hash_rows_ = true;
+    }
     texts_.emplace_back(row.data(), row.size());
     cells_.emplace_back(ends.data(), ends.size());
   });
@@ -73,6 +77,7 @@ void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_
 
 void CsvRows::split_row(std::string_view text, const CsvSyntax& syntax) {
   const PaddedText row = PaddedText::copy_of(text, copy_);
+  has_hash_rows_ = row.starts_with('#');
   texts_ = {row};
   find_cells<true>(row, syntax, [this](CellEnds ends) { cells_ = {ends}; });
 }

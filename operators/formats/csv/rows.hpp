@@ -45,6 +45,17 @@ class CsvRows {
 
   bool has_quotes() const { return has_quotes_; }
 
+  /// Whether those rows are known to need no check of their own: they are UTF-8, and have that many cells and no
+  /// quotes.
+  bool are_plain(std::size_t first, std::size_t count, std::size_t width) const {
+    const auto is_as_wide = [width](CellEnds cells) { return cells.size() == width; };
+    return !has_quotes_ && marks_.is_all_utf8() &&
+           std::ranges::all_of(std::span(cells_).subspan(first, count), is_as_wide);
+  }
+
+  /// Whether some row starts with `#`.
+  bool has_hash_rows() const { return has_hash_rows_; }
+
  private:
   using Position = Marks::Position;
 
@@ -59,6 +70,7 @@ class CsvRows {
   Marks marks_;
   const char* text_ = nullptr;
   bool has_quotes_ = false;
+  bool has_hash_rows_ = false;
   std::vector<std::string_view> texts_;
   std::vector<CellEnds> cells_;
   std::string copy_;
