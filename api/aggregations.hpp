@@ -5,6 +5,7 @@
 #include <millrace/operators/aggregators/accumulator.hpp>
 #include <millrace/operators/aggregators/built_in.hpp>
 #include <millrace/operators/aggregators/reducer.hpp>
+#include <millrace/operators/aggregators/wide_sum.hpp>
 
 namespace millrace::detail {
 
@@ -50,7 +51,7 @@ class Aggregations {
     return apply<Count>("count", Count{});
   }
 
-  /// Adds up one field. The others keep the first record's values. An integer that overflows fails the job.
+  /// Adds up one field. The others keep the first record's values. An integer result that overflows fails the job.
   template <std::size_t kField>
   auto sum() const {
     return on_position<OneField<Sum>, kField>({});
@@ -206,7 +207,11 @@ class Aggregations {
     static_assert(kFits,
                   "sum needs a field that is a number or a duration, and min, max, min_by and max_by one whose values "
                   "compare with <.");
-    if constexpr (kFits) {
+    if constexpr (std::same_as<BuiltIn, OneField<Sum>> && Wraps<Selected<Field, T>> &&
+                  Scope::kExtent != Extent::records_so_far) {
+      using Aggregator = WideSum<decltype(built_in.aggregator(field))>;
+      return apply<Aggregator>(BuiltIn::kName, Aggregator{built_in.aggregator(field), Scope::kExtent});
+    } else if constexpr (kFits) {
       return apply<decltype(built_in.aggregator(field))>(BuiltIn::kName, built_in.aggregator(field));
     } else {
       return Mistake{};

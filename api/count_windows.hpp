@@ -38,6 +38,7 @@ class CountWindows : public detail::Aggregations<CountWindows<K, T, KeyOf, kSlid
   friend detail::Aggregations<CountWindows, K, T, KeyOf>;
 
   static constexpr bool kCountsWithKey = true;
+  static constexpr detail::Extent kExtent = detail::Extent::window;
 
   template <class Result>
   using StreamOf = DataStream<Result>;

@@ -32,6 +32,7 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
   friend detail::Aggregations<UntilEnd, K, T, KeyOf>;
 
   static constexpr bool kCountsWithKey = true;
+  static constexpr detail::Extent kExtent = detail::Extent::whole_input;
 
   template <class Result>
   using StreamOf = DataStream<Result>;
@@ -181,14 +182,14 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
   }
 
   static constexpr bool kCountsWithKey = true;
+  static constexpr detail::Extent kExtent = detail::Extent::records_so_far;
 
   template <class Result>
   using StreamOf = DataStream<Result>;
 
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
-    constexpr bool kFits = detail::Copyable<typename Aggregator::State> ||
-                           !std::same_as<typename Aggregator::State, typename Aggregator::Result>;
+    constexpr bool kFits = detail::EmitsAndKeeps<Aggregator>;
     static_assert(kFits,
                   "A rolling aggregation both keeps and emits its result, so it needs records that can be copied; "
                   "until_end() does not.");

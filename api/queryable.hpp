@@ -54,6 +54,7 @@ class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K,
  private:
   friend detail::Aggregations<Queryable, K, T, KeyOf>;
   static constexpr bool kCountsWithKey = true;
+  static constexpr detail::Extent kExtent = kAtEnd ? detail::Extent::whole_input : detail::Extent::records_so_far;
 
   template <class Result>
   using StreamOf = QueryableStream<K, Result>;
@@ -61,8 +62,7 @@ class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K,
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
     using Result = typename Aggregator::Result;
-    constexpr bool kFits =
-        detail::Copyable<typename Aggregator::State> || !std::same_as<typename Aggregator::State, Result>;
+    constexpr bool kFits = detail::EmitsAndKeeps<Aggregator>;
     static_assert(kFits, "queryable() answers with a copy of a key's result, so it needs records that can be copied.");
     if constexpr (kFits && detail::check_output<T, Result>()) {
       using Base =

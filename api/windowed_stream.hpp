@@ -102,6 +102,7 @@ class WindowedStream
 
   static constexpr bool kWholeStream = std::same_as<K, detail::WholeStream>;
   static constexpr bool kCountsWithKey = !kWholeStream && std::same_as<Finisher, detail::PlainResults>;
+  static constexpr detail::Extent kExtent = detail::Extent::window;
   static constexpr bool kFixed = std::same_as<Windows, FixedWindows>;
   static constexpr bool kFiresAtEnd = std::same_as<Trigger, detail::AtEnd>;
 

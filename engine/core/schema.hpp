@@ -63,6 +63,7 @@ class SchemaCursor {
  public:
   explicit SchemaCursor(const Schema& schema) : schema_(&schema) {}
 
+  const Schema& operator*() const { return *schema_; }
   const Schema* operator->() const { return schema_; }
   SchemaCursor part(std::size_t index) const;
 

@@ -20,14 +20,18 @@ bool widens(const Schema& stored, const Schema& wanted) {
          (wanted.kind == Kind::floating && wanted.size == sizeof(double));
 }
 
+/// Whether a value has become an optional, or the first alternative of a variant.
+bool encloses(const Schema& stored, const Schema& wanted) {
+  return (wanted.kind == Kind::optional || wanted.kind == Kind::variant) && stored.kind != wanted.kind;
+}
+
 std::size_t index_of(const std::vector<Schema>& fields, const std::string& name) {
   return static_cast<std::size_t>(std::ranges::find(fields, name, &Schema::name) - fields.begin());
 }
 
 std::optional<std::string> obstacle_in(const std::string& field, const Schema& stored, const Schema& wanted) {
   if (widens(stored, wanted)) return std::nullopt;
-  if (wanted.kind == Kind::optional && stored.kind != Kind::optional)
-    return obstacle_in(field, stored, wanted.parts[0]);
+  if (encloses(stored, wanted)) return obstacle_in(field, stored, wanted.parts[0]);
   const bool named = stored.kind == Kind::record || stored.kind == Kind::enumeration;
   const bool parts_fit = named || stored.parts.size() == wanted.parts.size() ||
                          (stored.kind == Kind::variant && stored.parts.size() < wanted.parts.size());
@@ -101,8 +105,8 @@ void convert_value(Decoder& in, const SchemaCursor& stored, const SchemaCursor& 
     out.write_count(count);
     return count;
   };
-  if (wanted->kind == Kind::optional && stored->kind != Kind::optional) {
-    out.write_count(1);
+  if (encloses(*stored, *wanted)) {
+    out.write_count(wanted->kind == Kind::optional ? 1 : 0);
     return convert_value(in, stored, wanted.part(0), out);
   }
   switch (stored->kind) {

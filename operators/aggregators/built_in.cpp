@@ -7,10 +7,4 @@ void throw_sum_overflow(const std::string& record) {
               excerpt(record));
 }
 
-void throw_window_overflow(const std::string& key) {
-  throw Error(
-      "the sum overflows in a window of key {}. Use map() to widen the field, or reduce() with your own arithmetic.",
-      excerpt(key));
-}
-
 }  // namespace millrace::detail

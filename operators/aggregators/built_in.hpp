@@ -96,7 +96,6 @@ using Min = Extreme<false>;
 using Max = Extreme<true>;
 
 [[noreturn]] void throw_sum_overflow(const std::string& record);
-[[noreturn]] void throw_window_overflow(const std::string& key);
 
 template <class Rule, class V, class T>
 [[gnu::always_inline]] inline void apply_rule(V& total, const V& next, const T& record) {
@@ -117,6 +116,7 @@ struct FieldAggregator {
   State start(T& first) { return std::move(first); }
   void add(State& state, T& record) { apply_rule<Rule>(field(state), field(record), record); }
   void merge(State& state, State& later) { add(state, later); }
+  auto& total_of(State& state) { return field(state); }
 
   void roll(State& state, T& record) {
     // Both copies are made from a local. Reading all of `state` right after writing one field would stall.
@@ -151,8 +151,8 @@ struct ValueAggregator {
 
   State start(T& first) { return field(first); }
   void add(State& total, T& record) { apply_rule<Rule>(total, field(record), record); }
-
   void merge(State& total, State& later) { apply_rule<Rule>(total, later, later); }
+  static State& total_of(State& total) { return total; }
 
   void roll(State& total, T& record) {
     add(total, record);

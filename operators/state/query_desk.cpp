@@ -14,6 +14,7 @@ std::optional<std::string> QueryDesk::ask(KeyHash hash, const void* key, void* a
   if (const auto waker = wakers_.find(owner(hash)); waker != wakers_.end()) waker->second();
   changed_.wait_for(lock, std::min<Duration>(timeout, std::chrono::years(100)),
                     [&] { return question->is_answered || state_ != State::open; });
+  if (question->failure) throw Error("get() has no answer: {}", *question->failure);
   if (question->is_answered) return std::nullopt;
   if (state_ == State::unopened) return "the job has not started";
   if (state_ == State::closed) return "the job, or this operator's input, has ended";
@@ -48,7 +49,11 @@ void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) 
   const std::lock_guard lock(mutex_);
   for (Question& question : questions_) {
     if (question.is_answered || owner(question.hash) != context.subtask_index()) continue;
-    answerer(question.hash, question.key, question.answer);
+    try {
+      answerer(question.hash, question.key, question.answer);
+    } catch (const std::exception& error) {
+      question.failure = error.what();
+    }
     question.is_answered = true;
     changed_.notify_all();
   }

@@ -19,7 +19,8 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
   /// `key` and `answer` are of types that the asker and the operator both know.
   using Answerer = std::function<void(KeyHash hash, const void* key, void* answer)>;
 
-  /// Returns once the question is answered, or else why it is not. Throws Error on one of the job's threads.
+  /// Returns once the question is answered, or else why it is not. Throws Error on one of the job's threads, or if
+  /// the answer cannot be worked out, which the job survives.
   std::optional<std::string> ask(KeyHash hash, const void* key, void* answer, Duration timeout);
 
   /// The operator's node. It opens the desk as the job starts.
@@ -39,6 +40,7 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
     const void* key;
     void* answer;
     bool is_answered = false;
+    std::optional<std::string> failure{};
   };
 
   int owner(KeyHash hash) const { return static_cast<int>(owner_of(hash, static_cast<std::uint32_t>(parallelism_))); }

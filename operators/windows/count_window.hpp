@@ -7,6 +7,9 @@
 
 namespace millrace::detail {
 
+/// At the end of the input: warns if some records are in no result.
+void report_unfired_records(const RuntimeContext& context, std::size_t records);
+
 template <class State>
 struct PartialWindow {
   std::optional<State> state;
@@ -48,6 +51,12 @@ class TumblingCountWindow final
     this->for_each_record(batch, [](T& /*first*/) { return Window{}; }, add, add);
   }
 
+  void finish() override {
+    std::size_t records = 0;
+    this->table_.for_each([&records](const typename Base::Entry& entry) { records += entry.value.records; });
+    report_unfired_records(this->context_, records);
+  }
+
  private:
   std::size_t size_;
 };
@@ -87,6 +96,12 @@ class SlidingCountWindow final : public KeyedOperator<K, T, KeyOf, Aggregator, R
       if (++seen % slide_ == 0) fire(entry.key, ring, seen % ring.size());
     };
     this->for_each_record(batch, [](T& /*first*/) { return RecentRecords<T>{}; }, add, add);
+  }
+
+  void finish() override {
+    std::size_t records = 0;
+    this->table_.for_each([&](const typename Base::Entry& entry) { records += entry.value.seen % slide_; });
+    report_unfired_records(this->context_, records);
   }
 
  private:

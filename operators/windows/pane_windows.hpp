@@ -29,13 +29,13 @@ class PaneWindows final
   friend Base;
 
  public:
-  using Function = Summariser<Aggregator>;
+  using Function = Aggregator;
   static constexpr const char* kSection = "panes";
 
   template <class Make>
   PaneWindows(OperatorContext& context, const Make& make, Grid grid, const Finisher& finisher, LatePolicy<T> late)
       : Base(context, {&In::key}, 0),
-        summariser_(make()),
+        aggregator_(make()),
         finisher_(finisher.instance()),
         grid_(grid),
         late_(std::move(late)) {}
@@ -106,12 +106,13 @@ class PaneWindows final
       this->label(entry, time);
       ToFinisher<decltype(finisher_), K> out{
           finisher_, entry.key, {{end - grid_.size, end}, false, watermark_}, context_};
-      summariser_.aggregator.emit(entry.key, summariser_.state_of(entry.key, *std::move(summary)), out);
+      aggregator_.emit(entry.key, summariser_.state_of(*std::move(summary)), out);
     }
     if (!entry.value.unused()) this->book(entry, std::max(end + grid_.slide, entry.value.first_end()) - 1);
   }
 
-  Function summariser_;
+  Aggregator aggregator_;
+  Summariser<Aggregator> summariser_{aggregator_};
   decltype(std::declval<const Finisher&>().instance()) finisher_;
   Grid grid_;
   LatePolicy<T> late_;

@@ -9,6 +9,7 @@
 #include <millrace/operators/aggregators/built_in.hpp>
 #include <millrace/operators/aggregators/mergeable.hpp>
 #include <millrace/operators/aggregators/reducer.hpp>
+#include <millrace/operators/aggregators/wide_sum.hpp>
 
 namespace millrace::detail {
 
@@ -22,8 +23,7 @@ concept Summarisable = requires { typename Summariser<Aggregator>::Summary; };
 template <class Rule, class V>
 concept IgnoresOrder = !std::same_as<Rule, Sum> || std::integral<V>;
 
-/// An integer sum is kept wide, and checked when the window fires. So a partial sum cannot overflow where the whole
-/// would not.
+/// An integer sum is kept wide, so a partial sum cannot overflow where the whole would not.
 template <class Rule, class V>
 struct Running {
   using Wide = std::conditional_t<std::same_as<Rule, Sum>, __int128_t, V>;
@@ -37,12 +37,7 @@ struct Running {
     }
   }
 
-  V result(const auto& key) const {
-    if constexpr (std::same_as<Rule, Sum>) {
-      if (value != static_cast<V>(value)) throw_window_overflow(to_text(key));
-    }
-    return static_cast<V>(value);
-  }
+  V wrapped() const { return static_cast<V>(value); }
 
   Wide value;
 
@@ -78,7 +73,7 @@ struct Summariser<Counter<K, T, kWithKey>> {
   static std::int64_t term(T& /*record*/) { return 1; }
   static void add_terms(Summary& summary, __int128_t sum) { summary.count += static_cast<std::int64_t>(sum); }
   void merge(Summary& summary, const Summary& other) { summary.count += other.count; }
-  std::int64_t state_of(const K& /*key*/, Summary&& summary) { return summary.count; }
+  std::int64_t state_of(Summary&& summary) { return summary.count; }
   Summary summary_of(std::int64_t count) { return {count}; }
 
   Counter<K, T, kWithKey> aggregator;
@@ -106,8 +101,8 @@ struct Summariser<FieldAggregator<T, Field, Rule>> : FieldTotal<FieldAggregator<
     summary.arrival = other.arrival;
   }
 
-  T state_of(const auto& key, Summary&& summary) {
-    aggregator.field(summary.first) = summary.total.result(key);
+  T state_of(Summary&& summary) {
+    aggregator.field(summary.first) = summary.total.wrapped();
     return std::move(summary.first);
   }
   Summary summary_of(T& state) { return start(state); }
@@ -127,8 +122,25 @@ struct Summariser<ValueAggregator<T, Field, Rule>> : FieldTotal<ValueAggregator<
 
   Summary start(T& first) { return {{aggregator.field(first)}}; }
   void merge(Summary& summary, const Summary& other) { summary.total.add(other.total.value); }
-  Selected<Field, T> state_of(const auto& key, Summary&& summary) { return summary.total.result(key); }
+  Selected<Field, T> state_of(Summary&& summary) { return summary.total.wrapped(); }
   Summary summary_of(Selected<Field, T>& total) { return {{std::move(total)}}; }
+};
+
+template <Summarisable Narrow>
+struct Summariser<WideSum<Narrow>> : Summariser<Narrow> {
+  using Summary = typename Summariser<Narrow>::Summary;
+  using State = typename WideSum<Narrow>::State;
+
+  State state_of(Summary&& summary) {
+    const double carry = carry_of<typename WideSum<Narrow>::Count>(summary.total.value);
+    return {Summariser<Narrow>::state_of(std::move(summary)), carry};
+  }
+
+  Summary summary_of(State& state) {
+    Summary summary = Summariser<Narrow>::summary_of(state.wrapped);
+    summary.total.add(static_cast<__int128_t>(state.carry));
+    return summary;
+  }
 };
 
 template <class T, class Field, class Rule>
@@ -150,7 +162,7 @@ struct Summariser<BestRecord<T, Field, Rule>> {
     if (other_wins) summary = other;
   }
 
-  T state_of(const auto& /*key*/, Summary&& summary) { return std::move(summary.best); }
+  T state_of(Summary&& summary) { return std::move(summary.best); }
   Summary summary_of(T& best) { return start(best); }
 
   BestRecord<T, Field, Rule> aggregator;
@@ -169,7 +181,7 @@ struct Summariser<Reducer<T, Mergeable<F>>> {
   Summary start(T& first) { return {std::move(first)}; }
   void add(Summary& summary, T& record) { aggregator.add(summary.total, record); }
   void merge(Summary& summary, Summary other) { add(summary, other.total); }
-  T state_of(const auto& /*key*/, Summary&& summary) { return std::move(summary.total); }
+  T state_of(Summary&& summary) { return std::move(summary.total); }
   Summary summary_of(T& total) { return start(total); }
 
   Reducer<T, Mergeable<F>> aggregator;

@@ -97,8 +97,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
            end = std::max(end + grid.slide, panes.first_end())) {
         std::optional<Summary> summary = panes.fire(end, merge);
         if (!summary) continue;
-        window_at(entry.value, {end - grid.size, end})
-            .state.emplace(summariser.state_of(entry.key, *std::move(summary)));
+        window_at(entry.value, {end - grid.size, end}).state.emplace(summariser.state_of(*std::move(summary)));
         this->book(entry, end - 1);
       }
     });
@@ -278,8 +277,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
         finisher_, entry.key, {window.bounds, std::exchange(window.has_fired, true), watermark_}, context_};
     if (kFiresAtEnd && late_.allowance == 0) {
       aggregator_.emit(entry.key, *std::move(window.state), out);
-    } else if constexpr (Copyable<typename Aggregator::State> ||
-                         !std::same_as<typename Aggregator::State, typename Aggregator::Result>) {
+    } else if constexpr (EmitsAndKeeps<Aggregator>) {
       aggregator_.emit(entry.key, std::as_const(*window.state), out);
     }
     if (row < Cursor::kFirstLabel) context_.cursor().row = row;
