@@ -17,7 +17,8 @@ class KeyedProcess;
 /// A keyed process function's collector, which also has the current key, its timers, and the time.
 ///
 /// A key has at most one timer for each time and domain. Timers call the function's `on_timer(timestamp, context)`, in
-/// the order of their times. The end of the input fires all event-time timers, and no processing-time ones.
+/// the order of their times. The end of the input fires all event-time timers, and no processing-time ones. A timer
+/// that would set itself again for ever fails the job.
 template <class K, class T>
 class KeyedProcessContext : public ProcessContext<T> {
  public:
@@ -90,7 +91,7 @@ class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
   }
 
   void on_wake() override { follow_clock(); }
-  void finish() override { advance_watermark(kEndOfTime); }
+  void finish() override { end_input(); }
   std::size_t state_bytes(std::size_t samples) const override { return table_.bytes(samples) + bytes(samples); }
   TableSize table_size() const override { return table_.own_size(); }
 

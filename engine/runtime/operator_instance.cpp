@@ -184,6 +184,7 @@ void OperatorInstance::open() {
     operator_->open();
     if (site_->source != nullptr && takes_checkpoints()) require_replay();
     had_ended_ = state_.restore(*operator_, state_site());
+    if (job_.cues().recovery != nullptr) meter_.enforce_limit(*operator_);
   });
 }
 

@@ -18,13 +18,17 @@ constexpr int kTimeBetweenSamplings = 1000;
 
 }  // namespace
 
+void StateMeter::enforce_limit(const Operator& target) {
+  if (!budget_.limited()) return;
+  const std::size_t earlier = std::exchange(bytes_, target.state_bytes(SIZE_MAX));
+  if (earlier != bytes_ || bytes_ > 0) bytes_until_measuring_ = budget_.update(name_, earlier, bytes_);
+}
+
 void StateMeter::enforce_limit(const Operator& target, const Batch& taken_in) {
   if (!budget_.limited()) return;
   const std::size_t growth = taken_in.heap_bytes() + taken_in.size() * (taken_in.type().size + kOverheadPerRecord);
   bytes_until_measuring_ -= std::min(growth, bytes_until_measuring_);
-  if (bytes_until_measuring_ > 0) return;
-  const std::size_t earlier = std::exchange(bytes_, target.state_bytes(SIZE_MAX));
-  if (earlier != bytes_ || bytes_ > 0) bytes_until_measuring_ = budget_.update(name_, earlier, bytes_);
+  if (bytes_until_measuring_ == 0) enforce_limit(target);
 }
 
 Clock::time_point StateMeter::show(const Operator& target, Counters& counters) const {
@@ -39,8 +43,10 @@ Clock::time_point StateMeter::sample(const Operator& target, Counters& counters)
   const Clock::time_point due = show(target, counters);
   const Clock::time_point start = Clock::now();
   if (start < due) return due;
-  counters.other_state_bytes.set(target.state_bytes(kSampledKeys) - counters.table_bytes.get());
+  const std::size_t estimate = target.state_bytes(kSampledKeys);
+  counters.other_state_bytes.set(estimate - counters.table_bytes.get());
   next_sample_ = start + std::max<Clock::duration>(kSamplingInterval, kTimeBetweenSamplings * (Clock::now() - start));
+  if (estimate > bytes_ + bytes_ / 4) enforce_limit(target);
   return kNever;
 }
 

@@ -11,13 +11,15 @@ class StateMeter {
  public:
   StateMeter(StateBudget& budget, const std::string& operator_name) : budget_(budget), name_(operator_name) {}
 
-  /// After a batch. Throws Error if the job is over its limit.
+  /// Each throws Error if the job is over its limit. The second, for after a batch, measures only now and then.
+  void enforce_limit(const Operator& target);
   void enforce_limit(const Operator& target, const Batch& taken_in);
 
   /// After the state may have changed: shows what is known at once. Returns when to sample the rest, if there is any.
   Clock::time_point show(const Operator& target, Counters& counters) const;
 
-  /// Samples it, unless that was done lately. Returns when to try again if so.
+  /// Samples it, unless that was done lately. Returns when to try again if so. Throws Error if the job proves to be
+  /// over its limit, as timers can make it with no batch.
   Clock::time_point sample(const Operator& target, Counters& counters);
 
   /// The instance has gone.

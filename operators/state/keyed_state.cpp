@@ -91,6 +91,18 @@ void KeyedState::advance_watermark(Millis watermark) {
   run_agenda(TimeDomain::event, watermark_);
 }
 
+void KeyedState::end_input() {
+  watermark_ = kEndOfTime;
+  run_agenda(TimeDomain::event, kEndOfTime);
+  const Places<Timers>& keys = of(TimeDomain::processing).keys;
+  std::size_t waiting = 0;
+  for (KeyPlace place = 0; place < keys.capacity(); ++place) waiting += keys[place].timers.first() ? 1 : 0;
+  if (waiting == 0) return;
+  context_.logger().warning(
+      "the input has ended with processing-time timers set for {} keys, which do not fire. Event-time timers would.",
+      waiting);
+}
+
 void KeyedState::follow_clock() {
   const Agenda& agenda = of(TimeDomain::processing).agenda;
   clock_.reset();
@@ -106,6 +118,7 @@ void KeyedState::run_agenda(TimeDomain domain, Millis now) {
     if (call.due) call_key(domain, own, call.time);
     release_if_unused();
   }
+  chains_.leave();
   scope_ = Scope::none;
   place_ = 0;
 }
@@ -113,12 +126,13 @@ void KeyedState::run_agenda(TimeDomain domain, Millis now) {
 void KeyedState::call_key(TimeDomain domain, Timers& own, Millis time) {
   if (own.timers.first() == time) {
     own.timers.erase(time);
+    chains_.enter(own.timers, time, domain == TimeDomain::event && watermark_ == kEndOfTime);
     on_timer(domain, time);
   }
-  if (own.timers.first()) book(domain, *own.timers.first());
+  if (own.timers.first()) book(domain, own, *own.timers.first());
   for (const auto& column : columns_) {
     if (!column->ttl || column->ttl->domain != domain) continue;
-    if (const std::optional<Millis> next = column->expire(time)) book(domain, *next);
+    if (const std::optional<Millis> next = column->expire(time)) book(domain, own, *next);
   }
 }
 
@@ -138,6 +152,16 @@ void KeyedState::throw_no_timers() const {
   if (!has_on_timer_)
     throw Error("a timer is set, but the function has no member on_timer(timestamp, context). Add one.");
   throw Error("an event-time timer is set, but the input has no event time. Call with_event_time() before key_by().");
+}
+
+void KeyedState::throw_other_ttl(const StateColumn& column, const std::optional<Ttl>& ttl) {
+  const auto in_words = [](const std::optional<Ttl>& each) -> std::string {
+    if (!each) return "no Ttl";
+    return fmt::format("a Ttl of {} ms in {} time", each->lifetime.count(),
+                       each->domain == TimeDomain::event ? "event" : "processing");
+  };
+  throw Error("state {} has {}, and another handle of that name has {}. Give both the same Ttl, or rename one.",
+              excerpt(column.name), in_words(column.ttl), in_words(ttl));
 }
 
 }  // namespace millrace::detail

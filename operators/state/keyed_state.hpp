@@ -4,6 +4,7 @@
 #include <millrace/operators/state/saved_columns.hpp>
 #include <millrace/operators/state/state_column.hpp>
 #include <millrace/operators/time/agenda.hpp>
+#include <millrace/operators/time/timer_chains.hpp>
 #include <millrace/operators/time/timer_set.hpp>
 
 #include <array>
@@ -19,11 +20,14 @@ class KeyedState {
   KeyedState(OperatorContext& context, bool has_on_timer);
   virtual ~KeyedState() = default;
 
-  /// The state of that name, which is made on first use. Throws Error if it is of another type.
+  /// The state of that name, which is made on first use. Throws Error if it has another type or Ttl.
   template <class Column>
   Column& column(std::string_view name, const std::optional<Ttl>& ttl) {
     StateColumn* const found = find_column(name, typeid(Column));
-    return static_cast<Column&>(found != nullptr ? *found : add_column(std::make_unique<Column>(*this, name, ttl)));
+    if (found == nullptr) return static_cast<Column&>(add_column(std::make_unique<Column>(*this, name, ttl)));
+    if (found->ttl != ttl) [[unlikely]]
+      throw_other_ttl(*found, ttl);
+    return static_cast<Column&>(*found);
   }
 
   KeyPlace place() const { return place_; }
@@ -41,8 +45,10 @@ class KeyedState {
   void set_timer(TimeDomain domain, Millis time) {
     if (!has_on_timer_ || (domain == TimeDomain::event && !has_event_time_)) [[unlikely]]
       throw_no_timers();
-    timers_of(place_to_write(), domain).timers.insert(time);
-    book(domain, time);
+    Timers& own = timers_of(place_to_write(), domain);
+    chains_.note(own.timers, time);
+    own.timers.insert(time);
+    book(domain, own, time);
   }
 
   void delete_timer(TimeDomain domain, Millis time) {
@@ -89,6 +95,9 @@ class KeyedState {
 
   void advance_watermark(Millis watermark);
 
+  /// Fires every event-time timer, and warns of any processing-time ones, which will never fire.
+  void end_input();
+
   /// Fires the processing-time timers that are due, and asks to be woken for the next.
   void follow_clock();
 
@@ -130,8 +139,10 @@ class KeyedState {
     return of(domain).keys[place];
   }
 
-  void book(TimeDomain domain, Millis time) {
-    Timers& own = timers_of(place_, domain);
+  void book(TimeDomain domain, Millis time) { book(domain, timers_of(place_, domain), time); }
+
+  /// `own` is the current key's.
+  void book(TimeDomain domain, Timers& own, Millis time) {
     own.place = place_;
     of(domain).agenda.book(own.booking, time, &own);
   }
@@ -144,6 +155,7 @@ class KeyedState {
   void run_agenda(TimeDomain domain, Millis now);
   void call_key(TimeDomain domain, Timers& own, Millis time);
   [[noreturn]] void throw_no_timers() const;
+  [[noreturn]] static void throw_other_ttl(const StateColumn& column, const std::optional<Ttl>& ttl);
 
   const Cursor& cursor_ = context_.cursor();
   bool has_on_timer_;
@@ -155,6 +167,7 @@ class KeyedState {
   std::vector<std::unique_ptr<StateColumn>> columns_;
   Places<std::uint32_t> values_;  // How many of its values are not empty.
   std::array<Domain, 2> domains_;
+  TimerChains chains_;
 
   SavedColumns saved_{*this};
 };

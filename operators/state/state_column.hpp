@@ -13,6 +13,8 @@ namespace millrace {
 struct Ttl {
   Duration lifetime;
   TimeDomain domain = TimeDomain::processing;
+
+  bool operator==(const Ttl&) const = default;
 };
 
 namespace detail {

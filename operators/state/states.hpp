@@ -1,7 +1,8 @@
 #pragma once
 
 // The state of a keyed process function. Each is a cheap handle, made in open() or from the function's context, that
-// reads and writes the current key's own value. Handles with one name are the same state.
+// reads and writes the current key's own value. Handles with one name are the same state, and must agree on its type
+// and its Ttl.
 
 #include <millrace/engine/core/error.hpp>
 #include <millrace/operators/aggregators/accumulator.hpp>

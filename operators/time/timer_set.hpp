@@ -13,6 +13,7 @@ namespace millrace::detail {
 class TimerSet {
  public:
   const std::optional<Millis>& first() const { return first_; }
+  bool contains(Millis time) const { return first_ == time || (later_ && later_->contains(time)); }
 
   void insert(Millis time) {
     if (!first_) {

@@ -9,6 +9,7 @@
 //   void merge(other)                                      if it has state, and the windows are sessions
 
 #include <millrace/engine/core/codec.hpp>
+#include <millrace/operators/time/timer_chains.hpp>
 #include <millrace/operators/time/timer_set.hpp>
 #include <millrace/operators/windows/assigners.hpp>
 
@@ -37,8 +38,8 @@ struct AtEnd {};
 class TriggerContext {
  public:
   TriggerContext(detail::Bounds window, detail::Millis time, detail::Millis watermark, detail::Millis now,
-                 detail::WindowTimers& timers)
-      : window_(window), time_(time), watermark_(watermark), now_(now), timers_(timers) {}
+                 detail::WindowTimers& timers, detail::TimerChains& chains)
+      : window_(window), time_(time), watermark_(watermark), now_(now), timers_(timers), chains_(chains) {}
 
   /// A window includes its start and not its end.
   Timestamp window_start() const { return detail::to_timestamp(window_.start); }
@@ -53,17 +54,23 @@ class TriggerContext {
   Timestamp current_processing_time() const { return detail::to_timestamp(now_); }
 
   /// This window's timers, which call the trigger. It has at most one for each time and domain.
-  void register_event_time_timer(Timestamp time) { timers_.event.insert(detail::to_millis(time)); }
+  void register_event_time_timer(Timestamp time) { set(timers_.event, time); }
   void delete_event_time_timer(Timestamp time) { timers_.event.erase(detail::to_millis(time)); }
-  void register_processing_time_timer(Timestamp time) { timers_.processing.insert(detail::to_millis(time)); }
+  void register_processing_time_timer(Timestamp time) { set(timers_.processing, time); }
   void delete_processing_time_timer(Timestamp time) { timers_.processing.erase(detail::to_millis(time)); }
 
  private:
+  void set(detail::TimerSet& timers, Timestamp time) {
+    chains_.note(timers, detail::to_millis(time));
+    timers.insert(detail::to_millis(time));
+  }
+
   detail::Bounds window_;
   detail::Millis time_;
   detail::Millis watermark_;
   detail::Millis now_;
   detail::WindowTimers& timers_;
+  detail::TimerChains& chains_;
 };
 
 /// Fires on every `count`-th record of a window, and not at its end.

@@ -235,10 +235,12 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
         context_.cursor().check_running();
         const Millis due = *timers.first();
         timers.erase(due);
+        chains_.enter(timers, due, domain == TimeDomain::event && watermark_ == kEndOfTime);
         obey(entry, window, ask_trigger(window, domain, due));
       }
       if (expiry(window.bounds) > time || domain == TimeDomain::processing) book_timers(entry, window);
     }
+    chains_.leave();
   }
 
   TriggerResult ask_trigger(const Window& window, TimeDomain domain, Millis time) {
@@ -254,8 +256,8 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
                 domain == TimeDomain::event ? "on_event_time" : "on_processing_time");
   }
 
-  TriggerContext trigger_context(const Window& window, Millis time) const {
-    return {window.bounds, time, watermark_, now_, window.triggering.timers};
+  TriggerContext trigger_context(const Window& window, Millis time) {
+    return {window.bounds, time, watermark_, now_, window.triggering.timers, chains_};
   }
 
   void book_timers(Entry& entry, const Window& window) {
@@ -308,6 +310,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
   bool by_clock_;
   Millis now_ = 0;
   Agenda clock_agenda_;
+  TimerChains chains_;
 };
 
 }  // namespace millrace::detail

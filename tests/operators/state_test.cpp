@@ -1,4 +1,5 @@
 #include "support/events.hpp"
+#include "support/resumable.hpp"
 
 #include <random>
 #include <set>
@@ -41,6 +42,39 @@ TEST_F(State, ListElementsAndMapEntriesExpireOneByOne) {
   input.push_watermark(at(11));
   push(1, 12, 9);
   EXPECT_THAT(seen.take(), ElementsAre("1 1", "2 2", "3 2", "2 2"));
+}
+
+TEST(StateHandles, OfOneNameMustAgreeOnTheTtl) {
+  struct Last {
+    static int create_accumulator() { return 0; }
+    static void add(int value, int& last) { last = value; }
+    static int get_result(int last) { return last; }
+  };
+  using Lifetime = std::optional<Ttl>;
+  using MakeHandle = void (*)(Context&, Lifetime);
+  const auto error_with = [](MakeHandle make, Lifetime first, Lifetime second) {
+    TestHarness harness;
+    const auto input = harness.timed_input<int>();
+    input.key_by(std::identity{})
+        .process<std::string>([=](int key, Context& context) { make(context, key == 1 ? first : second); })
+        .discard();
+    input.push(1, at(0));
+    return error_of([&] { input.push(2, at(0)); });
+  };
+  for (const MakeHandle make : std::initializer_list<MakeHandle>{
+           [](Context& context, Lifetime ttl) { ValueState<int>(context, "s", ttl).clear(); },
+           [](Context& context, Lifetime ttl) { ListState<int>(context, "s", ttl).clear(); },
+           [](Context& context, Lifetime ttl) { MapState<int, int>(context, "s", ttl).clear(); },
+           [](Context& context, Lifetime ttl) { ReducingState<int>(context, "s", std::plus{}, ttl).clear(); },
+           [](Context& context, Lifetime ttl) { AggregatingState<int, Last>(context, "s", {}, ttl).clear(); }}) {
+    EXPECT_EQ(error_with(make, Ttl{1s}, Ttl{1000ms}), "no error");
+    EXPECT_THAT(error_with(make, Ttl{1s}, Ttl{2s}),
+                HasSubstr("state \"s\" has a Ttl of 1000 ms in processing time, and another handle of that name has a "
+                          "Ttl of 2000 ms"));
+    EXPECT_THAT(error_with(make, Ttl{1s}, Ttl{1s, TimeDomain::event}), HasSubstr("1000 ms in event time"));
+    EXPECT_THAT(error_with(make, std::nullopt, Ttl{1s}), HasSubstr("\"s\" has no Ttl"));
+    EXPECT_THAT(error_with(make, Ttl{1s}, std::nullopt), HasSubstr("that name has no Ttl"));
+  }
 }
 
 TEST_F(State, ProcessingTimeTimersFollowTheClock) {
@@ -102,6 +136,57 @@ TEST(StateLimit, StopsTheJobAndNamesTheOperator) {
         .discard();
     EXPECT_THAT(error_of(env), HasSubstr("passed its limit of 4194304 bytes, and operator \"hoard\" holds"));
   }
+}
+
+TEST(StateLimit, HoldsForStateThatOnlyTimersAddTo) {
+  struct Hoard {
+    void operator()(int /*n*/, Context& context) const {
+      context.register_processing_time_timer(context.current_processing_time() + 1s);
+    }
+    static void on_timer(Timestamp /*time*/, Context& context) {
+      ValueState<std::string>(context, "all").update(std::string(2 << 20, 'x'));
+    }
+  };
+  const auto clock = std::make_shared<ManualClock>();
+  const PushSource<int> source;
+  Environment env;
+  const auto input = env.set_parallelism(1).set_clock(clock).set_state_limit(1 << 20).from_source(source);
+  input.key_by(std::identity{}).process<std::string>(Hoard{}).discard();
+  const Job job = env.execute_async();
+  source.push(1);
+  ASSERT_TRUE(eventually([&] { return job.metrics().at("process").keys() == 1; }));
+  clock->advance(1s);
+  EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("passed its limit"));
+}
+
+using RestoredState = Resumable;
+
+TEST_F(RestoredState, ThatIsOverTheLimitIsRefused) {
+  const auto within = [this](std::size_t limit) {
+    return [=, this](Environment& env) {
+      const auto texts =
+          feed(env.set_state_limit(limit)).map([](std::int64_t n) { return std::pair(n, std::string(100'000, 'x')); });
+      texts.key_by<0>().max<1>().name("hoard").discard();
+    };
+  };
+  stop_at(20, within(0));
+  EXPECT_THAT(refusal_of(within(1 << 20)), HasSubstr("passed its limit of 1048576 bytes, and operator \"hoard\""));
+  EXPECT_EQ(stop_at(20, within(4 << 20)).status, JobStatus::stopped);
+}
+
+TEST_F(RestoredState, MayBecomeTheFirstAlternativeOfAVariant) {
+  const auto remembering = [this]<class T>(T /*type*/) {
+    return [this](Environment& env) {
+      note(sales(env).key_by(&Sale::key).process<T>([](const Sale& s, KeyedProcessContext<std::int64_t, T>& context) {
+        const ValueState<T> last(context, "last");
+        if (last.value()) context.emit(*last.value());
+        last.update(s.value + 10);
+      }));
+    };
+  };
+  stop_at(3, remembering(std::int64_t{}));
+  finish_at(4, remembering(std::variant<std::int64_t, std::string>{}));
+  EXPECT_THAT(seen, ElementsAre("10"));
 }
 
 TEST(KeyedState, KeysThatComeAndGoAsTheTableGrowsAreNeverMixedUp) {
