@@ -2,6 +2,7 @@
 
 #include <millrace/engine/cluster/cluster.hpp>
 #include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/job/execution.hpp>
 
 namespace millrace {
@@ -12,7 +13,6 @@ Environment::Environment()
 
 Environment::Environment(detail::Supervisor& supervisor, detail::Cluster* cluster) : Environment() {
   supervisor_ = &supervisor;
-  settings_.stopped_by_signals = true;
   if (cluster == nullptr) return;
   settings_.cluster = cluster;
   settings_.placement = {cluster->rank(), cluster->ranks()};
@@ -133,7 +133,7 @@ Job Environment::start(std::string name, bool caller_waits) {
     throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
   }
   settings_.name = std::move(name);
-  std::shared_ptr<detail::Execution> execution = launch(false);
+  std::shared_ptr<detail::Execution> execution = detail::owned_by_this_process(launch(false));
   if (supervisor_ != nullptr) supervisor_->started(execution);
   return Job(std::move(execution));
 }

@@ -14,6 +14,7 @@ class Execution;
 ///
 /// stop(), drain() and cancel() only ask, and return at once; wait() tells how the job ended. Under MPI they and
 /// checkpoint() count on rank 0, and do nothing on the other ranks unless one of the job's own functions calls them.
+/// In a child of fork() the job does not run: those three calls and the destructor do nothing, and the others throw.
 class [[nodiscard]] Job {
  public:
   explicit Job(std::shared_ptr<detail::Execution> execution) : execution_(std::move(execution)) {}

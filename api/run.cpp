@@ -4,8 +4,10 @@
 #include <millrace/api/program/watcher.hpp>
 #include <millrace/api/web/dashboard.hpp>
 #include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/job/agreement.hpp>
 
+#include <csignal>
 #include <cstdio>
 
 namespace millrace::detail {
@@ -37,6 +39,7 @@ class Program final : Supervisor {
   Program& operator=(const Program&) = delete;
 
   ~Program() {
+    if (watchers_home_.is_inherited()) return;
     watcher_.reset();
     if (const auto page = std::dynamic_pointer_cast<Dashboard>(environment_.settings_.monitor))
       page->let_page_catch_up();
@@ -45,7 +48,7 @@ class Program final : Supervisor {
   void run(const std::function<void(Environment&, Arguments&)>& body) {
     body(environment_, command_line_);
     command_line_.apply();
-    if (!watcher_) return;
+    if (!is_watching()) return;
     for (const std::shared_ptr<Execution>& job : watcher_->jobs()) {
       if (!job->awaited()) sum_up(job->wait());
     }
@@ -53,6 +56,9 @@ class Program final : Supervisor {
   }
 
  private:
+  /// A child of fork() has no watcher until it starts a job of its own.
+  bool is_watching() const { return watcher_ && !watchers_home_.is_inherited(); }
+
   void before_start() override {
     command_line_.apply();
     if (const std::optional<PlanFormat> format = command_line_.plan_wanted()) {
@@ -60,10 +66,12 @@ class Program final : Supervisor {
       if (environment_.rank() == 0) fmt::print("{}", plan);
       throw EarlyExit{0};  // NOLINT(*-exception-baseclass)
     }
-    if (watcher_) return;
+    if (is_watching()) return;
     if (const std::optional<WebOptions> web = command_line_.web()) environment_.serve_web(*web);
     warn_if_pinned();
-    watcher_.emplace(command_line_.wants_drain() ? JobControl::Request::drain : JobControl::Request::stop);
+    const auto request = command_line_.wants_drain() ? JobControl::Request::drain : JobControl::Request::stop;
+    watcher_ = owned_by_this_process(std::make_unique<Watcher>(request, Logger(environment_.settings_.log_level)));
+    watchers_home_ = HomeProcess::current();
   }
 
   void warn_if_pinned() const {
@@ -110,7 +118,8 @@ class Program final : Supervisor {
 
   Environment environment_;
   CommandLine command_line_;
-  std::optional<Watcher> watcher_;
+  std::shared_ptr<Watcher> watcher_;
+  HomeProcess watchers_home_;
   int jobs_ = 0;
   bool takes_checkpoints_ = false;
 };

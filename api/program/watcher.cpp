@@ -1,47 +1,49 @@
 #include <millrace/api/program/watcher.hpp>
 
+#include <millrace/api/program/holdup.hpp>
+
 #include <algorithm>
-#include <csignal>
+#include <iterator>
+#include <utility>
 
 namespace millrace::detail {
+namespace {
 
-Watcher::Watcher(JobControl::Request request) : request_(request), signals_(events_, SIGINT, SIGTERM) {
-  await_signal();
-  if (ProgressLine::possible()) await_tick();
-}
+constexpr std::chrono::milliseconds kWatchInterval{500};
+constexpr std::chrono::milliseconds kQuietWaitForEnd{900};
+
+}  // namespace
+
+Watcher::Watcher(JobControl::Request request, Logger logger)
+    : request_(request), logger_(std::move(logger)), thread_([this](const std::stop_token& quit) { run(quit); }) {}
 
 Watcher::~Watcher() {
-  events_.stop();
-  if (thread_.joinable()) thread_.join();
+  thread_.request_stop();
+  thread_.join();
   progress_.erase();
 }
 
 void Watcher::watch(std::shared_ptr<Execution> job) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(jobs_, [](const auto& earlier) {
-    return earlier->awaited() && earlier->control().status() != JobStatus::running;
+  std::erase_if(watched_, [](const Watched& earlier) {
+    return earlier.signals == 0 && earlier.job->awaited() && !earlier.is_running();
   });
-  jobs_.push_back(std::move(job));
-  // A signal that came while the first job was starting has waited for this.
-  if (!thread_.joinable()) thread_ = std::thread([this] { events_.run(); });
+  watched_.push_back({std::move(job)});
+  Interrupts::wake();
 }
 
 std::vector<std::shared_ptr<Execution>> Watcher::jobs() {
   const std::lock_guard lock(mutex_);
-  return jobs_;
-}
-
-std::vector<std::shared_ptr<Execution>> Watcher::running_jobs() {
-  std::vector<std::shared_ptr<Execution>> running = jobs();
-  std::erase_if(running, [](const auto& job) { return job->control().status() != JobStatus::running; });
-  return running;
+  std::vector<std::shared_ptr<Execution>> jobs;
+  std::ranges::transform(watched_, std::back_inserter(jobs), &Watched::job);
+  return jobs;
 }
 
 bool Watcher::interrupted() {
   const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(signalled_, [](const auto& job) {
-    const JobStatus status = job->control().status();
-    return status == JobStatus::cut_short || status == JobStatus::cancelled;
+  return std::ranges::any_of(watched_, [](const Watched& each) {
+    const JobStatus status = each.job->control().status();
+    return each.signals > 0 && (status == JobStatus::cut_short || status == JobStatus::cancelled);
   });
 }
 
@@ -50,36 +52,56 @@ void Watcher::erase_progress() {
   progress_.erase();
 }
 
-void Watcher::await_signal() {
-  signals_.async_wait([this](const boost::system::error_code& error, int signal) {
-    if (error) return;
-    on_signal(signal);
-    await_signal();
-  });
-}
-
-void Watcher::on_signal(int signal) {
-  const std::vector<std::shared_ptr<Execution>> running = running_jobs();
-  if (running.empty() || ++signals_seen_ > 2) {
-    signals_.clear();
-    static_cast<void>(std::raise(signal));
-  }
-  const std::lock_guard lock(mutex_);
-  for (const auto& job : running) {
-    signalled_.push_back(job);
-    signals_seen_ == 1 ? job->control().request(request_) : job->control().cancel();
-  }
-}
-
-void Watcher::await_tick() {
-  ticks_.expires_after(std::chrono::milliseconds(500));
-  ticks_.async_wait([this](const boost::system::error_code& error) {
-    if (error) return;
-    const std::vector<std::shared_ptr<Execution>> running = running_jobs();
+void Watcher::run(const std::stop_token& quit) {
+  const auto is_ending = [](const Watched& each) { return each.signals > 0 && each.is_running(); };
+  const std::stop_callback wake(quit, [] { Interrupts::wake(); });
+  for (bool keeps_looking = false; !quit.stop_requested();) {
+    const bool was_woken = Interrupts::wait(keeps_looking ? std::optional(kWatchInterval) : std::nullopt);
     const std::lock_guard lock(mutex_);
-    running.empty() ? progress_.erase() : progress_.draw(running.front()->metrics());
-    await_tick();
-  });
+    if (watched_.empty()) {
+      await_first_job();
+      continue;
+    }
+    for (; Interrupts::unanswered() > 0; Interrupts::note_answer()) answer_signal();
+    if (shows_progress_ && !was_woken) show_progress();
+    for (Watched& each : watched_) {
+      if (is_ending(each)) report_holdup(each);
+    }
+    keeps_looking = shows_progress_ || std::ranges::any_of(watched_, is_ending);
+  }
+}
+
+/// One signal stays unanswered until there is a job to stop.
+void Watcher::await_first_job() {
+  if (Interrupts::unanswered() > 1) Interrupts::give_in();
+  if (Interrupts::unanswered() > 0 && !std::exchange(has_reported_start_, true))
+    logger_.warning("the job is still starting, and will stop once it has. Press Ctrl-C again to end the process.");
+}
+
+void Watcher::answer_signal() {
+  if (std::ranges::none_of(watched_, &Watched::is_running)) Interrupts::give_in();
+  for (Watched& each : watched_) {
+    if (!each.is_running()) continue;
+    if (++each.signals > 2) Interrupts::give_in();
+    each.signals == 1 ? each.job->control().request(request_) : each.job->control().cancel();
+    each.reading = each.job->metrics();
+    each.holdup.clear();
+  }
+}
+
+void Watcher::report_holdup(Watched& watched) {
+  if (watched.job->control().elapsed() - watched.reading.elapsed < kQuietWaitForEnd) return;
+  const JobResult earlier = std::exchange(watched.reading, watched.job->metrics());
+  const std::string holdup = describe_holdup(earlier, watched.reading, watched.job->open_sources());
+  if (std::exchange(watched.holdup, holdup) == holdup) return;
+  progress_.erase();
+  logger_.warning("job \"{}\" is ending, and waits for {}. Press Ctrl-C again to {}.", earlier.name, holdup,
+                  watched.signals == 1 ? "cancel it" : "end the process");
+}
+
+void Watcher::show_progress() {
+  const auto running = std::ranges::find_if(watched_, &Watched::is_running);
+  running == watched_.end() ? progress_.erase() : progress_.draw(running->job->metrics());
 }
 
 }  // namespace millrace::detail

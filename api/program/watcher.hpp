@@ -1,11 +1,8 @@
 #pragma once
 
 #include <millrace/api/program/progress_line.hpp>
+#include <millrace/engine/core/interrupts.hpp>
 #include <millrace/engine/job/execution.hpp>
-
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/signal_set.hpp>
-#include <boost/asio/steady_timer.hpp>
 
 #include <memory>
 #include <mutex>
@@ -14,12 +11,13 @@
 
 namespace millrace::detail {
 
-/// A thread that shows the progress of a program's jobs, and answers Ctrl-C and SIGTERM: the first stops them, the
-/// second cancels them, and the third, or one that finds no job running, ends the process as usual.
+/// A thread that shows the progress of a program's jobs, and answers Ctrl-C and SIGTERM: the first stops a job, the
+/// second cancels it, and the third, or one that finds no job running, ends the process as usual. If a job is slow to
+/// end, it logs why.
 class Watcher {
  public:
-  /// `request` is what the first signal makes.
-  explicit Watcher(JobControl::Request request);
+  /// `request` is what the first signal makes. Make it just before the first job starts.
+  Watcher(JobControl::Request request, Logger logger);
   ~Watcher();
 
   void watch(std::shared_ptr<Execution> job);
@@ -33,21 +31,32 @@ class Watcher {
   void erase_progress();
 
  private:
-  std::vector<std::shared_ptr<Execution>> running_jobs();
-  void await_signal();
-  void on_signal(int signal);
-  void await_tick();
+  struct Watched {
+    bool is_running() const { return job->control().status() == JobStatus::running; }
+
+    std::shared_ptr<Execution> job;
+    int signals = 0;
+    JobResult reading{};   ///< From the latest signal, or the latest look at what it waits for.
+    std::string holdup{};  ///< What has been logged of that.
+  };
+
+  void run(const std::stop_token& quit);
+
+  // These need the lock.
+  void await_first_job();
+  void answer_signal();
+  void report_holdup(Watched& watched);
+  void show_progress();
 
   JobControl::Request request_;
+  Logger logger_;
+  bool shows_progress_ = ProgressLine::possible();
   std::mutex mutex_;
-  std::vector<std::shared_ptr<Execution>> jobs_;
-  std::vector<std::shared_ptr<Execution>> signalled_;
-  int signals_seen_ = 0;
+  std::vector<Watched> watched_;  // Empty only until the first job has started.
+  bool has_reported_start_ = false;
   ProgressLine progress_;
-  boost::asio::io_context events_;
-  boost::asio::signal_set signals_;
-  boost::asio::steady_timer ticks_{events_};
-  std::thread thread_;
+  Interrupts interrupts_;
+  std::jthread thread_;
 };
 
 }  // namespace millrace::detail

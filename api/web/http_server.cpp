@@ -1,6 +1,7 @@
 #include <millrace/api/web/http_server.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/core/text.hpp>
 
 #include <boost/asio/io_context.hpp>
@@ -11,7 +12,6 @@
 #include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
-#include <fcntl.h>
 
 #include <algorithm>
 #include <list>
@@ -103,7 +103,6 @@ class HttpServer::Listener {
  public:
   Listener(const WebOptions& options, Handlers handlers)
       : hosts_(options.hosts), handlers_(std::move(handlers)), acceptor_(events_, endpoint_of(options)) {
-    fcntl(acceptor_.native_handle(), F_SETFD, FD_CLOEXEC);
     accept();
     await_second();
     thread_ = std::jthread([this] { events_.run(); });
@@ -175,6 +174,7 @@ class HttpServer::Listener {
   Handlers handlers_;
   asio::io_context events_;
   tcp::acceptor acceptor_;
+  CloseOnFork fork_guard_{acceptor_.native_handle()};
   tcp::endpoint endpoint_ = acceptor_.local_endpoint();
   asio::steady_timer clock_{events_};
   std::list<std::weak_ptr<Connection>> connections_;  // Oldest first.

@@ -1,5 +1,6 @@
 #include <millrace/api/environment.hpp>
 #include <millrace/api/web/dashboard.hpp>
+#include <millrace/engine/core/fork.hpp>
 
 namespace millrace {
 
@@ -7,7 +8,7 @@ namespace millrace {
 int Environment::serve_web(const WebOptions& options) {
   if (rank() > 0) return 0;
   settings_.monitor = nullptr;
-  const auto dashboard = std::make_shared<detail::Dashboard>(options);
+  const auto dashboard = detail::owned_by_this_process(std::make_unique<detail::Dashboard>(options));
   settings_.monitor = dashboard;
   Logger(settings_.log_level).info("the job's page is at {}", dashboard->server().url());
   return dashboard->server().port();

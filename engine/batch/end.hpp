@@ -8,9 +8,12 @@ namespace millrace::detail {
 enum class End : std::uint8_t {
   open,
   complete,
-  suspended,  ///< For a rescale, after which the stream goes on.
-  stopped,    ///< An endless input was stopped.
-  cut_short,  ///< Records that belong to the result will never come.
+  suspended,   ///< For a rescale, after which the stream goes on.
+  stopped,     ///< An endless input was stopped.
+  broken_off,  ///< Likewise, and it was a pipe, which may have had an end to come.
+  cut_short,   ///< Records that belong to the result will never come.
 };
+
+constexpr bool is_stop(End end) { return end == End::stopped || end == End::broken_off; }
 
 }  // namespace millrace::detail

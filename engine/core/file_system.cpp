@@ -1,6 +1,7 @@
 #include <millrace/engine/core/file_system.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 
 namespace millrace {
 namespace {
@@ -24,7 +26,13 @@ class LocalFile final : public File {
   }
   LocalFile(const LocalFile&) = delete;
   LocalFile& operator=(const LocalFile&) = delete;
-  ~LocalFile() override { close(number_); }
+
+  ~LocalFile() override {
+    // A child that has only just been forked may still have the file open, and so would keep the lock.
+    if (lock_guard_) flock(number_, LOCK_UN);
+    lock_guard_.reset();
+    close(number_);
+  }
 
   std::uint64_t size() const override {
     struct stat status{};
@@ -58,7 +66,8 @@ class LocalFile final : public File {
     if (fsync(number_) != 0 && errno != EINVAL) throw_io_error("write", name_);
   }
 
-  bool try_lock() const {
+  bool try_lock() {
+    lock_guard_.emplace(number_);
     if (flock(number_, LOCK_EX | LOCK_NB) == 0) return true;
     if (errno != EWOULDBLOCK) throw_io_error("lock", name_);
     return false;
@@ -73,6 +82,7 @@ class LocalFile final : public File {
   int number_;
   std::string name_;
   std::size_t unflushed_ = 0;
+  std::optional<detail::CloseOnFork> lock_guard_;
 };
 
 void require(const std::error_code& error, std::string_view action, const std::string& path) {

@@ -66,10 +66,24 @@ void Execution::start() {
 }
 
 Execution::~Execution() {
+  const bool was_halted = control_.halted();
   control_.cancel();
   if (threads_ == Threads::callers) run_until_idle();
   join();
+  if (threads_ == Threads::own && !awaited_) report_unawaited_end(was_halted);
   if (const auto& monitor = control_.settings().monitor) monitor->forget(this);
+}
+
+void Execution::report_unawaited_end(bool was_halted) const {
+  const std::string& name = control_.settings().name;
+  if (const std::exception_ptr error = control_.error()) {
+    control_.logger().error("job \"{}\" has failed, and nothing called its wait(): {}", name, message_of(error));
+  } else if (control_.status() == JobStatus::cancelled && !was_halted && std::uncaught_exceptions() == 0) {
+    control_.logger().warning(
+        "job \"{}\" is cancelled, with any records in flight, because its last Job handle has been destroyed. Call "
+        "wait() or cancel() first.",
+        name);
+  }
 }
 
 void Execution::run_until_idle() {
@@ -107,8 +121,9 @@ void Execution::prepare_nodes() const {
   const std::lock_guard lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
-    if (!is_here && step.node.elsewhere) step.node.elsewhere();
-    if (!is_here || !step.node.prepare || (recovery != nullptr && recovery->is_spent(step))) continue;
+    const bool runs_here = is_here && (recovery == nullptr || !recovery->is_spent(step));
+    if (!runs_here && step.node.elsewhere) step.node.elsewhere();
+    if (!runs_here || !step.node.prepare) continue;
     try {
       step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
     } catch (const std::exception& error) {
@@ -188,7 +203,9 @@ bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
 }
 
 /// Every rank's host makes the same calls, and a follower's would come too soon: it waits for no checkpoint or result.
-bool Execution::heeds_caller() const { return !follower_ || Worker::current_job() == &control_; }
+bool Execution::heeds_caller() const {
+  return !home_.is_inherited() && (!follower_ || Worker::current_job() == &control_);
+}
 
 void Execution::request(JobControl::Request request) {
   if (heeds_caller()) control_.request(request);
@@ -199,7 +216,7 @@ void Execution::cancel() {
 }
 
 void Execution::checkpoint(const std::string& path) {
-  refuse_own_thread("checkpoint()");
+  require_host_thread("checkpoint()");
   if (control_.settings().checkpoints.folder.empty())
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
   if (!heeds_caller()) return;
@@ -210,7 +227,7 @@ void Execution::checkpoint(const std::string& path) {
 }
 
 bool Execution::rescale(int parallelism) {
-  refuse_own_thread("rescale()");
+  require_host_thread("rescale()");
   check_parallelism(parallelism);
   if (network_)
     throw Error("a job in several processes cannot rescale as it runs. Stop it, and resume it from its checkpoint.");
@@ -290,19 +307,32 @@ std::exception_ptr Execution::join() {
   return error;
 }
 
-void Execution::refuse_own_thread(const char* call) const {
+void Execution::require_host_thread(const char* call) const {
+  home_.require(call);
   if (Worker::current_job() == &control_)
     throw Error("{} was called from one of the job's own functions, and would never return. Call it elsewhere.", call);
 }
 
 JobResult Execution::wait() {
-  refuse_own_thread("wait()");
+  require_host_thread("wait()");
   awaited_ = true;
   if (const std::exception_ptr error = join()) std::rethrow_exception(error);
   return metrics();
 }
 
+std::vector<std::string> Execution::open_sources() const {
+  const auto is_open = [](const Counters& counters) { return counters.is_open.get(); };
+  const std::lock_guard lock(plan_mutex_);
+  std::vector<std::string> names;
+  for (NodeId id = 0; id < counted_->plan.steps.size(); ++id) {
+    const Step& step = counted_->plan.steps[id];
+    if (step.links.empty() && std::ranges::any_of(counted_->counters[id], is_open)) names.push_back(step.node.name);
+  }
+  return names;
+}
+
 JobResult Execution::metrics() const {
+  home_.require("metrics()");
   JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
   if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/job_control.hpp>
 
@@ -29,12 +30,15 @@ class Execution {
   Execution(const Execution&) = delete;
   Execution& operator=(const Execution&) = delete;
 
-  /// Cancels the job if it is still running.
+  /// Cancels the job if it is still running. Logs that, or a failure that nobody has waited for.
   ~Execution();
 
   JobControl& control() { return control_; }
   JobResult metrics() const;
   void run_until_idle();
+
+  /// The names of the sources that have not yet ended in this process.
+  std::vector<std::string> open_sources() const;
 
   /// See Job.
   void request(JobControl::Request request);
@@ -62,8 +66,10 @@ class Execution {
   void release_functions();
   std::exception_ptr join();
   bool heeds_caller() const;
-  void refuse_own_thread(const char* call) const;
+  void require_host_thread(const char* call) const;
+  void report_unawaited_end(bool was_halted) const;
 
+  HomeProcess home_ = HomeProcess::current();
   Graph graph_;
   JobControl control_;
   Threads threads_;

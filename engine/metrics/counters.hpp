@@ -80,6 +80,8 @@ struct alignas(64) Counters {
   /// For a source: it has records in hand, or is not allowed to read. So its silence does not mean that it is idle.
   std::atomic<bool> has_work{false};
 
+  Shown<bool> is_open;  ///< From its opening until its input ends, or it is closed.
+
   TimeAccount busy;
   TimeAccount idle;  ///< This and the next two are the subtask's, and are kept by its first operator.
   TimeAccount held_back;

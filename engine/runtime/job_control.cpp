@@ -10,7 +10,7 @@ namespace {
 
 JobStatus status_after(End end) {
   if (end == End::complete) return JobStatus::finished;
-  return end == End::stopped ? JobStatus::stopped : JobStatus::cut_short;
+  return is_stop(end) ? JobStatus::stopped : JobStatus::cut_short;
 }
 
 }  // namespace

@@ -163,6 +163,9 @@ class Operator {
   /// restore or a rescale it may be called again, and must not emit anything twice.
   virtual void finish() {}
 
+  /// Instead of finish(), if the job was stopped as it read a pipe. Returns whether the output may be published.
+  virtual bool accept_broken_input() { return true; }
+
   /// Called once if open() was, however the job ends.
   virtual void close() {}
 };
@@ -185,6 +188,9 @@ class Source : public Operator {
 
   /// Whether the input would never end by itself, so that stopping it leaves nothing out.
   virtual bool endless() { return false; }
+
+  /// Whether it is endless only as far as anyone can tell. See ByteInput.
+  virtual bool is_pipe() { return false; }
 
   /// The job wants no more input. Returns whether records were already accepted that must still be taken.
   virtual bool wind_down() { return false; }

@@ -172,6 +172,7 @@ void OperatorInstance::process_tolerantly(Batch& batch) {
 }
 
 void OperatorInstance::open() {
+  counters_->is_open.set(true);
   if (is_spent_) {
     operator_ = std::make_unique<Spent>();
     had_ended_ = true;
@@ -349,6 +350,7 @@ std::function<bool()> OperatorInstance::own_thread_test() const {
 
 End OperatorInstance::finish(End stage_end) {
   end_ = upstream_ != nullptr ? upstream_->end_ : stage_end;
+  counters_->is_open.set(false);
   flush(nullptr);
   if (end_ == End::complete) {
     call(nullptr, [this] { operator_->finish(); });
@@ -357,19 +359,22 @@ End OperatorInstance::finish(End stage_end) {
     if (step_->follows_time()) counters_->watermark.set(kEndOfTime);
   } else if (end_ != End::suspended && step_->node.waits_for_end) {
     end_ = End::cut_short;
+  } else if (end_ == End::broken_off) {
+    call(nullptr, [this] { end_ = operator_->accept_broken_input() ? End::broken_off : End::cut_short; });
   }
-  if (end_ == End::stopped && step_->node.time.judges && !takes_checkpoints() && operator_->table_size().keys > 0) {
+  if (is_stop(end_) && step_->node.time.judges && !takes_checkpoints() && operator_->table_size().keys > 0) {
     logger_.warning(
         "the job stops with windows or joins open for {} keys, which emit nothing. To fire them, end it with drain() "
         "or --drain.",
         operator_->table_size().keys);
   }
-  if (end_ == End::cut_short || (end_ == End::stopped && step_->node.holds_records)) hold_back();
+  if (end_ == End::cut_short || (is_stop(end_) && step_->node.holds_records)) hold_back();
   return end_;
 }
 
 void OperatorInstance::close(Publications& publications) noexcept {
   if (std::exchange(is_closed_, true)) return;
+  counters_->is_open.set(false);
   try {
     if (operator_) site_->guard(Cursor::kNoRow, [this] { operator_->close(); });
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the other operators must close

@@ -107,7 +107,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool keep_state(KeptState state) override;
   bool keeps_state() const override { return state_.keeps_state(); }
   bool has_successor() const override;
-  bool has_whole_input() const override { return !job_.halted() && (end_ == End::complete || end_ == End::stopped); }
+  bool has_whole_input() const override { return !job_.halted() && (end_ == End::complete || is_stop(end_)); }
   bool reads_own_input() const override { return reads_own_input_; }
   std::stop_token interruption() const override { return place_->interruption; }
   void allow_interruptions() override { is_interruptible_ = true; }

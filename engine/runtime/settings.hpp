@@ -34,7 +34,6 @@ struct JobSettings {
   Configuration parameters;
   Tuning tuning;
   LogLevel log_level = LogLevel::info;
-  bool stopped_by_signals = false;
   std::size_t state_limit = 0;
   std::shared_ptr<ManualClock> clock;  ///< Null for the system's.
   CheckpointOptions checkpoints;

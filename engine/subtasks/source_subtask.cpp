@@ -1,5 +1,7 @@
 #include <millrace/engine/subtasks/source_subtask.hpp>
 
+#include <millrace/engine/core/interrupts.hpp>
+
 #include <algorithm>
 #include <thread>
 
@@ -7,7 +9,6 @@ namespace millrace::detail {
 namespace {
 
 constexpr std::chrono::milliseconds kLongestWaitToFail{500};
-constexpr std::chrono::milliseconds kSignalDelay{2};
 
 }  // namespace
 
@@ -94,12 +95,11 @@ Progress SourceSubtask::end_input(End end) {
   return finish(end);
 }
 
-/// An endless source that was waiting takes a request to stop for the end of its input. And Ctrl-C also ends whatever
-/// feeds a pipe, which may show a moment before the request does.
+/// An endless source that was waiting takes a request to stop for the end of its input. And Ctrl-C may end its feeder
+/// before that request is made, which a pipe has allowed for already.
 End SourceSubtask::own_end() {
   if (!head().source().endless()) return End::complete;
-  if (place().job.settings().stopped_by_signals && requested_end() == End::open)
-    std::this_thread::sleep_for(kSignalDelay);
+  if (!head().source().is_pipe() && requested_end() == End::open) Interrupts::await_answers();
   return std::max(End::complete, requested_end());
 }
 
@@ -111,6 +111,7 @@ End SourceSubtask::requested_end() {
     case JobControl::Request::drain:
       return End::complete;
     case JobControl::Request::stop:
+      if (head().source().is_pipe()) return End::broken_off;
       return head().source().endless() ? End::stopped : End::cut_short;
     case JobControl::Request::none:
       break;

@@ -37,6 +37,9 @@ class ByteInput {
   /// Whether the input goes on until the job is stopped.
   virtual bool endless() const = 0;
 
+  /// Whether an endless input may carry a finite file, as a pipe may. If it is stopped, no older file is replaced.
+  virtual bool is_pipe() const { return false; }
+
   /// Opens the next part, and returns its name for messages. Returns nothing at the end of the input.
   virtual std::optional<std::string> next_part(RuntimeContext& context) = 0;
 

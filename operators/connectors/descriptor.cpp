@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/descriptor.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/interrupts.hpp>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -21,7 +22,9 @@ bool should_retry() { return errno == EINTR || errno == EAGAIN; }
 
 Descriptor::Descriptor(int number, std::string name) : number_(number), name_(std::move(name)) {
   if (number_ < 0) throw_io_error("open", name_);
-  regular_ = S_ISREG(status().st_mode);
+  const mode_t mode = status().st_mode;
+  regular_ = S_ISREG(mode);
+  if (S_ISFIFO(mode) || S_ISSOCK(mode)) fork_guard_ = CloseOnFork(number_);
 }
 
 Descriptor Descriptor::open(const std::string& path, int flags, std::string name) {
@@ -33,9 +36,13 @@ Descriptor Descriptor::duplicate(int number, std::string name) {
 }
 
 Descriptor::Descriptor(Descriptor&& other) noexcept
-    : number_(std::exchange(other.number_, -1)), name_(std::move(other.name_)), regular_(other.regular_) {}
+    : number_(std::exchange(other.number_, -1)),
+      name_(std::move(other.name_)),
+      regular_(other.regular_),
+      fork_guard_(std::move(other.fork_guard_)) {}
 
 Descriptor::~Descriptor() {
+  fork_guard_ = {};
   if (number_ >= 0) close(number_);
 }
 
@@ -48,6 +55,7 @@ struct stat Descriptor::status() const {
 std::size_t Descriptor::read(std::span<char> buffer, RuntimeContext& context) {
   while (regular_ || wait_for(POLLIN, context, context.stop_token())) {
     const ssize_t count = ::read(number_, buffer.data(), buffer.size());
+    if (count == 0 && !regular_) Interrupts::await_answers();
     if (count >= 0) return static_cast<std::size_t>(count);
     if (!should_retry()) throw_io_error("read", name_);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <sys/stat.h>
@@ -41,6 +42,7 @@ class Descriptor {
   int number_;
   std::string name_;
   bool regular_ = false;
+  CloseOnFork fork_guard_;
 };
 
 }  // namespace millrace::detail

@@ -72,8 +72,21 @@ class FileWriter final : public Operator {
   void flush(const Receipt& receipt) override { receipts_.push_back(receipt); }
   void save(Snapshot& snapshot) override { snapshot.put_made("file", file_->save(snapshot)); }
 
+  /// The older file may be the whole of what this one is a part of, unless this job published it at an earlier stop.
+  bool accept_broken_input() override {
+    spares_older_file_ = context_.settings().files->exists(path_) && !(restored_ && file_->extends_destination());
+    return !spares_older_file_;
+  }
+
   void close() override {
-    if (const auto file = std::exchange(file_, nullptr); file && !context_.cursor().halted()) file->finish(context_);
+    const std::shared_ptr<PendingFile> file = std::exchange(file_, nullptr);
+    if (!file || context_.cursor().halted()) return;
+    file->finish(context_);
+    if (!spares_older_file_) return;
+    context_.logger().warning(
+        "the job stopped before the end of its piped input, so {} stays as it was. Only drain() or --drain would have "
+        "replaced it. The part that was written is in {}",
+        path_, PendingFile::temporary_name(resolved_path(path_), file->leave()));
   }
 
  private:
@@ -82,6 +95,7 @@ class FileWriter final : public Operator {
   std::string header_;
   std::optional<PendingFile::Progress> restored_;
   std::shared_ptr<PendingFile> file_;
+  bool spares_older_file_ = false;
   std::vector<Receipt> receipts_;  // Nothing is delivered before the job ends.
 };
 

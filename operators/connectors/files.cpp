@@ -104,6 +104,7 @@ class ListedFiles final : public WholeFiles {
   }
 
   bool endless() const override { return endless_; }
+  bool is_pipe() const override { return endless_; }
 
   std::optional<std::string> next_part(RuntimeContext& /*context*/) override {
     if (file_) earlier_bytes_ += file_->bytes_read();

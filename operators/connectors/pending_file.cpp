@@ -119,6 +119,16 @@ PendingFile::Progress PendingFile::save(Snapshot& snapshot) {
   return {tag_, file_->size(), hash_->value()};
 }
 
+bool PendingFile::extends_destination() const {
+  const std::unique_ptr<File> older = files_->open(destination_, FileSystem::Mode::read, name_);
+  const auto hash_of_start = [bytes = older->size()](const File& file) {
+    RunningHash hash;
+    read_start(file, bytes, [&hash](std::string_view piece) { hash.add(piece); });
+    return hash.value();
+  };
+  return older->size() <= file_->size() && hash_of_start(*older) == hash_of_start(*file_);
+}
+
 void PendingFile::finish(RuntimeContext& context) {
   end_packing();
   context.before_blocking();

@@ -50,6 +50,9 @@ class PendingFile {
   /// Gives the file its name, in one step. Call finish() first.
   void publish(FileSystem::Existing existing);
 
+  /// Whether it starts with all that the file at its destination holds. There must be one.
+  bool extends_destination() const;
+
   /// Instead of publish(): leaves the file under its hidden name, and returns its tag.
   std::string leave() {
     temporary_.clear();

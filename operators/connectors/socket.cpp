@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/socket.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/operators/connectors/sleep.hpp>
 
 #include <boost/asio/connect.hpp>
@@ -78,12 +79,14 @@ class Connection {
   }
 
   void close() {
+    fork_guard_ = {};
     error_code ignored;
     ignored = socket_.close(ignored);
   }
 
  private:
   error_code connect_once(const std::stop_token& interrupt) {
+    close();
     error_code error;
     const auto endpoints = tcp::resolver(events_).resolve(address_.host, std::to_string(address_.port), error);
     if (error) return error;
@@ -92,6 +95,7 @@ class Connection {
     await(interrupt, address_.connect_timeout);
     if (error || !socket_.is_open())
       return error && error != asio::error::operation_aborted ? error : asio::error::timed_out;
+    fork_guard_ = detail::CloseOnFork(socket_.native_handle());
     socket_.set_option(tcp::no_delay(true));
     socket_.set_option(asio::socket_base::keep_alive(true));
     socket_.non_blocking(true);
@@ -104,8 +108,9 @@ class Connection {
   void await(const std::stop_token& interrupt, std::optional<std::chrono::milliseconds> limit = std::nullopt,
              Interrupted interrupted = Interrupted::closes) {
     const auto end_early = [this, interrupted] {
+      if (interrupted == Interrupted::closes) return close();
       error_code ignored;
-      ignored = interrupted == Interrupted::closes ? socket_.close(ignored) : socket_.cancel(ignored);
+      ignored = socket_.cancel(ignored);
     };
     events_.restart();
     {
@@ -121,6 +126,7 @@ class Connection {
   std::string name_;
   asio::io_context events_;
   tcp::socket socket_{events_};
+  detail::CloseOnFork fork_guard_;
 };
 
 class SocketInput final : public ByteInput {

@@ -31,6 +31,7 @@ class TextSourceBase : public Source {
   void lend(Encoder& out, std::size_t borrower) final;
   void borrow(Decoder& in) final { borrower_.borrow(in, *reader_, block_); }
   bool endless() final { return reader_->input().endless(); }
+  bool is_pipe() final { return reader_->input().is_pipe(); }
   std::string_view bytes(Row row) const final { return records_[row]; }
   std::optional<std::string> locate(Row row) const final;
   std::optional<std::string_view> why_no_replay() final;

@@ -143,6 +143,27 @@ TEST(Job, WaitingFromItsOwnFunctionThrows) {
   EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("would never return"));
 }
 
+TEST(Job, ThatNobodyWaitsForLogsHowItEnded) {
+  const auto log_of = [](const std::function<void(Environment&)>& run) {
+    Environment env;
+    testing::internal::CaptureStderr();
+    run(env);
+    return testing::internal::GetCapturedStderr();
+  };
+  const auto start_endless = [](Environment& env) {
+    hundred_then_quiet(env).discard();
+    return env.execute_async();
+  };
+  EXPECT_THAT(log_of(start_endless), HasSubstr("because its last Job handle has been destroyed"));
+  EXPECT_EQ(log_of([&](Environment& env) { start_endless(env).cancel(); }), "");
+  EXPECT_THAT(log_of([](Environment& env) {
+                numbers(env, 1).for_each([](std::int64_t /*n*/) { throw Boom(); });
+                const Job job = env.execute_async();
+                EXPECT_TRUE(eventually([&] { return job.metrics().status == JobStatus::failed; }));
+              }),
+              AllOf(HasSubstr("has failed, and nothing called its wait()"), HasSubstr("boom")));
+}
+
 TEST(Job, SeveralRunInOneProcess) {
   Environment first;
   Environment second;
