@@ -14,8 +14,8 @@ namespace millrace {
 template <class T>
 class Pulled : public detail::OperatorHandle<Pulled<T>> {
  public:
-  Pulled(detail::Stream stream, std::shared_ptr<detail::ResultQueue> queue)
-      : detail::OperatorHandle<Pulled>(std::move(stream)), queue_(std::move(queue)) {}
+  Pulled(detail::Stream stream, const std::shared_ptr<detail::ResultQueue>& queue)
+      : detail::OperatorHandle<Pulled>(std::move(stream)), queue_(queue->for_readers()) {}
 
   /// Waits for the next record. Returns nothing at the end of the stream.
   std::optional<T> next() const { return take(true); }

@@ -122,7 +122,7 @@ struct Node {
   // For a job in several processes.
   bool lends_turns = false;           ///< For an ordered source: subtasks elsewhere can work on its input.
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
-  std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, in a process that has no instance of it.
+  std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
 
   bool ends_event_time() const { return waits_for_end || time.drops; }
 

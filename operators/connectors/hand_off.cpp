@@ -4,6 +4,7 @@
 #include <millrace/engine/runtime/worker.hpp>
 
 #include <algorithm>
+#include <exception>
 
 namespace millrace::detail {
 namespace {
@@ -17,6 +18,13 @@ HandOff::HandOff(const RecordType& type, std::size_t capacity)
       batch_records_(static_cast<Row>(std::max<std::size_t>(1, std::min(capacity / 4, kBatchBytes / type.size)))),
       most_batches_(std::min<std::size_t>(capacity / batch_records_, std::max<std::size_t>(4, capacity / 1024))) {
   if (capacity == 0) throw Error("a PushSource needs a capacity of 1 or more.");
+}
+
+std::shared_ptr<HandOff> HandOff::for_writers(const RecordType& type, std::size_t capacity) {
+  const auto queue = std::make_shared<HandOff>(type, capacity);
+  return {queue.get(), [queue, exceptions = std::uncaught_exceptions()](HandOff* /*same*/) {
+            queue->close("it has no handle left", std::uncaught_exceptions() > exceptions);
+          }};
 }
 
 bool HandOff::on_worker() { return Worker::current_job() != nullptr; }
@@ -40,12 +48,22 @@ bool HandOff::make_room(std::unique_lock<SpinLock>& lock, Wait wait) {
   return true;
 }
 
-void HandOff::close(const char* reason) {
+void HandOff::close(const char* reason, bool is_broken) {
+  if (home_.load().is_inherited()) return;
   const std::lock_guard lock(lock_);
-  if (closed_because_ == nullptr) closed_because_ = reason;
+  if (closed_because_ != nullptr) return;
+  closed_because_ = reason;
+  is_broken_ = is_broken;
   filling_ = nullptr;
   if (reader_waiting_ != nullptr) (*std::exchange(reader_waiting_, nullptr))();
   room_.notify_all();
+}
+
+void HandOff::add_reader() {
+  if (!has_reader_.exchange(true)) return;
+  throw Error(
+      "a PushSource is given to from_source() twice, so each stream would get only some of its records. Call "
+      "from_source() once, and use its stream twice.");
 }
 
 void HandOff::attach(std::function<bool()> own_thread) {
@@ -78,12 +96,11 @@ void HandOff::forget(const std::function<void()>& wake) {
 
 bool HandOff::ended() {
   const std::lock_guard lock(lock_);
-  return closed_because_ != nullptr && queue_.empty();
-}
-
-bool HandOff::empty() {
-  const std::lock_guard lock(lock_);
-  return queue_.empty();
+  if (closed_because_ == nullptr || !queue_.empty()) return false;
+  if (!is_broken_) return true;
+  throw Error(
+      "an exception destroyed the last handle of its PushSource, so the input is incomplete. Handle that exception, or "
+      "call close() where the input is whole.");
 }
 
 }  // namespace millrace::detail

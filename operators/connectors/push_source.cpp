@@ -14,10 +14,14 @@ constexpr const char* kJobEnded = "its job has ended or is ending";
 
 /// What the subtasks share. The batch in hand is cut into turns, so that a costly function runs in parallel.
 struct Intake {
-  explicit Intake(std::shared_ptr<HandOff> source) : queue(std::move(source)) {}
+  explicit Intake(std::shared_ptr<HandOff> source) : queue(std::move(source)) { queue->add_reader(); }
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
-  ~Intake() { queue->close(kJobEnded); }  // Also if the job never starts.
+
+  ~Intake() {
+    queue->close(kJobEnded);  // Also if the job never starts.
+    queue->remove_reader();
+  }
 
   bool used_up() const { return rest.empty(); }
 
@@ -75,7 +79,7 @@ class PushedRecords final : public Source {
 
   bool wind_down() override {
     queue_.close(kJobEnded);
-    return !intake_->used_up() || !queue_.empty();
+    return !intake_->used_up() || !queue_.ended();
   }
 
   void close() override {
@@ -99,16 +103,24 @@ class PushedRecords final : public Source {
   std::unique_ptr<Batch> turn_;
 };
 
+/// A job whose checkpoint says that it has finished reads nothing, so it must accept nothing.
+void close_unread(HandOff& queue) {
+  queue.close("the checkpoint is of a job that has finished. Use another folder, or end jobs with stop()");
+  if (queue.ended()) return;
+  throw Error("records have been pushed, and the checkpoint is of a job that has finished. Use another folder.");
+}
+
 }  // namespace
 
-Node push_source_node(std::shared_ptr<HandOff> queue) {
-  return {
-      .kind = "from_source",
-      .make_operator = OperatorFactory([intake = std::make_shared<Intake>(std::move(queue))](OperatorContext& context) {
-        return std::make_unique<PushedRecords>(context, intake);
-      }),
-      .endless = [] { return true; },
-      .serves_host = true};
+Node push_source_node(const std::shared_ptr<HandOff>& queue) {
+  return {.kind = "from_source",
+          .make_operator = OperatorFactory([intake = std::make_shared<Intake>(queue)](OperatorContext& context) {
+            return std::make_unique<PushedRecords>(context, intake);
+          }),
+          .prepare = [queue](bool /*has_saved_state*/) { queue->settle_here(); },
+          .endless = [] { return true; },
+          .serves_host = true,
+          .elsewhere = [queue] { close_unread(*queue); }};
 }
 
 }  // namespace millrace::detail

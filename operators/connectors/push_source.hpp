@@ -8,7 +8,7 @@ namespace millrace {
 namespace detail {
 
 /// The source node that reads from `queue`, and closes it when the job ends.
-Node push_source_node(std::shared_ptr<HandOff> queue);
+Node push_source_node(const std::shared_ptr<HandOff>& queue);
 
 }  // namespace detail
 
@@ -16,12 +16,14 @@ Node push_source_node(std::shared_ptr<HandOff> queue);
 ///
 /// Each thread's records stay in order. Every record that was accepted is processed, unless the job fails or is
 /// cancelled. Once the source is closed or its job has ended, pushing throws Error.
+///
+/// Destroying the last copy closes the source. If an exception does that, the job fails, as its input is incomplete.
 template <class T>
 class PushSource {
  public:
   /// About `capacity` records may wait for the job, and fewer if they are large.
   explicit PushSource(std::size_t capacity = 32768)
-      : queue_(std::make_shared<detail::HandOff>(detail::kRecordType<T>, capacity)) {}
+      : queue_(detail::HandOff::for_writers(detail::kRecordType<T>, capacity)) {}
 
   /// Waits while the job is behind. Throws Error on one of the job's own threads, where that could never end.
   void push(T record) const {
@@ -54,7 +56,7 @@ class PushSource {
   void close() const { queue_->close("the source has been closed"); }
 
   /// For Millrace's own headers.
-  detail::Node node() const { return detail::push_source_node(queue_); }
+  detail::Node node() const { return detail::push_source_node(queue_->shared_from_this()); }
 
  private:
   static void add(detail::Batch& batch, T&& record) {

@@ -80,7 +80,8 @@ class ResultQueue::Sink final : public Operator {
   void close() override {
     if (context_.has_successor()) return;
     queue_->end(context_.cursor().halted() ? State::broken : State::complete);
-    if (!queue_->ended()) context_.hold_back();
+    const std::lock_guard lock(queue_->lock_);
+    if (queue_->has_record()) context_.hold_back();
   }
 
  private:
@@ -99,15 +100,29 @@ Node ResultQueue::node(const Saving& saving) {
               [ending, saving](OperatorContext& context) { return std::make_unique<Sink>(context, ending, saving); },
               StateSpec{{{"records", saving.schema}}}),
           .width = Width::exactly_one,
+          .prepare = [ending](bool /*has_saved_state*/) { ending->home_ = HomeProcess::current(); },
           .needs_reader = true,
           .elsewhere = [ending] { ending->end(State::complete); }};
+}
+
+std::shared_ptr<ResultQueue> ResultQueue::for_readers() {
+  return {this, [self = shared_from_this()](ResultQueue* queue) {
+            if (queue->home_.load().is_inherited()) return;
+            const std::lock_guard lock(queue->lock_);
+            queue->has_readers_ = false;
+            queue->changed_.notify_all();
+          }};
 }
 
 void ResultQueue::put(Entry entry, OperatorContext& context) {
   std::unique_lock lock(lock_);
   if (queued_bytes_ >= kMostQueuedBytes) {
     context.before_blocking();
-    if (!changed_.wait(lock, context.cancel_token(), [this] { return queued_bytes_ <= kMostQueuedBytes / 2; })) return;
+    const auto has_room = [this] { return queued_bytes_ <= kMostQueuedBytes / 2; };
+    changed_.wait(lock, context.cancel_token(), [&] { return has_room() || !has_readers_; });
+    if (context.cancel_token().stop_requested()) return;
+    if (!has_room())
+      throw Error("it is full, and its last Pulled handle has been destroyed. Read to the end, or cancel the job.");
   }
   queued_bytes_ += entry.bytes = kBytesPerEntry + (entry.batch ? entry.batch->footprint() : 0);
   queue_.push_back(std::move(entry));
@@ -139,8 +154,12 @@ bool ResultQueue::await_record(std::unique_lock<SpinLock>& lock, bool wait) {
   }
   if (wait) changed_.wait(lock, [this] { return has_record() || state_ != State::open; });
   if (has_record()) return true;
-  if (state_ == State::broken) throw Error("the job failed, was cancelled or never ran. Its wait() says which.");
+  require_unbroken();
   return false;
+}
+
+void ResultQueue::require_unbroken() const {
+  if (state_ == State::broken) throw Error("the job failed, was cancelled or never ran. Its wait() says which.");
 }
 
 void ResultQueue::end(State state) {
@@ -150,8 +169,11 @@ void ResultQueue::end(State state) {
 }
 
 bool ResultQueue::ended() {
+  home_.load().require("ended()");
   const std::lock_guard lock(lock_);
-  return !has_record() && state_ != State::open;
+  if (has_record()) return false;
+  require_unbroken();
+  return state_ == State::complete;
 }
 
 }  // namespace millrace::detail

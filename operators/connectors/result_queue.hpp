@@ -1,10 +1,12 @@
 #pragma once
 
 #include <millrace/engine/batch/record_type.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/core/spin_lock.hpp>
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -35,17 +37,21 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   /// The sink that fills this queue.
   Node node(const Saving& saving);
 
+  /// This queue, as its readers share it. Once the last of them has gone, a full queue fails the job.
+  std::shared_ptr<ResultQueue> for_readers();
+
   /// Calls `use(batch, row&)` on the next record, under the lock, which moves `row` past those that it takes. Returns
   /// false at the end, or if it may not wait for one. Throws Error if the job failed or was cancelled.
   template <class Use>
   bool take(bool wait, Use&& use) {
+    home_.load(std::memory_order_relaxed).require("next()");
     std::unique_lock lock(lock_);
     if ((!current_ || next_row_ == current_->size() || on_worker()) && !await_record(lock, wait)) return false;
     use(*current_, next_row_);
     return true;
   }
 
-  /// Whether every record has been taken, and no more will come.
+  /// Whether every record has been taken, and no more will come. Throws Error then, as take() does.
   bool ended();
 
  private:
@@ -60,10 +66,12 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
 
   static bool on_worker();
   bool has_record();
+  void require_unbroken() const;
   bool await_record(std::unique_lock<SpinLock>& lock, bool wait);
   void put(Entry entry, OperatorContext& context);
   void end(State state);
 
+  std::atomic<HomeProcess> home_;
   SpinLock lock_;
   std::condition_variable_any changed_;
   std::unique_ptr<Batch> current_;
@@ -71,6 +79,7 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   std::deque<Entry> queue_;
   std::size_t queued_bytes_ = 0;
   State state_ = State::open;
+  bool has_readers_ = true;
   std::function<bool()> own_thread_;
 };
 

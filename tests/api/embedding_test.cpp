@@ -67,6 +67,87 @@ TEST_P(Embedding, AFailureReleasesPushersAndPullers) {
   };
   EXPECT_THAT(error_of(push_for_ever), HasSubstr("cannot push"));
   EXPECT_THAT(error_of([&] { pulled.next(); }), HasSubstr("the job failed"));
+  EXPECT_THAT(error_of([&] { pulled.ended(); }), HasSubstr("the job failed"));
+}
+
+TEST_P(Embedding, TheInputEndsWhenItsLastHandleGoes) {
+  std::optional<PushSource<int>> source(std::in_place);
+  auto all = env.from_source(*source).collect();
+  const Job job = env.execute_async();
+  PushSource(*source).push(1);
+  source->push(2);
+  source.reset();
+  EXPECT_EQ(job.wait().status, JobStatus::finished);
+  EXPECT_THAT(all.take(), ElementsAre(1, 2));
+}
+
+/// Pushes a record, and lets an exception destroy the handle.
+void push_and_throw(PushSource<int> given, bool closes) {
+  EXPECT_THROW(
+      {
+        const PushSource<int> source = std::move(given);
+        source.push(1);
+        if (closes) source.close();
+        throw std::runtime_error("lost the feed");
+      },
+      std::runtime_error);
+}
+
+TEST_P(Embedding, TheJobFailsIfAnExceptionTakesTheLastHandleOfAnOpenSource) {
+  const Folder folder;
+  PushSource<int> source;
+  env.from_source(source).write_lines(folder.write("out.txt", "earlier"));
+  const Job job = env.execute_async();
+  push_and_throw(std::move(source), false);
+  job.drain();
+  EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("an exception destroyed the last handle of its PushSource"));
+  EXPECT_EQ(folder.read("out.txt"), "earlier");
+}
+
+TEST(Pushing, AnExceptionDoesNoHarmToAClosedSourceOrOneWithOtherHandles) {
+  PushSource<int> source;
+  Environment env;
+  auto all = env.from_source(source).collect();
+  push_and_throw(source, false);
+  push_and_throw(std::move(source), true);
+  env.execute();
+  EXPECT_THAT(all.take(), ElementsAre(1, 1));
+}
+
+TEST(Pushing, AJobThatHadFinishedAcceptsNoRecord) {
+  const Folder folder;
+  const auto start = [&folder](const PushSource<int>& source) {
+    Environment env;
+    env.set_checkpoint_dir(folder.path()).from_source(source).without_replay().discard();
+    return env.execute_async();
+  };
+  const Job first = start(PushSource<int>());
+  first.wait();
+  const PushSource<int> early;
+  early.push(1);
+  EXPECT_THAT(error_of([&] { start(early).wait(); }), HasSubstr("a job that has finished"));
+  const PushSource<int> late;
+  const Job job = start(late);
+  EXPECT_THAT(error_of([&] { late.push(1); }), HasSubstr("a job that has finished"));
+  EXPECT_TRUE(job.wait().checkpoints.had_finished);
+}
+
+TEST(Pushing, ASourceFeedsOnlyOneStream) {
+  const PushSource<int> source;
+  Environment env;
+  env.from_source(source).discard();
+  EXPECT_THAT(error_of([&] { env.from_source(source); }), HasSubstr("given to from_source() twice"));
+  source.close();
+  env.execute();
+}
+
+TEST(Pulling, FailsTheJobThatWouldWaitForAReaderThatHasGone) {
+  Environment env;
+  std::optional pulled = numbers(env, kEndless).pull();
+  const Job job = env.execute_async();
+  EXPECT_EQ(pulled->next(), 0);
+  pulled.reset();
+  EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("its last Pulled handle has been destroyed"));
 }
 
 TEST(Pushing, FromTheJobsOwnThreadThrows) {
