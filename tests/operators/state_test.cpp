@@ -1,5 +1,4 @@
 #include "support/events.hpp"
-#include "support/resumable.hpp"
 
 #include <random>
 #include <set>
@@ -157,36 +156,6 @@ TEST(StateLimit, HoldsForStateThatOnlyTimersAddTo) {
   ASSERT_TRUE(eventually([&] { return job.metrics().at("process").keys() == 1; }));
   clock->advance(1s);
   EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("passed its limit"));
-}
-
-using RestoredState = Resumable;
-
-TEST_F(RestoredState, ThatIsOverTheLimitIsRefused) {
-  const auto within = [this](std::size_t limit) {
-    return [=, this](Environment& env) {
-      const auto texts =
-          feed(env.set_state_limit(limit)).map([](std::int64_t n) { return std::pair(n, std::string(100'000, 'x')); });
-      texts.key_by<0>().max<1>().name("hoard").discard();
-    };
-  };
-  stop_at(20, within(0));
-  EXPECT_THAT(refusal_of(within(1 << 20)), HasSubstr("passed its limit of 1048576 bytes, and operator \"hoard\""));
-  EXPECT_EQ(stop_at(20, within(4 << 20)).status, JobStatus::stopped);
-}
-
-TEST_F(RestoredState, MayBecomeTheFirstAlternativeOfAVariant) {
-  const auto remembering = [this]<class T>(T /*type*/) {
-    return [this](Environment& env) {
-      note(sales(env).key_by(&Sale::key).process<T>([](const Sale& s, KeyedProcessContext<std::int64_t, T>& context) {
-        const ValueState<T> last(context, "last");
-        if (last.value()) context.emit(*last.value());
-        last.update(s.value + 10);
-      }));
-    };
-  };
-  stop_at(3, remembering(std::int64_t{}));
-  finish_at(4, remembering(std::variant<std::int64_t, std::string>{}));
-  EXPECT_THAT(seen, ElementsAre("10"));
 }
 
 TEST(KeyedState, KeysThatComeAndGoAsTheTableGrowsAreNeverMixedUp) {

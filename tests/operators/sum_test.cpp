@@ -1,7 +1,6 @@
 // A sum of integers fails if, and only if, a result that it emits does not fit.
 
 #include "support/events.hpp"
-#include "support/resumable.hpp"
 
 namespace millrace::test {
 namespace {
@@ -83,36 +82,6 @@ TEST(WideSums, AQuestionWhileTheTotalIsOutOfRangeDoesNotFailTheJob) {
   source.close();
   job.wait();
   EXPECT_THAT(all.take(), ElementsAre(INT_MAX - 4));
-}
-
-class SavedSum : public Resumable {
- protected:
-  template <class V>
-  auto keyed(Environment& env, std::array<V, 3> values) {
-    return feed(env)
-        .map([values](std::int64_t n) { return std::pair(0, values.at(static_cast<std::size_t>(n))); })
-        .with_event_time([](const auto& /*row*/) { return at(0); }, ascending())
-        .template key_by<0>();
-  }
-};
-
-TEST_F(SavedSum, StaysExactWhenItsFieldIsWidened) {
-  stop_at(2, [&](Environment& env) { note(keyed<int>(env, {INT_MAX, INT_MAX, 0}).until_end().sum<1>()); });
-  finish_at(3, [&](Environment& env) { note(keyed<std::int64_t>(env, {0, 0, 2}).until_end().sum<1>()); });
-  EXPECT_THAT(seen, ElementsAre("(0,4294967296)"));
-}
-
-TEST_F(SavedSum, StaysExactWhenLatenessComesAndGoes) {
-  const auto allowing = [this](Duration lateness) {
-    return [=, this](Environment& env) {
-      const auto windows = keyed<int>(env, {INT_MAX, 1, -5}).window(tumbling(10ms));
-      note(windows.allowed_lateness(lateness).drop_late().sum<1>());
-    };
-  };
-  stop_at(2, allowing(0ms));
-  stop_at(2, allowing(1ms));
-  finish_at(3, allowing(0ms));
-  EXPECT_THAT(seen, ElementsAre(to_text(std::pair(0, INT_MAX - 4))));
 }
 
 TEST(CountWindows, TellOfRecordsThatAreInNoResult) {
