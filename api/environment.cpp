@@ -2,6 +2,7 @@
 
 #include <millrace/engine/cluster/cluster.hpp>
 #include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/job/execution.hpp>
 #include <millrace/engine/metrics/job_monitor.hpp>
 
@@ -13,7 +14,6 @@ Environment::Environment()
 
 Environment::Environment(detail::Supervisor& supervisor, detail::Cluster* cluster) : Environment() {
   supervisor_ = &supervisor;
-  settings_.stopped_by_signals = true;
   if (cluster == nullptr) return;
   settings_.cluster = cluster;
   settings_.placement = {cluster->rank(), cluster->ranks()};
@@ -136,7 +136,7 @@ Job Environment::start(std::string name, bool caller_waits) {
   try {
     if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader))
       throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
-    execution = launch(false);
+    execution = detail::owned_by_this_process(launch(false));
   } catch (const std::exception& error) {
     if (settings_.monitor) settings_.monitor->refuse(error.what());
     throw;

@@ -17,6 +17,7 @@ class BlockReader {
   const TextRules& rules() const { return rules_; }
 
   virtual bool endless() const = 0;
+  virtual bool is_pipe() const { return false; }
   virtual bool is_interruptible() const = 0;
   virtual bool includes(const std::string& path) const = 0;
   virtual InputProgress progress() const { return {}; }

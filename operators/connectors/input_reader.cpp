@@ -16,6 +16,7 @@ class InputReader final : public BlockReader {
       : BlockReader(std::move(rules)), input_(std::move(input)) {}
 
   bool endless() const override { return input_->endless(); }
+  bool is_pipe() const override { return input_->is_pipe(); }
   bool is_interruptible() const override { return input_->is_interruptible(); }
   bool includes(const std::string& path) const override { return input_->includes(path); }
   InputProgress progress() const override { return input_->progress(); }

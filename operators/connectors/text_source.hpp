@@ -22,6 +22,7 @@ class TextSourceBase : public Source {
   void borrow(Decoder& in) final { borrower_.borrow(in, reader_->rules(), block_); }
   bool endless() final { return reader_->endless(); }
   bool wind_down() final { return reader_->wind_down(context_); }
+  bool is_pipe() final { return reader_->is_pipe(); }
   std::string_view bytes(Row row) const final { return records_[row]; }
   std::optional<std::string> locate(Row row) const final;
   std::optional<std::string_view> why_no_replay() final;
