@@ -192,7 +192,7 @@ class WatchedFiles final : public WholeFiles {
   std::optional<std::string> next_part(RuntimeContext& context) override {
     while (!open_next()) {
       context.before_blocking();
-      if (!sleep_for(interval_, context.stop_token())) return std::nullopt;
+      if (!sleep_until(scanned_at_ + interval_, context.stop_token())) return std::nullopt;
       scan();
     }
     return file_->name();
@@ -235,6 +235,7 @@ class WatchedFiles final : public WholeFiles {
     std::multimap<std::uint64_t, const Sightings::value_type*> by_inode;
     for (const auto& entry : seen_) by_inode.emplace(entry.second.stamp.inode, &entry);
     Sightings now;
+    FilesRead::Renames renames;
     for (const std::string& file : list_all()) {
       const std::optional<FileStamp> stamp = FileStamp::of(file);
       if (!stamp || now.contains(file)) continue;
@@ -245,25 +246,28 @@ class WatchedFiles final : public WholeFiles {
                          : earlier == nullptr && sighting.stamp.is_same_version(*stamp))
           earlier = entry->second;
       }
-      now.emplace(file, Sighting{*stamp, earlier != nullptr && take_if_settled(file, *stamp, *earlier)});
+      if (earlier != nullptr && earlier->second.taken && earlier->first != file)
+        renames.emplace_back(earlier->first, file);
+      now.emplace(file, Sighting{*stamp, earlier != nullptr && take_if_settled(file, *stamp, earlier->second)});
     }
     seen_ = std::move(now);
+    scanned_at_ = std::chrono::steady_clock::now();
+    read_.note_new_names(renames);
     read_.forget_all_but([this](const std::string& file) { return seen_.contains(file); });
   }
 
-  bool take_if_settled(const std::string& file, const FileStamp& stamp, const Sightings::value_type& earlier) {
-    const auto& [earlier_name, sighting] = earlier;
+  bool take_if_settled(const std::string& file, const FileStamp& stamp, const Sighting& sighting) {
     const bool settled = sighting.stamp.is_same_version(stamp) && stamp.size > 0;
     if (sighting.taken && !settled) {
       throw Error("{} changed after it was read. Move files in when they are complete, or use follow().", file);
     }
-    if (sighting.taken && earlier_name != file) read_.note_new_name(earlier_name, file);
     if (settled && !sighting.taken) waiting_.push_back(file);
     return settled;
   }
 
   milliseconds interval_;
   Sightings seen_;
+  std::chrono::steady_clock::time_point scanned_at_;
 };
 
 }  // namespace

@@ -17,10 +17,13 @@ std::uint64_t hash_of_head(const InputFile& file, std::uint64_t most_bytes) {
   return hash_bytes(head);
 }
 
-std::uint64_t hash_of_content(InputFile& file) {
+std::uint64_t hash_of_content(InputFile& file, std::uint64_t most_bytes) {
   RunningHash hash;
   std::string piece(1 << 20, '\0');
-  while (const std::size_t count = file.read(piece)) hash.add({piece.data(), count});
+  while (const std::size_t count = file.read({piece.data(), std::min<std::uint64_t>(piece.size(), most_bytes)})) {
+    hash.add({piece.data(), count});
+    most_bytes -= count;
+  }
   return hash.value();
 }
 
@@ -35,11 +38,14 @@ void FilesRead::finish(const InputFile& file, std::uint64_t hash) {
   identities_[path] = {stamp, hash};
 }
 
-void FilesRead::note_new_name(const std::string& earlier, const std::string& path) {
-  if (open_ == earlier) open_ = path;
-  if (const auto mark = done_.find(earlier); mark != done_.end()) done_[path] = mark->second;
-  if (const auto identity = identities_.find(earlier); identity != identities_.end())
-    identities_[path] = identity->second;
+void FilesRead::note_new_names(const Renames& renames) {
+  if (renames.empty()) return;
+  const FilesRead before = *this;  // One file may have taken another's name.
+  for (const auto& [earlier, path] : renames) {
+    if (before.open_ == earlier) open_ = path;
+    if (before.done_.contains(earlier)) done_[path] = before.done_.at(earlier);
+    if (before.identities_.contains(earlier)) identities_[path] = before.identities_.at(earlier);
+  }
 }
 
 void FilesRead::find_new_names(const std::vector<std::string>& files) {
@@ -51,19 +57,20 @@ void FilesRead::find_new_names(const std::vector<std::string>& files) {
     if (!listed.contains(path)) by_place[resolved_path(path)] = path;
   }
   for (const auto& [path, identity] : identities_) by_inode[identity.stamp.inode] = path;
-  FilesRead before = *this;
+  Renames renames;
   for (const std::string& file : files) {
     const FileStamp stamp = FileStamp::of(file).value_or(FileStamp{});
     const auto moved = by_inode.find(stamp.inode);
     const auto respelt = by_place.empty() ? by_place.end() : by_place.find(resolved_path(file));
     if (respelt != by_place.end()) {
-      note_new_name(respelt->second, file);
-    } else if (moved != by_inode.end() && before.identities_[moved->second].stamp.is_same_version(stamp) &&
+      renames.emplace_back(respelt->second, file);
+    } else if (moved != by_inode.end() && moved->second != open_ &&
+               identities_[moved->second].stamp.is_same_version(stamp) &&
                !FileStamp::of(moved->second).value_or(FileStamp{}).is_same_file(stamp)) {
-      done_[file] = before.done_[moved->second];
-      identities_[file] = before.identities_[moved->second];
+      renames.emplace_back(moved->second, file);
     }
   }
+  note_new_names(renames);
 }
 
 void FilesRead::forget_all_but(const std::function<bool(const std::string&)>& keep) {
@@ -77,10 +84,14 @@ FilesRead::Verdict FilesRead::judge(const std::string& path) const {
   if (mark == done_.end()) return Verdict::unread;
   InputFile file(path);
   if (hash_of_head(file, mark->second.size) != mark->second.head) return Verdict::replaced;
-  if (file.stamp().size != mark->second.size) return Verdict::grown_or_cut;
+  const FileStamp stamp = file.stamp();
+  const Verdict by_size = stamp.size == mark->second.size ? Verdict::read : Verdict::grown_or_cut;
   const auto identity = identities_.find(path);
-  if (identity == identities_.end() || identity->second.stamp.is_same_version(file.stamp())) return Verdict::read;
-  return hash_of_content(file) == identity->second.hash ? Verdict::read : Verdict::replaced;
+  if (identity == identities_.end() || identity->second.stamp.is_same_version(stamp)) return by_size;
+  if (by_size != Verdict::read && (identity->second.stamp.is_same_file(stamp) || file.is_packed())) return by_size;
+  const bool starts_with_it =
+      hash_of_content(file, file.is_packed() ? UINT64_MAX : mark->second.size) == identity->second.hash;
+  return starts_with_it ? by_size : Verdict::replaced;
 }
 
 std::string FilesRead::encoded() const {

@@ -19,8 +19,9 @@ class FilesRead {
   /// The file that was begun has been read to its end. `hash` is that of all its bytes, after unpacking.
   void finish(const InputFile& file, std::uint64_t hash);
 
-  /// The file that was read as `earlier` is now at `path`.
-  void note_new_name(const std::string& earlier, const std::string& path);
+  /// For each pair, the file that was read under the first name now has the second.
+  using Renames = std::vector<std::pair<std::string, std::string>>;
+  void note_new_names(const Renames& renames);
 
   /// Likewise for each of `files` that was read under another name, or another spelling of its path.
   void find_new_names(const std::vector<std::string>& files);

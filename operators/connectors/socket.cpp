@@ -35,13 +35,18 @@ class Connection {
       if (error && !interrupt.stop_requested()) report(error, context);
       return error;
     };
-    error_code error = retry ? asio::error::not_connected : attempt();
-    for (int left = address_.retries; error && left > 0 && detail::sleep_for(address_.retry_delay, interrupt);) {
-      if (address_.retries != Socket::kForever) --left;
-      error = attempt();
+    const auto next_time = [this] { return std::chrono::steady_clock::now() + address_.retry_delay; };
+    if (!retries_) retries_ = {address_.retries, next_time(), retry ? asio::error::not_connected : attempt()};
+    while (retries_->error && retries_->left > 0 && detail::sleep_until(retries_->due, interrupt)) {
+      const error_code error = attempt();
+      if (error && interrupt.stop_requested()) break;
+      retries_ = {retries_->left - (address_.retries != Socket::kForever ? 1 : 0), next_time(), error};
     }
-    // After an interruption, such as a checkpoint's, the caller tries on.
-    if (!error || !interrupt.stop_requested()) trouble_.clear();
+    const error_code error = retries_->error;
+    // After an interruption, such as a checkpoint's, the caller goes on with the same retries.
+    if (error && interrupt.stop_requested() && retries_->left > 0) return error;
+    retries_.reset();
+    trouble_.clear();
     return error;
   }
 
@@ -137,8 +142,15 @@ class Connection {
     events_.run();
   }
 
+  struct Retries {
+    int left;
+    std::chrono::steady_clock::time_point due;
+    error_code error;
+  };
+
   Socket address_;
   std::string name_;
+  std::optional<Retries> retries_;
   TroubleReporter trouble_;
   asio::io_context events_;
   tcp::socket socket_{events_};

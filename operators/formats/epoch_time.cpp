@@ -84,7 +84,8 @@ std::optional<Moment> EpochTime::parse(std::string_view text) const {
   if (fraction == 0) return from_count(whole);
   if (!unit_ && !is_usual(whole)) {
     require_milliseconds(whole, text);
-    throw MalformedRecord("{} has a fraction, and no time.unit, such as 1s, says of what", excerpt(text));
+    throw MisreadInput("{} has a fraction, and so hardly counts milliseconds. Set the option time.unit, such as to 1s.",
+                       excerpt(text));
   }
   const std::int64_t unit = unit_.value_or(milliseconds(1)).count();
   return moment_of(__int128_t{whole} * unit + std::llround(fraction * static_cast<long double>(unit)),

@@ -7,6 +7,7 @@ namespace millrace::detail {
 namespace {
 
 constexpr std::string_view kJsonSpace = " \t\r\n";
+constexpr std::string_view kSpansLines = "has JSON values that span several lines";
 
 /// How many brackets a value of this shape starts with, as a tuple does with one.
 std::size_t leading_brackets(const Shape& shape, int depth = 0) {
@@ -160,7 +161,7 @@ std::optional<std::string_view> other_layout(const Shape& record, std::string_vi
     if (spans_lines || (is_alone && (is_whole || value.find_first_of("{\"") != std::string_view::npos)))
       return "is a JSON array";
   }
-  if (spans_lines) return "has JSON values that span several lines";
+  if (spans_lines) return kSpansLines;
   if (!is_whole) return may_wait && rest.empty() ? std::nullopt : std::optional("");
   const std::size_t next = rest.find_first_not_of(" \t");
   const bool is_joined = next < rest.size() && (rest[next] == ',' || rest[next] == text.front());
@@ -169,13 +170,21 @@ std::optional<std::string_view> other_layout(const Shape& record, std::string_vi
   return "";
 }
 
+/// Whether an indented object follows some records that are each on a line.
+bool has_indented_object(const Shape& record, std::string_view start) {
+  start = start.substr(0, kSampleBytes);
+  const std::size_t found = std::min(start.find("\n{\n"), start.find("\n{\r\n"));
+  return found != std::string_view::npos && other_layout(record, start.substr(found), true) == kSpansLines;
+}
+
 }  // namespace
 
 std::unique_ptr<TextFilter> json_framer(const Shape& record) { return std::make_unique<JsonFramer>(record); }
 
 HeaderReader json_lines_check(const Shape& record) {
   return [&record](std::string_view start, bool complete) -> std::optional<Header> {
-    const std::optional<std::string_view> other = other_layout(record, start, complete);
+    const std::optional<std::string_view> other =
+        has_indented_object(record, start) ? kSpansLines : other_layout(record, start, complete);
     if (!other) return std::nullopt;
     if (!other->empty()) throw Error("it {}. Read it with read_json(), or in the format JsonValues.", *other);
     return Header{std::make_shared<Layout>()};

@@ -6,6 +6,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <clocale>
 
 namespace millrace::detail {
@@ -49,7 +50,12 @@ TimeFormat::TimeFormat(const TimeOptions& options)
   const auto refuse_if = [&options](bool is_wrong, std::string_view cause) {
     if (is_wrong) throw Error("the time.format {} {}.", excerpt(options.format), cause);
   };
+  refuse_if(has("s") && has("YymdHMSf"),
+            "mixes %s, the seconds since 1970, with other parts. Use %S for seconds, or time.unit for a number");
   if (has("s")) return;
+  refuse_if(std::ranges::count(letters, 'm') > 1 || std::ranges::count(letters, 'M') > 1 || (has("m") && has("F")),
+            "has the month or the minute twice. Use %m for the month, and %M for minutes");
+  refuse_if(has("Il") && !has("pP"), "has an hour of the 12-hour clock, but no AM or PM. Use %H, or add %p");
   const bool has_year = has("YyFDcx");
   const bool has_month = has("mbBhFDcx");
   const bool has_day = has("deFDcx");

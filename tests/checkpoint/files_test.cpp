@@ -384,6 +384,24 @@ TEST_F(ResumedInput, AWatchedFolderReadsOnlyWhatIsNew) {
   EXPECT_THAT(seen, ElementsAre("b", "a", "c"));
 }
 
+TEST_F(ResumedInput, AWatchedFolderIsScannedHoweverOftenCheckpointsInterruptItsWaitAndKeepsTrackOfRenames) {
+  run_in(folder, "mkdir in && echo a > in/a && echo b > in/b");
+  const auto read = [&](Environment& env) {
+    return env.set_checkpoint_interval(1ms).read_lines(Files(folder / "in").watch(100ms));
+  };
+  {
+    const Job job = start([&](Environment& env) { note(read(env)); });
+    ASSERT_TRUE(eventually([&] { return job.metrics().records_read == 2; }));
+    run_in(folder, "cd in && echo d > .d && mv b c && mv a b && mv .d d");
+    ASSERT_TRUE(eventually([&] { return job.metrics().records_read == 3; }));
+    job.stop();
+    job.wait();
+  }
+  folder.write("in/e", "e");
+  read_some(1, read);
+  EXPECT_THAT(seen, ElementsAre("a", "b", "d", "e"));
+}
+
 TEST_F(ResumedInput, AWatchedFileIsReadAgainOnlyIfItsContentIsNew) {
   fs::create_directory(folder / "in");
   const std::string start(20'000, 'x');

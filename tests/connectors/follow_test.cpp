@@ -337,6 +337,58 @@ TEST_F(FollowedLog, DatedFilesAreReadInOrderAndMayBeRemovedOnceRead) {
   EXPECT_EQ(next(2), "c d");
 }
 
+TEST_F(FollowedLog, ADatedFileThatWasPackedBeforeItWasSeenIsRead) {
+  read = [this](Environment& env) { return env.read_lines(Files(folder / "app-*.log").follow()); };
+  shell("echo older | gzip > app-20240430.log.gz && echo a > app-20240501.log");
+  run();
+  EXPECT_EQ(next(1), "a");
+  checkpoint_and_kill();
+  shell("echo b > app-20240502.log && gzip *.log && echo c > app-20240503.log");
+  run();
+  EXPECT_EQ(next(2), "b c");
+}
+
+TEST_F(FollowedLog, ACopyUnderAnyNameInAFollowedFolderIsNotReadAgain) {
+  read = [this](Environment& env) { return env.read_lines(Files(folder / "in").follow()); };
+  shell("mkdir -p in/old && echo a > in/app.log");
+  run();
+  EXPECT_EQ(next(1), "a");
+  for (const auto& [rotation, line] :
+       {std::pair("gzip < app.log > old/app.log.1.gz && rm app.log", "b"),
+        std::pair("cp app.log app.log-01-05-2024 && : > app.log", "c"), std::pair("cp app.log app.log.bak", "d"),
+        std::pair("gzip < app.log > app.log.20240502.gz", "e")}) {
+    checkpoint_and_kill();
+    shell(fmt::format("cd in && {} && echo {} >> app.log", rotation, line));
+    run();
+    EXPECT_EQ(next(1), line) << rotation;
+  }
+}
+
+TEST_F(FollowedLog, GoesOnInALongerVersionThatTakesItsPlace) {
+  folder.write("app.log", "a line that is long enough to know it by\n");
+  run();
+  next(1);
+  shell("cp app.log .new && echo b >> .new && mv .new app.log");
+  EXPECT_EQ(next(1), "b");
+}
+
+TEST_F(FollowedLog, AnEmptyLogThatRotationHasRemovedIsAGap) {
+  folder.write("app.log", "");
+  run();
+  kill();
+  shell("for line in lost kept; do echo $line >> app.log; mv app.log app.log.1; touch app.log; done");
+  EXPECT_THAT(refusal(), HasSubstr("with whatever was written to it before"));
+}
+
+TEST_F(FollowedLog, AFileWithTheEarlierTitleHasItsOwnHeader) {
+  read = [this](Environment& env) { return env.read_csv<Visit>(log()).map(&Visit::page); };
+  folder.write("app.log", "Report,2024\npage,count\na,1\n");
+  run();
+  EXPECT_EQ(next(1), "a");
+  shell(kRotations.at("create") + " && printf 'Report,2025\\ncount,page\\n2,b\\n' >> app.log");
+  EXPECT_EQ(next(1), "b");
+}
+
 TEST_F(FollowedLog, AnotherLogOrAMissingOneIsRefused) {
   EXPECT_THAT(refusal(), HasSubstr("app.log: No such file"));
   folder.write("app.log", "");

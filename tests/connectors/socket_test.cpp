@@ -60,6 +60,21 @@ class Server {
 
 MILLRACE_TEST_EVERY_SHAPE(Sockets);
 
+TEST_P(Sockets, ASourceTriesAgainHoweverOftenCheckpointsInterruptItsWait) {
+  Server server;
+  const Folder folder;
+  Socket address = server.address(Socket::kForever);
+  address.retry_delay = 200ms;
+  env.set_log_level(LogLevel::error).set_checkpoint_dir(folder.path()).set_checkpoint_interval(1ms);
+  const Pulled<std::string> lines = env.read(address).without_replay().pull();
+  const Job job = env.execute_async();
+  ASSERT_TRUE(eventually([&] { return job.metrics().checkpoints.completed > 3; }));
+  server.listen();
+  server.accept();
+  server.send("one\n");
+  EXPECT_EQ(lines.next(), "one");
+}
+
 TEST_P(Sockets, ASourceJoinsSplitLinesAndReconnects) {
   Server server;
   const Pulled<std::string> lines = env.set_log_level(LogLevel::error).read(server.address(Socket::kForever)).pull();

@@ -121,10 +121,11 @@ TEST_P(CsvFile, ATupleGoesByPositionWithOrWithoutAHeader) {
 
 TEST_P(CsvFile, AFirstRowWithAValueInAWrongFormIsNotTakenForAHeader) {
   using Priced = std::tuple<std::string, double>;
-  for (const std::string value : {"$1.50", "\u20AC2", "EUR 2", "USD1.50", "-", "#VALUE!"})
+  for (const std::string value : {"$1.50", "\u20AC2", "EUR 2", "USD5", "-", "\u2014", "\u00BD", "#VALUE!"})
     EXPECT_THAT(read<Priced>(env, "tea," + value + "\njam,2"),
                 ElementsAre(AllOf(HasSubstr("line 1"), HasSubstr("is not a number"))));
-  EXPECT_THAT(read<Priced>(env, "place,pm25\njam,2"), ElementsAre("(jam,2)"));
+  for (const std::string name : {"pm2.5", "price 2024", "% change", "Price (per 100g)", "\u4EF7\u683C1"})
+    EXPECT_THAT(read<Priced>(env, "item," + name + "\njam,2"), ElementsAre("(jam,2)")) << name;
   using Dated = std::tuple<Timestamp, std::string>;
   EXPECT_THAT(read<Dated>(env, "Sep 13 2020,a"), ElementsAre("(2020-09-13T00:00:00Z,a)"));
 }
@@ -163,7 +164,7 @@ TEST_P(CsvFile, RepeatedHeadersLongPreamblesAndMissingUnusedCellsMakeNoDifferenc
   std::string preamble;
   for (int line = 0; line < 25; ++line) preamble += fmt::format("Setting {},on\n", line);
   for (const std::string& content :
-       std::vector<std::string>{"name,city\nAnn,Rome\nname,city\r\n\xEF\xBB\xBFname,city\n#Bo,Oslo\n",
+       std::vector<std::string>{"name,city\nAnn,Rome\n\"Name\", \"CITY\"\r\n\xEF\xBB\xBFname,city\n#Bo,Oslo\n",
                                 preamble + "name,city\nAnn,Rome\n#Bo,Oslo\n",
                                 "# Made on Monday, by hand\n#\nname,city,note,more\nAnn,Rome\n#Bo,Oslo,x\n"}) {
     EXPECT_THAT(read<Person>(env, content), ElementsAre("Person{name=Ann, city=Rome}", "Person{name=#Bo, city=Oslo}"))

@@ -74,6 +74,9 @@ TEST(Times, AFormatGivesTheRightTimeOrIsRefused) {
   EXPECT_THAT(time_from("2020-245", {.format = "%Y-%j"}), HasSubstr("a day of the year"));
   EXPECT_THAT(time_from("2020-W36-2", {.format = "%G-W%V-%u"}), HasSubstr("a week"));
   EXPECT_THAT(time_from("2020-09-01 02:30 PM", {.format = "%F %H:%M %p"}), HasSubstr("Use %I"));
+  EXPECT_THAT(time_from("2020-01-01 12:30", {.format = "%F %I:%M"}), HasSubstr("add %p"));
+  EXPECT_THAT(time_from("2020-01-01 10:05", {.format = "%Y-%m-%d %H:%m"}), HasSubstr("the month or the minute twice"));
+  EXPECT_THAT(time_from("1714557600.25", {.format = "%s.%f"}), HasSubstr("time.unit"));
   EXPECT_THAT(time_from("2020-09-01", {.format = "%Y-%M-%d"}), HasSubstr("Use %m"));
   EXPECT_THAT(time_from("Feb 29 12:00:00", {.format = "%b %d %T"}), HasSubstr("time.year"));
   EXPECT_EQ(time_from("Feb 29 12:00:00", {.format = "%b %d %T", .year = 2024}), "(2024-02-29T12:00:00Z)");

@@ -13,7 +13,30 @@ namespace {
 bool is_unfinished_copy(const ListedFile& rotated, const ListedFile& live) {
   const std::unique_ptr<InputFile> copy = InputFile::open_if_there(rotated.path);
   const std::unique_ptr<InputFile> original = InputFile::open_if_there(live.path);
-  return copy && original && original->has(copy->footprint_at_end()) && head_of(live).starts_with(head_of(rotated));
+  if (!copy || !original) return false;
+  if (!copy->is_packed())
+    return original->has(copy->footprint_at_end()) &&
+           original->skip_hole().starts_with(copy->skip_hole().substr(0, kHeadBytes));
+  // This is asked at each census while the copy is there, so only so much of it is unpacked.
+  const auto start_of = [](InputFile& file, std::size_t most) {
+    std::string text(most, '\0');
+    std::size_t size = 0;
+    file.skip_hole();
+    for (std::size_t count = 1; count > 0 && size < most; size += count)
+      count = file.read(std::span(text).subspan(size));
+    return text.erase(size);
+  };
+  constexpr std::size_t kComparedBytes = 256 << 10;
+  const std::string start = start_of(*copy, kComparedBytes);
+  return start_of(*original, start.size()) == start;
+}
+
+/// Whether a file is behind its successor for good. A pattern may also match logs whose names only look like a series.
+bool is_succeeded_by(const FollowedFile::State& file, const FollowedFile::State& later) {
+  using namespace std::chrono_literals;
+  const bool has_been_rotated = file.is_packed || file.path != file.root;
+  return has_been_rotated || file.stamp.modified <= later.stamp.born + 1s ||
+         file.stamp.modified < std::chrono::system_clock::now() - 10min;
 }
 
 }  // namespace
@@ -42,12 +65,15 @@ const std::string& Census::head(Entry& entry) {
 void Census::spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t, FollowedFile*>& by_inode) {
   if (log.entries.empty() || log.entries.back().listed.is_rotated) return;
   const ListedFile& live = log.entries.back().listed;
+  const auto is_known = [&by_inode](const FileStamp& stamp) {
+    const auto [first, end] = by_inode.equal_range(stamp.inode);
+    return std::any_of(first, end, [&](const auto& known) { return known.second->state().stamp.is_same_file(stamp); });
+  };
   for (Entry& entry : log.entries) {
     const ListedFile& listed = entry.listed;
-    const auto [first, end] = by_inode.equal_range(listed.stamp.inode);
-    const bool is_known = std::any_of(
-        first, end, [&](const auto& known) { return known.second->state().stamp.is_same_file(listed.stamp); });
-    if (is_known || !listed.is_rotated || listed.is_packed || listed.stamp.born < live.stamp.born) continue;
+    if (!listed.is_rotated || listed.is_opaque || is_known(listed.stamp) || listed.stamp.born < live.stamp.born)
+      continue;
+    if (listed.is_packed && !is_known(live.stamp)) continue;  // Packing makes a new file of an old one.
     entry.is_unfinished_copy = is_unfinished_copy(listed, live);
   }
 }
@@ -94,7 +120,7 @@ void Census::match_by_content(const std::string& name, Log& log) {
       if (entry.owner == nullptr && entry.found) entry.owner = file;
       return entry.owner == file;
     };
-    if (!match_stray(name, log, *file) && std::ranges::none_of(log.entries, holds_file)) unlisted.push_back(file);
+    if (std::ranges::none_of(log.entries, holds_file) && !match_stray(name, log, *file)) unlisted.push_back(file);
   }
   log.unlisted = std::move(unlisted);
 }
@@ -106,20 +132,20 @@ bool Census::match_stray(const std::string& name, Log& log, FollowedFile& file) 
     return std::ranges::any_of(log.entries, [&](const Entry& entry) { return entry.listed.stamp.is_same_file(stamp); });
   };
   if (!file.is_listed() || state.is_passed_over || is_listed(state.stamp)) return false;
+  const std::string stem = std::filesystem::path(name).replace_extension();
   std::optional<ListedFile> stray;
   std::string later_stray;
-  const auto consider = [&](const std::string& path) {
-    const std::optional<FileStamp> stamp = FileStamp::of(path);
-    if (stamp && stamp->is_same_file(state.stamp)) {
-      stray = {.path = path, .log = name, .is_rotated = true, .is_packed = state.is_packed, .stamp = *stamp};
-    } else if (stamp && path.starts_with(name) && stamp->modified >= state.stamp.modified && !is_listed(*stamp)) {
+  const auto consider = [&](const std::string& path, const FileStamp& stamp) {
+    if (stamp.is_same_file(state.stamp)) {
+      stray = {.path = path, .log = name, .is_rotated = true, .is_packed = state.is_packed, .stamp = stamp};
+    } else if (stamp.modified >= state.stamp.modified && path.starts_with(stem) && !is_listed(stamp)) {
       later_stray = path;
     }
   };
-  consider(state.path);
-  const std::string folder = folder_prefix(state.path);
-  for (const auto& entry : stray ? std::vector<std::filesystem::directory_entry>() : entries_of(folder + '.'))
-    consider(folder + entry.path().filename().native());
+  consider(state.path, FileStamp::of(state.path).value_or(FileStamp{}));
+  if (!stray) {
+    for (const auto& [path, stamp] : stamps_in(folder_prefix(state.path))) consider(path, stamp);
+  }
   std::optional<FollowedFile::Found> found = stray ? file.find_in_own(*stray) : std::nullopt;
   if (!found) return false;
   if (!later_stray.empty() && !circumstances_.looked_recently && !state.is_rotated)
@@ -128,6 +154,16 @@ bool Census::match_stray(const std::string& name, Log& log, FollowedFile& file) 
   log.entries.insert(log.entries.begin(),
                      {.listed = *stray, .owner = &file, .found = std::move(found), .is_stray = true});
   return true;
+}
+
+const Census::Stamps& Census::stamps_in(const std::string& folder) {
+  const auto [known, is_new] = folders_.try_emplace(folder);
+  if (!is_new) return known->second;
+  for (const std::filesystem::directory_entry& entry : entries_of(folder + '.')) {
+    const std::string path = folder + entry.path().filename().native();
+    if (const std::optional<FileStamp> stamp = FileStamp::of(path)) known->second.emplace_back(path, *stamp);
+  }
+  return known->second;
 }
 
 /// Whatever is left is a generation that has not been seen before.
@@ -170,9 +206,14 @@ void Census::look_for_gaps(const std::string& name, const Log& log) {
                       state.path, log.was_emptied ? "emptied" : "removed", name, state.position.line));
       return;
     }
-    const bool has_left_unseen =
-        file->is_listed() && !state.is_rotated && file->is_in_hand() && !circumstances_.looked_recently;
-    if (has_left_unseen && first_unread != log.entries.end()) {
+    if (state.is_rotated || !file->is_listed() || first_unread == log.entries.end()) continue;
+    const ListedFile& next = first_unread->listed;
+    if (!file->has_content() && !log.was_emptied && next.is_rotated && !next.is_packed) {
+      gaps_.push_back(
+          fmt::format("{} has been removed, with whatever was written to it before {}", state.path, next.path));
+      return;
+    }
+    if (file->is_in_hand() && !circumstances_.looked_recently) {
       gaps_.push_back(fmt::format(
           "{} left its folder while the job was behind, and so may any files between it and the present one",
           state.path));
@@ -248,10 +289,11 @@ void Census::apply(FollowedFiles& files, const TextRules& rules) && {
                                                                       .header = header}));
       }
     }
-    bool has_later_data = false;
+    const FollowedFile* later = nullptr;  // The next that has data.
     for (std::size_t at = files.size(); at-- > first;) {
-      if (has_later_data) files[at]->note_superseded();
-      has_later_data = has_later_data || files[at]->has_content();
+      FollowedFile& file = *files[at];
+      file.set_superseded(later != nullptr && (!file.is_listed() || is_succeeded_by(file.state(), later->state())));
+      if (file.has_content()) later = &file;
     }
   }
 }

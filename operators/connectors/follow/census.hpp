@@ -52,11 +52,14 @@ class Census {
     bool was_emptied = false;
   };
 
+  using Stamps = std::vector<std::pair<std::string, FileStamp>>;
+
   static const std::string& head(Entry& entry);
   static void spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t, FollowedFile*>& by_inode);
   void match_by_inode(const FollowedFiles& files);
   void match_by_content(const std::string& name, Log& log);
   bool match_stray(const std::string& name, Log& log, FollowedFile& file);
+  const Stamps& stamps_in(const std::string& folder);
   void adopt(const std::string& name, Log& log);
   void look_for_gaps(const std::string& name, const Log& log);
   void look_for_missing_numbers(const Log& log);
@@ -64,6 +67,7 @@ class Census {
   Circumstances circumstances_;
   std::map<std::string, Log> logs_;
   std::set<std::string> changed_logs_;
+  std::map<std::string, Stamps> folders_;
   std::vector<std::string> gaps_;
 };
 

@@ -5,7 +5,8 @@
 namespace millrace::detail {
 namespace {
 
-constexpr std::size_t kHeadBytes = 1 << 10;
+/// A file that takes a log's place and starts with this much of it is a longer version of it, as rsync makes.
+constexpr std::size_t kShortestDistinctiveLog = 32;
 
 /// Null unless the path still leads to that file.
 std::unique_ptr<InputFile> open_stamped(const std::string& path, const FileStamp& stamp) {
@@ -66,7 +67,8 @@ std::optional<FollowedFile::Found> FollowedFile::find_in_other(const ListedFile&
   // Generations may start alike, and short ones may be the same throughout. A later one has a later time.
   const bool is_no_later = listed.stamp.modified <= state_.stamp.modified + 1s;
   if (state_.is_passed_over) return is_no_later && head == state_.head ? std::optional(Found{head}) : std::nullopt;
-  const bool is_distinctive = state_.head.size() == kHeadBytes || listed.stamp.modified == state_.stamp.modified;
+  const bool is_distinctive = state_.head.size() >= (state_.is_rotated ? kHeadBytes : kShortestDistinctiveLog) ||
+                              listed.stamp.modified == state_.stamp.modified;
   if ((is_in_hand() || state_.is_rotated) && !has_been_packed && !is_distinctive) return std::nullopt;
   if (!reading_ && state_.position.bytes == 0) return Found{head};
 
@@ -133,6 +135,7 @@ bool FollowedFile::open(FollowedFile* earlier) {
 /// A writer may go on with a file for a while after it has been renamed, and for long if it has yet to use the next.
 bool FollowedFile::is_over() const {
   if (reading_->file->is_packed()) return true;
+  if (is_listed_ && !state_.is_superseded) return false;
   const struct stat status = reading_->file->descriptor().status();
   const auto unchanged_for = std::chrono::system_clock::now() - std::chrono::system_clock::from_time_t(status.st_ctime);
   return (state_.is_superseded || status.st_nlink == 0) && std::chrono::abs(unchanged_for) > kRotationGrace;

@@ -10,6 +10,8 @@ namespace millrace::detail {
 /// still trust that it has missed nothing that left no trace.
 inline constexpr std::chrono::seconds kRotationGrace{5};
 
+inline constexpr std::size_t kHeadBytes = 1 << 10;
+
 /// The first bytes of a listed file, after any hole. Throws Error if it is no longer at its path.
 std::string head_of(const ListedFile& listed);
 
@@ -79,7 +81,7 @@ class FollowedFile {
   void move_to(const ListedFile& listed, Found found);
   void note_cut() { is_cut_ = true; }
   void note_unlisted() { is_listed_ = false; }
-  void note_superseded() { state_.is_superseded = true; }
+  void set_superseded(bool is_superseded) { state_.is_superseded = is_superseded; }
   bool is_listed() const { return is_listed_; }
 
   /// `earlier` and `later` are its neighbours in its log, or null.

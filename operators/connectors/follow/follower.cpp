@@ -10,6 +10,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ctime>
 #include <thread>
 
 namespace millrace::detail {
@@ -21,6 +22,13 @@ struct FollowedLogs {
 
   MILLRACE_SAVED_FIELDS(FollowedLogs, started, files)
 };
+
+/// The processor time that this thread has used.
+std::chrono::nanoseconds thread_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 /// The first release saved a ReadPosition for its one file, with the inode in `input`.
 FollowedLogs migrate(const ReadPosition& position, const std::string& path, FileTime now) {
@@ -75,10 +83,12 @@ class LogFollower final : public BlockReader {
         context.logger().warning("{}. The job goes on.", gap);
       // What can still be read comes before the error, unless there is no end of it.
       if (has_trouble_lasted(2 * kRotationGrace)) give_up();
+      const std::chrono::nanoseconds work_before = thread_time();
       if (read_some_log(block, bytes)) return true;
+      const Clock::duration pause = pause_after(thread_time() - work_before);
       if (has_trouble_lasted(kPatience)) give_up();
       context.before_blocking();
-      if (!sleep_for(interval_, context.stop_token())) return false;
+      if (!sleep_for(std::chrono::ceil<std::chrono::microseconds>(pause), context.stop_token())) return false;
     }
   }
 
@@ -159,6 +169,12 @@ class LogFollower final : public BlockReader {
     }
   }
 
+  /// However many files there are, an idle job spends only a small share of its time looking at them.
+  Clock::duration pause_after(std::chrono::nanoseconds work) const {
+    constexpr int kTimesAsLong = 200;
+    return std::clamp<Clock::duration>(kTimesAsLong * work, interval_, kRotationGrace / 2);
+  }
+
   void take_first_census() {
     for (take_census(); !counted_at_; take_census()) {
       if (has_trouble_lasted(kPatience)) give_up();
@@ -174,11 +190,9 @@ class LogFollower final : public BlockReader {
 
   void take_census(bool accepts_gaps = false) {
     const Clock::time_point start = Clock::now();
+    const std::chrono::nanoseconds work_before = thread_time();
     const std::vector<ListedFile> listing = list();
-    // However large the folders are, listing them takes a small share of the time.
-    constexpr int kTimesAsLong = 200;
-    census_due_ =
-        start + std::clamp<Clock::duration>(kTimesAsLong * (Clock::now() - start), interval_, kRotationGrace / 2);
+    census_due_ = start + pause_after(thread_time() - work_before);
     try {
       Census census(files_, listing,
                     {is_first_census_, started_, counted_at_ && start - *counted_at_ < kRotationGrace});

@@ -37,21 +37,37 @@ bool starts_with_digit(std::string_view cell) {
   return cell.find_first_of("0123456789") < 2 && cell.find_first_not_of("+-.0123456789") > 0;
 }
 
-/// Whether a cell is like `price` or `pm25`, and not like `$1.50`, `EUR 2` or `Sep 13`, which are values in a wrong
-/// form.
-bool is_name(std::string_view cell) {
-  const auto is_letter = [](char letter) {
-    return absl::ascii_isalpha(static_cast<unsigned char>(letter)) || letter == '_';
-  };
-  if (double number = 0; cell.empty() || parse_setting(cell, number) || means_no_value(cell)) return false;
-  if (!is_letter(cell.front()) && absl::ascii_isascii(static_cast<unsigned char>(cell.front()))) return false;
+/// The letters of any script. Beyond ASCII, it leaves out only the blocks that hold currencies, dashes and other
+/// symbols.
+std::size_t count_letters(std::string_view text) {
+  constexpr std::string_view kSymbolLeads = "\xC2\xE2\xEF";
+  return static_cast<std::size_t>(std::ranges::count_if(text, [=](char byte) {
+    const auto code = static_cast<unsigned char>(byte);
+    return absl::ascii_isalpha(code) || (code >= 0xC0 && kSymbolLeads.find(byte) == kNone);
+  }));
+}
+
+/// Whether a cell is like `price`, `pm2.5` or `Sales 2024`, and not a value in a wrong form, like `$1.50` or `EUR2`.
+bool is_name(std::string_view cell, Kind kind) {
+  constexpr std::size_t kLongestUnit = 3;
+  const std::size_t letters = count_letters(cell);
+  if (double number = 0; letters == 0 || parse_setting(cell, number) || means_no_value(cell)) return false;
+  if (starts_with_digit(cell) || (cell.starts_with('#') && cell.find_first_of("!?") != kNone))
+    return false;  // Or #DIV/0!
   const std::size_t digit = cell.find_first_of("0123456789");
-  return digit == kNone || (is_letter(cell[digit - 1]) && cell.find_first_of(".,:/-", digit) == kNone);
+  if (digit == kNone || (letters > kLongestUnit && kind != Kind::time)) return true;
+  const bool is_currency = digit == kLongestUnit && std::ranges::all_of(cell.substr(0, digit), absl::ascii_isupper);
+  return !is_currency && count_letters(cell.substr(0, digit)) > 0 &&
+         std::string_view(" -/$").find(cell[digit - 1]) == kNone;
 }
 
 bool is_number(const Shape& shape) {
   return shape.kind == Kind::optional ? is_number(*shape.element())
                                       : shape.kind == Kind::integer || shape.kind == Kind::floating;
+}
+
+std::string_view first_cell_of(std::string_view text, char separator) {
+  return text.substr(0, text.find_first_of(std::string{separator, '\r', '\n'}));
 }
 
 class HeaderSearch {
@@ -157,7 +173,7 @@ class HeaderSearch {
     for (std::size_t index = 0; index < std::min(columns_.size(), row.cells.size()); ++index) {
       const Kind kind = columns_[index].shape->kind;
       if (kind != Kind::integer && kind != Kind::floating && kind != Kind::time) continue;
-      if (!is_name(row.cells[index])) return false;
+      if (!is_name(row.cells[index], kind)) return false;
       any = true;
     }
     return any;
@@ -285,6 +301,7 @@ class HeaderSearch {
     layout->header = header.cells;
     while (!layout->header.empty() && layout->header.back().empty()) layout->header.pop_back();
     layout->padded = header.padded;
+    if (header.begin > 0) layout->title = first_cell_of(trimmed(text_), header.separator);
     // In a list of words, one may well be the same as the header.
     const bool is_list_of_words =
         layout->header.size() == 1 && (record_.kind == Kind::map || columns_.front().shape->kind == Kind::text);
@@ -352,18 +369,22 @@ std::size_t CsvLayout::end_of_last(std::string_view text) const {
   return syntax.has_quotes ? RowEnds(syntax.separator).last(text) : Layout::end_of_last(text);
 }
 
-/// It does if the line is as wide as the header, and has none of its names.
+/// It does if the line is as wide as the header, and is neither like that nor like what stood above it.
 bool CsvLayout::goes_on_with(std::string_view line) const try {
+  const bool is_remark = (syntax.comment != 0 && line.starts_with(syntax.comment)) || looks_like_comment(line);
+  if (header.empty() || is_remark || (!title.empty() && first_cell_of(line, syntax.separator) == title)) return false;
   CsvRows rows;
   rows.split_row(line, syntax);
   const CsvRows::Row row = rows[0];
+  std::size_t known_names = 0;
   for (std::size_t index = 0; index < row.size(); ++index) {
     const auto is_same = [cell = row[index].text](const std::string& name) {
       return !name.empty() && same_name(name, cell);
     };
-    if (std::ranges::any_of(header, is_same)) return false;
+    if (index < header.size() && is_same(header[index])) return false;
+    if (std::ranges::any_of(header, is_same)) ++known_names;
   }
-  return !header.empty() && row.size() >= std::min(fewest_cells, names.size());
+  return 2 * known_names <= row.size() && row.size() >= std::min(fewest_cells, names.size());
 } catch (const MalformedRecord&) {
   return true;  // A quoted cell goes on in the next line, as it hardly would in a header.
 }

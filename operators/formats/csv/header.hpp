@@ -21,6 +21,7 @@ struct CsvLayout final : Layout {
   CsvSyntax syntax;
   NumberStyle numbers;
   std::vector<std::string> header;    ///< Its cells, if the file has one.
+  std::string title;                  ///< The first cell of the file, if that is above the header.
   std::vector<std::string> names;     ///< Of each cell of a row.
   std::vector<std::size_t> cell_for;  ///< For each of the record's columns.
   std::size_t fewest_cells = 0;       ///< Those of a row after these are unused, and may be missing.

@@ -6,10 +6,26 @@
 #include <millrace/operators/formats/layout.hpp>
 #include <millrace/operators/formats/values.hpp>
 
+#include <absl/strings/ascii.h>
+
 #include <array>
+#include <utility>
 
 namespace millrace::detail {
 namespace {
+
+/// Files that have been joined may differ in their quotes, their padding and their letter case.
+bool repeats_header(std::string_view row, std::string_view header) {
+  const auto next = [](std::string_view& text) {
+    while (text.starts_with('"') || text.starts_with(' ')) text.remove_prefix(1);
+    if (text.empty()) return -1;
+    return int{absl::ascii_tolower(static_cast<unsigned char>(std::exchange(text, text.substr(1)).front()))} & 0xFF;
+  };
+  for (int letter = 0; (letter = next(header)) == next(row);) {
+    if (letter < 0) return true;
+  }
+  return false;
+}
 
 bool is_skipped(std::string_view row, const CsvSyntax& syntax) {
   const auto is_blank = [&syntax](char letter) {
@@ -17,7 +33,7 @@ bool is_skipped(std::string_view row, const CsvSyntax& syntax) {
                                       : letter == ' ' || letter == '\t' || letter == '\r';
   };
   if (row.starts_with(kByteOrderMark)) row.remove_prefix(kByteOrderMark.size());
-  if (std::ranges::all_of(row, is_blank) || row == syntax.header) return true;
+  if (std::ranges::all_of(row, is_blank) || (!syntax.header.empty() && repeats_header(row, syntax.header))) return true;
   // A comment whose quote has swallowed later rows is left to be reported.
   return syntax.comment != 0 && row.starts_with(syntax.comment) && row.find('\n') == std::string_view::npos;
 }
@@ -56,9 +72,10 @@ void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_
 }
 
 [[gnu::flatten]] void CsvRows::split_block(PaddedText block, const CsvSyntax& syntax) {
+  const auto initial = static_cast<unsigned char>(syntax.header[syntax.header.starts_with('"') ? 1 : 0]);
   std::array<bool, 256> needs_a_look{};  // By a row's first byte.
-  for (const char first :
-       {' ', '\t', '\r', '\n', '#', syntax.separator, syntax.comment, syntax.header[0], kByteOrderMark[0]})
+  for (const char first : {' ', '\t', '\r', '\n', '#', syntax.separator, syntax.comment, '"',
+                           absl::ascii_tolower(initial), absl::ascii_toupper(initial), kByteOrderMark[0]})
     needs_a_look[static_cast<unsigned char>(first)] = true;
   has_hash_rows_ = false;
   texts_.clear();
