@@ -34,6 +34,11 @@ std::uint64_t OperatorMetrics::counter(const std::string& counter_name) const {
   return sum;
 }
 
+std::string OperatorMetrics::trouble() const {
+  const auto troubled = std::ranges::find_if(subtasks, [](const auto& subtask) { return !subtask.trouble.empty(); });
+  return troubled == subtasks.end() ? std::string() : troubled->trouble;
+}
+
 const OperatorMetrics& JobResult::at(std::string_view operator_name) const {
   std::vector<std::string_view> names;
   for (const OperatorMetrics& metrics : operators) {

@@ -50,13 +50,14 @@ struct SubtaskMetrics {
   std::uint64_t state_bytes = 0;         ///< What strings and containers own is estimated from a sample.
   std::optional<Timestamp> watermark{};  ///< Timestamp::max() once its input has ended.
   std::optional<std::uint64_t> lag{};    ///< For Kafka: the offsets that its partitions have and it has not read.
+  std::string trouble{};                 ///< Why it cannot work for now, if it says so. See TroubleReporter.
 
   std::map<std::string, std::uint64_t> counters{};  ///< These three are the function's own.
   std::map<std::string, double> gauges{};
   std::map<std::string, Distribution> histograms{};
 
   MILLRACE_SAVED_FIELDS(SubtaskMetrics, records_in, records_out, malformed, late, unmatched, bytes_sent, busy, idle,
-                        held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges, histograms)
+                        held_back, queue_fill, keys, state_bytes, watermark, lag, trouble, counters, gauges, histograms)
 };
 
 /// An edge of the job's graph.
@@ -94,6 +95,9 @@ struct OperatorMetrics {
 
   /// One of its function's own counters. 0 if it has made none of that name.
   std::uint64_t counter(const std::string& counter_name) const;
+
+  /// The trouble of its first subtask that reports any, or nothing.
+  std::string trouble() const;
 };
 
 /// A job's checkpoints. All is zero if it takes none.

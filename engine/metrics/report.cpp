@@ -102,6 +102,7 @@ void add_helper(const std::vector<Reading>& helper, OperatorMetrics& metrics) {
     subtask.busy += helper[index].metrics.busy;
     subtask.bytes_sent += helper[index].metrics.bytes_sent;
     subtask.queue_fill = std::max(subtask.queue_fill, helper[index].metrics.queue_fill);
+    if (subtask.trouble.empty()) subtask.trouble = helper[index].metrics.trouble;
   }
 }
 

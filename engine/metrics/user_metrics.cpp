@@ -53,6 +53,11 @@ HistogramMetric UserMetrics::histogram(const std::string& name, std::vector<doub
   return histogram;
 }
 
+void UserMetrics::show(TroubleReporter reporter) {
+  const std::lock_guard lock(mutex_);
+  trouble_ = std::move(reporter);
+}
+
 void UserMetrics::absorb(const UserMetrics& other) {
   const std::scoped_lock lock(mutex_, other.mutex_);
   for (const auto& [name, counter] : other.counters_) {
@@ -69,6 +74,7 @@ void UserMetrics::report(SubtaskMetrics& metrics) const {
   for (const auto& [name, counter] : counters_) metrics.counters[name] = counter.value();
   for (const auto& [name, gauge] : gauges_) metrics.gauges[name] = gauge.value();
   for (const auto& [name, histogram] : histograms_) metrics.histograms[name] = histogram.value();
+  metrics.trouble = trouble_.cause();
 }
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 // used from any thread, and stays valid after the job. One that is default-constructed counts where nobody looks.
 
 #include <millrace/engine/metrics/job_result.hpp>
+#include <millrace/engine/metrics/trouble.hpp>
 
 #include <atomic>
 #include <memory>
@@ -67,6 +68,9 @@ class UserMetrics {
   GaugeMetric gauge(const std::string& name);
   HistogramMetric histogram(const std::string& name, std::vector<double> bounds);
 
+  /// Shows what `reporter` says from now on, in place of the one before.
+  void show(TroubleReporter reporter);
+
   /// Goes on from an instance that has stopped. One that is the first to be absorbed keeps its handles alive.
   void absorb(const UserMetrics& other);
   void report(SubtaskMetrics& metrics) const;
@@ -76,6 +80,7 @@ class UserMetrics {
   std::map<std::string, CounterMetric> counters_;
   std::map<std::string, GaugeMetric> gauges_;
   std::map<std::string, HistogramMetric> histograms_;
+  TroubleReporter trouble_;
 };
 
 }  // namespace detail

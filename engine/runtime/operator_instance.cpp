@@ -78,6 +78,7 @@ void OperatorInstance::seat(const Plan& plan, NodeId id, SubtaskPlace& place, Jo
   counters_ = &counters[id][index];
   counters_->watermark.set(kStartOfTime);
   counters_->flow.set(Flow::active);
+  counters_->user.show(trouble_);
   shows_input_time_ = step.follows_time() && !step.node.time.assigns;
   logger_ = job_.logger().named(fmt::format("{} {}/{}", name_, index + 1, step.parallelism));
   site_.emplace(FaultSite{.subtask = place, .step = step, .source = dynamic_cast<Source*>(operator_.get())});
@@ -377,6 +378,7 @@ void OperatorInstance::close(Publications& publications) noexcept {
   const StateSpec* const state = step_->node.make_operator.state();
   if (!job_.cues().suspending && (job_.halted() || (state != nullptr && state->is_keyed()))) operator_.reset();
   meter_.release();
+  counters_->user.show({});
   if (follows_clock_) job_.settings().clock->unsubscribe(this);
   if (end_ == End::cut_short) publications_.outputs.clear();
   publications.absorb(std::move(publications_));

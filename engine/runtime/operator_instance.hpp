@@ -85,6 +85,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   HistogramMetric histogram(const std::string& name, std::vector<double> bounds) override {
     return counters_->user.histogram(name, std::move(bounds));
   }
+  TroubleReporter trouble() override { return trouble_; }
   void on_success(std::function<void()> publish) override { publications_.outputs.push_back(std::move(publish)); }
   void hold_back() override { publications_.held_back = true; }
   void on_delivered(std::function<void()> commit) override { publications_.commits.push_back(std::move(commit)); }
@@ -150,6 +151,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool is_closed_ = false;
   StateMeter meter_{job_.state_budget(), name_};
   Logger logger_;
+  TroubleReporter trouble_;
   std::optional<FaultSite> site_;
   Cursor cursor_;
   std::deque<Outlet> outlets_;

@@ -52,6 +52,10 @@ class RuntimeContext {
   /// `bounds` are the greatest values of its buckets, in ascending order. One more bucket takes the rest.
   virtual HistogramMetric histogram(const std::string& name, std::vector<double> bounds) = 0;
 
+  /// For a source or a sink that keeps trying while its server is down, to say so in the metrics. What it has reported
+  /// ends when it is closed.
+  virtual TroubleReporter trouble() = 0;
+
   /// Has checkpoints save `variable`, a member of the function, and sets it now if the job is being restored. Returns
   /// whether it did. Call it in open(). The operator's parallelism then cannot change; with the next two, it can.
   template <class T>

@@ -159,6 +159,32 @@ TEST_P(Metrics, AFunctionsOwnOutliveRescales) {
   }
 }
 
+/// A sink that hands its reporter to the test.
+struct Troubled {
+  void open(RuntimeContext& context) const { reporter->set_value(context.trouble()); }
+  void operator()(std::int64_t /*number*/) const {}
+
+  std::promise<TroubleReporter>* reporter;
+};
+
+TEST_P(Metrics, ShowASinksTroubleUntilItIsOverOrTheSinkIsClosed) {
+  std::promise<TroubleReporter> opened;
+  const PushSource<std::int64_t> source;
+  env.from_source(source).sink_to(Troubled{&opened}).set_parallelism(1).name("store");
+  const Job job = env.execute_async();
+  const TroubleReporter trouble = opened.get_future().get();
+  EXPECT_EQ(job.metrics().at("store").trouble(), "");
+  trouble.report("the store is down");
+  job.rescale(3);
+  EXPECT_EQ(job.metrics().at("store").trouble(), "the store is down");
+  trouble.clear();
+  EXPECT_EQ(job.metrics().at("store").trouble(), "");
+  source.close();
+  job.wait();
+  trouble.report("the store is down again");
+  EXPECT_EQ(job.metrics().at("store").trouble(), "");
+}
+
 TEST(JobMetrics, RefuseAHistogramWithUnsortedBounds) {
   struct Unsorted {
     static void open(RuntimeContext& context) { context.histogram("sizes", {2, 1}); }
