@@ -169,13 +169,13 @@ class Environment {
   /// counts as endless unless it has a member `bool bounded() const` that says otherwise.
   template <class T = void, class Given>
   auto from_source(Given source) {
-    return call_source<T>(std::move(source), false, detail::kDefaultMaxAhead);
+    return call_source<T>(std::move(source), false, std::nullopt);
   }
 
   /// Likewise, for a source that gives the stream event time, with `out.emit_at(time, ...)` and
-  /// `out.emit_watermark(time)`. A time more than `max_ahead` after the clock is an error.
+  /// `out.emit_watermark(time)`. A time more than `max_ahead` after the clock is an error, as in Watermarks.
   template <class T = void, class Given>
-  auto from_timed_source(Given source, Duration max_ahead = detail::kDefaultMaxAhead) {
+  auto from_timed_source(Given source, std::optional<Duration> max_ahead = std::nullopt) {
     return call_source<T>(std::move(source), true, max_ahead);
   }
 
@@ -240,7 +240,7 @@ class Environment {
   }
 
   template <class T, class Given>
-  auto call_source(Given source, bool timed, Duration max_ahead) {
+  auto call_source(Given source, bool timed, std::optional<Duration> max_ahead) {
     using F = detail::FunctionOf<Given>;
     constexpr bool kFits = requires {
       requires !std::is_void_v<T> && (std::same_as<std::invoke_result_t<F&, SourceContext<T>&>, bool> ||
@@ -255,7 +255,7 @@ class Environment {
       detail::check_output<void*, T>();
       return add_source<T>(
           {.kind = "from_source",
-           .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held), max_ahead.count()),
+           .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held), max_ahead),
            .width = std::copy_constructible<Given> ? detail::Width::one : detail::Width::exactly_one,
            .order = detail::Order::by_subtask,
            .own_thread = true,

@@ -133,7 +133,8 @@ class TimeJoin
                                  .handles_ticks = true,
                                  .requires_event_time = true,
                                  .judges = true,
-                                 .fails_on_late = late_.policy.fails()}};
+                                 .fails_on_late = late_.policy.fails(),
+                                 .drops_late = late_.policy.discards()}};
       if constexpr (kAsOf) {
         node.make_operator = detail::factory_for<detail::AsOfJoin<K, Left, Right, KeyOf, kOuter, F>>(
             std::move(function), both_.key_function(), late_.policy);

@@ -17,6 +17,7 @@ Node window_node(const char* kind, OperatorFactory make, const WindowTraits& tra
                    .requires_event_time = judges,
                    .judges = judges,
                    .fails_on_late = judges && traits.fails_on_late,
+                   .drops_late = judges && traits.drops_late,
                    .sees_every_watermark = traits.has_trigger}};
 }
 

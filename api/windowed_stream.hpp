@@ -16,6 +16,7 @@ struct WindowTraits {
   bool is_whole_stream;
   bool has_trigger;
   bool fails_on_late;
+  bool drops_late;
 };
 
 Node window_node(const char* kind, OperatorFactory make, const WindowTraits& traits);
@@ -169,7 +170,8 @@ class WindowedStream
 
   template <class Out>
   DataStream<Out> add_operator(const detail::Stream& input, const char* kind, detail::OperatorFactory make) const {
-    detail::WindowTraits traits{windows_.domain, false, kWholeStream, !kFiresAtEnd, late_.policy.fails()};
+    detail::WindowTraits traits{windows_.domain,        false, kWholeStream, !kFiresAtEnd, late_.policy.fails(),
+                                late_.policy.discards()};
     if constexpr (kFixed) traits.is_global = windows_.kind == FixedWindows::Kind::global;
     const detail::Stream results =
         input.then(detail::window_node(kind, std::move(make), traits), detail::kRecordType<Out>);

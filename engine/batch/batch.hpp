@@ -59,7 +59,8 @@ struct ColumnSet {
 struct Tick {
   enum class Kind : std::uint8_t {
     watermark,  ///< `value` is the watermark. It also ends idleness, so it may repeat the one before.
-    idle,       ///< The stream has nothing to say for now, and should not hold time back.
+    idle,       ///< The stream has nothing to say for now, and should not hold time back. If another input wakes,
+                ///< it counts again for `value` milliseconds.
 
     // From a source to with_event_time(). `value` names one of the ordered inputs that the subtask reads.
     partition,        ///< It exists, and the records that follow are its.
@@ -68,6 +69,11 @@ struct Tick {
     file,  ///< The records that follow are this file's, and more files will come.
     last_file,
     resumed,  ///< The job has been restored or rescaled, and its watermarks must be said again.
+
+    // Checkpoints hold these numbers, so new kinds go last.
+    woke,            ///< The stream was idle, and has input again.
+    partition_busy,  ///< It has something to read, or may have.
+    quiet_as_of,     ///< `value` is the processing time at which the next `partition_quiet` ticks were true.
   };
 
   Row before = 0;

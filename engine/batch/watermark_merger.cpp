@@ -13,15 +13,43 @@ void WatermarkMerger::raise(std::size_t track, Millis watermark, Row before, std
   Track& own = tracks_[track];
   // A turn's watermarks know nothing of earlier turns, so many of them are old news.
   const bool matters = own.state == State::idle || idle_ || (watermark > own.watermark && own.watermark <= merged_);
-  own = {std::max(own.watermark, watermark), State::active};
+  own.watermark = std::max(own.watermark, watermark);
+  own.state = State::active;
   if (matters) update(before, out);
 }
 
-void WatermarkMerger::make_idle(std::size_t track, Row before, std::vector<Tick>& out) {
+void WatermarkMerger::make_idle(std::size_t track, Millis grace, Row before, std::vector<Tick>& out) {
+  tracks_[track].grace = grace;
   tracks_[track].state = State::idle;
   // Said again each time: a subtask that sees only some of the turns may have missed the input's waking.
   idle_ = false;
   update(before, out);
+}
+
+void WatermarkMerger::wake(std::size_t track, Row before, std::vector<Tick>& out) {
+  // With one track, this may be a subtask that sees only some of the turns, and has missed the input's going idle.
+  if (idle_ || tracks_.size() == 1) out.push_back({before, Tick::Kind::woke});
+  if (!is_in_grace_) {
+    for (Track& other : tracks_)
+      other.is_in_grace = &other != &tracks_[track] && other.state == State::idle && other.grace > 0;
+    is_in_grace_ = std::ranges::any_of(tracks_, &Track::is_in_grace);
+    grace_start_.reset();
+  }
+  raise(track, kStartOfTime, before, out);
+}
+
+std::optional<Millis> WatermarkMerger::follow_clock(Millis now, Row before, std::vector<Tick>& out) {
+  const Millis start = grace_start_.value_or(now);
+  grace_start_ = start;
+  std::optional<Millis> next;
+  for (Track& track : tracks_) {
+    const Millis end = shifted(start, track.grace);
+    track.is_in_grace = track.is_in_grace && now < end;
+    if (track.is_in_grace) next = std::min(next.value_or(end), end);
+  }
+  is_in_grace_ = next.has_value();
+  update(before, out);
+  return next;
 }
 
 void WatermarkMerger::end(std::size_t track, Row before, std::vector<Tick>& out) {
@@ -31,7 +59,11 @@ void WatermarkMerger::end(std::size_t track, Row before, std::vector<Tick>& out)
 
 void WatermarkMerger::repeat(Row before, std::vector<Tick>& out) const {
   if (merged_ != kStartOfTime) out.push_back({before, Tick::Kind::watermark, merged_});
-  if (idle_) out.push_back({before, Tick::Kind::idle});
+  if (idle_) out.push_back(idle_tick(before));
+}
+
+Tick WatermarkMerger::idle_tick(Row before) const {
+  return {before, Tick::Kind::idle, std::ranges::max(tracks_, {}, &Track::grace).grace};
 }
 
 void WatermarkMerger::update(Row before, std::vector<Tick>& out) {
@@ -39,16 +71,16 @@ void WatermarkMerger::update(Row before, std::vector<Tick>& out) {
   Millis greatest_idle = kStartOfTime;
   bool any_active = false;
   for (const Track& track : tracks_) {
-    if (track.state == State::active) least_active = std::min(least_active, track.watermark);
+    if (track.counts()) least_active = std::min(least_active, track.watermark);
     if (track.state == State::idle) greatest_idle = std::max(greatest_idle, track.watermark);
-    any_active = any_active || track.state == State::active;
+    any_active = any_active || track.counts();
   }
   // What operators emit at the end of their input is still to come, so downstream must not go ahead without them.
   if (std::ranges::all_of(tracks_, [](const Track& track) { return track.state == State::ended; })) return;
   const Millis watermark = std::max(merged_, any_active ? least_active : greatest_idle);
   const bool announced = watermark > merged_ || (idle_ && any_active);
   if (announced) out.push_back({before, Tick::Kind::watermark, watermark});
-  if (!any_active && (announced || !idle_)) out.push_back({before, Tick::Kind::idle});
+  if (!any_active && (announced || !idle_)) out.push_back(idle_tick(before));
   merged_ = watermark;
   idle_ = !any_active;
 }
@@ -65,7 +97,9 @@ void WatermarkMerger::merge(Batch& batch, std::size_t track) {
     if (tick.kind == Tick::Kind::watermark) {
       raise(track, tick.value, tick.before, scratch_);
     } else if (tick.kind == Tick::Kind::idle) {
-      make_idle(track, tick.before, scratch_);
+      make_idle(track, tick.value, tick.before, scratch_);
+    } else if (tick.kind == Tick::Kind::woke) {
+      wake(track, tick.before, scratch_);
     } else {
       scratch_.push_back(tick);
     }

@@ -35,6 +35,12 @@ class OutputClosed : public Error {
 
 namespace detail {
 
+/// A record shows that its whole input is being misread. Neither skip_malformed() nor malformed_to() passes over it.
+class InputRefused : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Throws an Error that says what could not be done, why according to errno, and what to do about it.
 [[noreturn]] void throw_io_error(std::string_view action, std::string_view name);
 

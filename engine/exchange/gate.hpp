@@ -67,6 +67,8 @@ class Gate {
   /// Adds the ticks that follow from inputs having ended while others go on.
   void note_ended_inputs(std::vector<Tick>& ticks);
 
+  WatermarkMerger& watermarks() { return watermarks_; }
+
   /// Returns the parcel that peek() gave.
   void give_back(Parcel& parcel);
 

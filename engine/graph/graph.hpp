@@ -75,6 +75,7 @@ struct TimeRole {
   bool requires_event_time = false;
   bool judges = false;  ///< Decides whether records are late.
   bool fails_on_late = false;
+  bool drops_late = false;
   bool sees_every_watermark = false;  ///< Could tell if two in a row were merged.
 
   // For with_event_time().

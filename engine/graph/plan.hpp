@@ -35,6 +35,7 @@ struct TimeNeeds {
   bool time = false;
   bool own_watermarks = false;
   bool every_watermark = false;
+  bool drops_late = false;
 };
 
 /// The id of a step that the compiler has added. It has no state.

@@ -67,11 +67,13 @@ void pass_needs_upstream(Plan& plan, Step& step) {
   const bool through = !step.node.ends_event_time();
   step.input_needs = {.time = role.reads || (through && step.output_needs.time),
                       .own_watermarks = role.judges || (through && step.output_needs.own_watermarks),
-                      .every_watermark = role.sees_every_watermark || (through && step.output_needs.every_watermark)};
+                      .every_watermark = role.sees_every_watermark || (through && step.output_needs.every_watermark),
+                      .drops_late = role.drops_late || (through && !role.assigns && step.output_needs.drops_late)};
   for (const Link& link : step.links) {
     TimeNeeds& needs = plan.steps[link.edge.from].output_needs;
     needs = {needs.time || step.input_needs.time, needs.own_watermarks || step.input_needs.own_watermarks,
-             needs.every_watermark || step.input_needs.every_watermark};
+             needs.every_watermark || step.input_needs.every_watermark,
+             needs.drops_late || step.input_needs.drops_late};
   }
 }
 

@@ -8,6 +8,7 @@
 #include <millrace/engine/runtime/cues.hpp>
 #include <millrace/engine/runtime/settings.hpp>
 #include <millrace/engine/runtime/state_budget.hpp>
+#include <millrace/engine/runtime/watermark_leaps.hpp>
 
 #include <atomic>
 #include <condition_variable>
@@ -76,6 +77,7 @@ class JobControl {
   const JobSettings& settings() const { return settings_; }
   const Logger& logger() const { return logger_; }
   Alignment& alignment() { return alignment_; }
+  WatermarkLeaps& watermark_leaps() { return watermark_leaps_; }
   StateBudget& state_budget() { return state_budget_; }
   Cues& cues() { return cues_; }
   const Cues& cues() const { return cues_; }
@@ -163,6 +165,7 @@ class JobControl {
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Relay* relay_ = nullptr;
   Alignment alignment_;
+  WatermarkLeaps watermark_leaps_;
   StateBudget state_budget_{settings_.state_limit};
   alignas(64) std::atomic<bool> halted_{false};
   std::atomic<Request> request_{Request::none};

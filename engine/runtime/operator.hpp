@@ -13,6 +13,8 @@
 
 namespace millrace::detail {
 
+class WatermarkLeaps;
+
 /// Follows a source's records through the job. The last copy is destroyed once every sink has made their results safe,
 /// or the job has halted.
 using Receipt = std::shared_ptr<const void>;
@@ -68,8 +70,12 @@ class OperatorContext : public RuntimeContext {
   /// heed that.
   virtual bool tracks_parts() const = 0;
 
-  /// For with_event_time(): whether its source has nothing to read, and nothing from it is waiting.
+  /// For with_event_time(): whether its source has nothing to read and no trouble, and nothing from it is waiting.
   virtual bool input_is_quiet() const = 0;
+
+  /// For an operator that gives event time: whether a window or a join drops the records that its watermarks make late.
+  virtual bool feeds_drop_late() const = 0;
+  virtual WatermarkLeaps& watermark_leaps() = 0;
 
   /// For with_event_time(): where a partition's watermark stands, or nothing if it should hold no other back.
   virtual void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) = 0;

@@ -142,6 +142,7 @@ void OperatorInstance::tolerate(Work&& work, BytesOf&& bytes_of) {
     } catch (const std::exception& error) {
       const Row row = cursor_.row;
       if (row >= Cursor::kFirstLabel || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;
+      if (dynamic_cast<const InputRefused*>(&error) != nullptr) throw;
       if (step_->node.on_malformed == OnMalformed::divert) {
         outlets_[step_->node.dead_letter_port].emit<DeadLetter>(
             Bytes(bytes_of(row)), escape_invalid_utf8(site_->position(row)), escape_invalid_utf8(error.what()));
@@ -319,7 +320,7 @@ void OperatorInstance::wake_at_processing_time(Millis time) {
 
 bool OperatorInstance::input_is_quiet() const {
   return !place_->has_input() && std::ranges::none_of(source_counters_, [](const Counters& source) {
-    return source.has_work.load(std::memory_order_relaxed);
+    return source.has_work.load(std::memory_order_relaxed) || !source.read().metrics.trouble.empty();
   });
 }
 

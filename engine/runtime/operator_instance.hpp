@@ -57,6 +57,9 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   Counters& counters() override { return *counters_; }
   Source& source() { return static_cast<Source&>(*operator_); }
 
+  Millis processing_time() const override;
+  void wake_at_processing_time(Millis time) override;
+
   /// Ends the operator's input, which is `stage_end` at the head of the chain. Call it upstream first.
   End finish(End stage_end);
 
@@ -96,10 +99,10 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   KeyedState* keyed_state() const override { return keyed_state_; }
   void set_keyed_state(KeyedState& state) override { keyed_state_ = &state; }
   bool input_has_event_time() const override { return step_->has_timed_input(); }
-  Millis processing_time() const override;
-  void wake_at_processing_time(Millis time) override;
   bool tracks_parts() const override { return step_->announces_parts || step_->by_partition; }
   bool input_is_quiet() const override;
+  bool feeds_drop_late() const override { return step_->output_needs.drops_late; }
+  WatermarkLeaps& watermark_leaps() override { return job_.watermark_leaps(); }
   void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) override;
   void blame_input_record(std::uint64_t number) override;
   void wake_at(Clock::time_point time) override { place_->wake_time = std::min(place_->wake_time, time); }

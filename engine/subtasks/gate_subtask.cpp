@@ -7,9 +7,14 @@ GateSubtask::GateSubtask(JobControl& job, Worker::Seat& seat, int index, const R
   place().has_input = [this] { return gate_.peek() != nullptr; };
 }
 
-bool GateSubtask::pass_on_ended_inputs() {
+/// Time moves on when an input has ended, or an idle one has had its grace period.
+bool GateSubtask::pass_on_silent_inputs() {
   only_ticks_.clear();
   gate_.note_ended_inputs(only_ticks_.ticks);
+  if (gate_.watermarks().is_in_grace()) {
+    const std::optional<Millis> next = gate_.watermarks().follow_clock(head().processing_time(), 0, only_ticks_.ticks);
+    if (next) head().wake_at_processing_time(*next);
+  }
   if (only_ticks_.empty()) return false;
   head().accept(only_ticks_);
   return true;
@@ -38,7 +43,7 @@ Progress GateSubtask::feed() {
     if (is_barrier_raised() && gate_.pass_barrier()) return pass_barrier();
     const End end = gate_.end();
     if (end != End::open) return finish(end);
-    if (pass_on_ended_inputs()) send_everything();
+    if (pass_on_silent_inputs()) send_everything();
     return Progress::idle;
   }
 
@@ -51,7 +56,7 @@ Progress GateSubtask::feed() {
     read(*parcel);
     parcel = --parcels_left > 0 && has_room() ? gate_.peek() : nullptr;
   } while (parcel != nullptr);
-  pass_on_ended_inputs();
+  pass_on_silent_inputs();
   send_everything();
   pace(records, Clock::now() - start);
   return Progress::worked;

@@ -17,7 +17,7 @@ class GateSubtask final : public Subtask {
   Progress feed() override;
   double queue_fill() const override { return gate_.fill(); }
   void read(Parcel& parcel);
-  bool pass_on_ended_inputs();
+  bool pass_on_silent_inputs();
 
   Gate gate_;
   Batch only_ticks_;

@@ -6,6 +6,7 @@
 #include <millrace/operators/time/time_bound.hpp>
 
 #include <chrono>
+#include <optional>
 
 namespace millrace {
 
@@ -25,13 +26,14 @@ enum class InputStatus : std::uint8_t {
 template <class T>
 class SourceContext : public Collector<T> {
  public:
-  SourceContext(detail::OperatorContext& context, detail::Millis max_ahead)
-      : Collector<T>(context.outlet()), context_(context), bound_(max_ahead) {}
+  SourceContext(detail::OperatorContext& context, std::optional<Duration> max_ahead)
+      : Collector<T>(context.outlet()), context_(context), bound_(max_ahead, context) {}
 
   /// For from_timed_source(): emits a record with its event time. Throws MalformedRecord if that is too far ahead.
   template <class... Arguments>
   void emit_at(Timestamp time, Arguments&&... arguments) {
     bound_.check(detail::to_millis(time), context_);
+    wake_if_idle();
     context_.cursor().label({.timestamp = detail::to_millis(time)});
     this->emit(std::forward<Arguments>(arguments)...);
     context_.cursor().row = detail::Cursor::kNoRow;
@@ -39,18 +41,31 @@ class SourceContext : public Collector<T> {
 
   /// Promises that no later record has this time or an earlier one.
   void emit_watermark(Timestamp watermark) {
+    wake_if_idle();
     watermark_ = std::max(watermark_, detail::to_millis(watermark));
     context_.emit_tick(detail::Tick::Kind::watermark, detail::to_millis(watermark));
   }
 
-  /// Stops this input from holding time back, until its next record or watermark.
-  void mark_idle() { context_.emit_tick(detail::Tick::Kind::idle, 0); }
+  /// Stops this input from holding time back, until its next record or watermark. When another idle input wakes, this
+  /// one counts again for `grace`, in case it is about to wake too.
+  void mark_idle(Duration grace = std::chrono::seconds(1)) {
+    is_idle_ = true;
+    context_.emit_tick(detail::Tick::Kind::idle, detail::checked_span(grace, 0, "the grace period"));
+  }
 
  private:
   template <class, class>
   friend class detail::FunctionSource;
 
+  void wake_if_idle() {
+    if (!is_idle_) [[likely]]
+      return;
+    is_idle_ = false;
+    context_.emit_tick(detail::Tick::Kind::woke, 0);
+  }
+
   detail::OperatorContext& context_;
+  bool is_idle_ = false;
   detail::Millis watermark_ = detail::kStartOfTime;
   detail::TimeBound bound_;
 };
@@ -82,7 +97,7 @@ template <class T, class F>
 class FunctionSource final : public FunctionOperator<F, Source> {
  public:
   template <class Make>
-  FunctionSource(OperatorContext& context, const Make& make, Millis max_ahead)
+  FunctionSource(OperatorContext& context, const Make& make, std::optional<Duration> max_ahead)
       : FunctionOperator<F, Source>(context, make), out_(context, max_ahead) {}
 
   Source::Taken take(Row records) override {

@@ -23,7 +23,7 @@ class EventTime final : public Operator {
       : context_(context),
         time_of_(make()),
         watermarks_(std::move(watermarks)),
-        bound_(watermarks_.rules.max_ahead),
+        bound_(watermarks_.rules.max_ahead, context),
         keeper_(context, watermarks_.rules) {}
 
   void process(Batch& batch) override {

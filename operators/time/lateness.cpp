@@ -1,6 +1,7 @@
 #include <millrace/operators/time/lateness.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/runtime/watermark_leaps.hpp>
 
 namespace millrace::detail {
 
@@ -11,7 +12,19 @@ void throw_late(const std::string& record, Millis time, Millis watermark) {
       record, to_text(to_timestamp(time)), to_text(to_timestamp(watermark)));
 }
 
-void count_late(OperatorContext& context, std::uint64_t records) {
+void LateCounter::add(std::uint64_t records, Millis time, Millis watermark, OperatorContext& context) {
+  const std::uint64_t before = std::exchange(watermark_, watermark) == watermark ? run_ : 0;
+  run_ = before + records;
+  if (before < long_run_ && run_ >= long_run_) {
+    if (const std::optional<std::string> record = context.watermark_leaps().take(time, watermark)) {
+      long_run_ *= 2;
+      context.logger().warning(
+          "records such as one of {} are late, since the watermark was moved to {} by {}. If that time is wrong, "
+          "correct "
+          "the input or its time.zone.",
+          to_text(to_timestamp(time)), to_text(to_timestamp(watermark)), *record);
+    }
+  }
   Counters& counters = context.counters();
   counters.late.add(records);
   if (counters.warned_of_lateness || counters.late.get() < 100 || counters.late.get() < counters.records_in.get() / 2)

@@ -1,5 +1,7 @@
 #include <millrace/operators/time/watermark_keeper.hpp>
 
+#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/runtime/watermark_leaps.hpp>
 #include <millrace/engine/vectors/kernels.hpp>
 #include <millrace/operators/time/saved_time.hpp>
 
@@ -25,7 +27,7 @@ WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules&
   if (by_partition_) return;
   track_for(0);
   report_alignment(false);
-  if (rules_.idle_timeout) context_.wake_at_processing_time(silences_.front().since + *rules_.idle_timeout);
+  if (rules_.idle_timeout) look_again(silences_.front().since);
 }
 
 void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
@@ -35,6 +37,8 @@ void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
   for_each_stretch(
       batch, [&](Row begin, Row end) { raise_over(batch, begin, end, proposals, lag); },
       [this](const Tick& tick) { on_tick(tick); });
+  // Only partitions have a grace period here, and their source reports on them often.
+  if (merger_.is_in_grace()) merger_.follow_clock(context_.processing_time(), batch.size(), ticks_);
   batch.ticks.swap(ticks_);
   if (by_partition_) show_slowest_partition();
   report_alignment(false);
@@ -43,48 +47,62 @@ void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
 void WatermarkKeeper::show_slowest_partition() {
   const auto slowest = std::ranges::min_element(tracks_, {}, [this](const auto& entry) {
     const std::size_t track = entry.second;
-    return std::pair(merger_.is_idle(track) || merger_.has_ended(track), merger_.watermark_of(track));
+    return std::pair(!merger_.holds_time_back(track), merger_.watermark_of(track));
   });
   if (slowest != tracks_.end()) context_.counters().slowest_partition.set(slowest->first);
 }
 
 void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis* proposals, Millis lag) {
-  if (rules_.idle_timeout) silences_[track_] = {context_.processing_time()};
-  if (merger_.is_idle(track_)) {
-    merger_.raise(track_, kStartOfTime, begin, ticks_);
-    if (rules_.idle_timeout && !by_partition_)
-      context_.wake_at_processing_time(silences_.front().since + *rules_.idle_timeout);
-  }
+  note_activity(track_, begin);
   if (rules_.from_source) return;
   Millis watermark = rules_.per_file ? place_.file_watermark : merger_.watermark_of(track_);
   Millis* const own = context_.tracks_parts() ? batch.columns.own_watermarks.data() : nullptr;
   const auto first_above = kernels().first_above;
+  // A leap is described only if a record is behind it, or the next batch's might be.
+  Row leap = end;
   for (Row row = begin; row < end;) {
     const Row first = row;
-    if (const Millis limit = shifted(watermark, lag); proposals[row] <= limit)
+    if (const Millis limit = shifted(watermark, lag); proposals[row] <= limit) {
+      if (leap != end && batch.columns.timestamps[row] <= watermark) {
+        note_leap(batch, leap, proposals[leap] - lag);
+        leap = end;
+      }
       row += static_cast<Row>(first_above({proposals + row, proposals + end}, limit));
+    }
     if (own != nullptr) std::fill(own + first, own + std::min(row + 1, end), watermark);
     if (row == end) break;
+    if (proposals[row] - lag > watermark + WatermarkLeaps::kLongestStep) leap = row;
     watermark = proposals[row++] - lag;
     if (!place_.more_files) merger_.raise(track_, watermark, row, ticks_);
   }
+  if (leap != end) note_leap(batch, leap, proposals[leap] - lag);
   place_.file_watermark = watermark;
+}
+
+void WatermarkKeeper::note_leap(Batch& batch, Row row, Millis watermark) {
+  context_.watermark_leaps().add(watermark,
+                                 fmt::format("record {}, whose time is {}", excerpt(batch.type().describe(batch, row)),
+                                             to_text(to_timestamp(batch.columns.timestamps[row]))));
 }
 
 void WatermarkKeeper::on_tick(const Tick& tick) {
   using enum Tick::Kind;
   if (tick.kind == watermark && rules_.from_source && !by_partition_) {
-    if (rules_.idle_timeout) silences_.front() = {context_.processing_time()};
+    note_activity(0, tick.before);
     merger_.raise(0, tick.value, tick.before, ticks_);
   } else if (tick.kind == idle) {
-    by_partition_ ? ticks_.push_back(tick) : merger_.make_idle(0, tick.before, ticks_);
+    by_partition_ ? ticks_.push_back(tick) : merger_.make_idle(0, tick.value, tick.before, ticks_);
   } else if (tick.kind == partition) {
     track_ = track_for(place_.partition = tick.value);
     if (!unheard_of_.empty()) unheard_of_.erase(track_);
   } else if (tick.kind == resumed) {
     on_resumed(tick.before);
   } else if (tick.kind == partition_quiet) {
-    note_quiet(track_for(tick.value), tick.before);
+    note_quiet(track_for(tick.value), quiet_as_of_, tick.before);
+  } else if (tick.kind == partition_busy) {
+    note_activity(track_for(tick.value), tick.before);
+  } else if (tick.kind == quiet_as_of) {
+    quiet_as_of_ = tick.value;
   } else if (tick.kind == partition_ended) {
     merger_.end(track_for(tick.value), tick.before, ticks_);
   } else if ((tick.kind == file || tick.kind == last_file) && rules_.per_file) {
@@ -133,31 +151,46 @@ void WatermarkKeeper::restore(const Restored& restored) {
   if (tracks_.contains(place_.partition)) track_ = track_for(place_.partition);
 }
 
-void WatermarkKeeper::note_quiet(std::size_t track, Row before) {
+/// The track has input, or is not known to have none.
+void WatermarkKeeper::note_activity(std::size_t track, Row before) {
+  if (rules_.idle_timeout) silences_[track] = {context_.processing_time()};
+  if (merger_.is_idle(track)) merger_.wake(track, before, ticks_);
+}
+
+void WatermarkKeeper::note_quiet(std::size_t track, Millis as_of, Row before) {
   if (!rules_.idle_timeout) return;
   Silence& silence = silences_[track];
-  const Millis length = context_.processing_time() - silence.since;
+  const Millis length = as_of - silence.since;
   if (length < *rules_.idle_timeout) return;
   if (!silence.watermark_then) silence.watermark_then = merger_.watermark_of(track);
   if (rules_.advances_when_idle && *silence.watermark_then != kStartOfTime)
     merger_.raise(track, shifted(*silence.watermark_then, length), before, ticks_);
-  if (!merger_.is_idle(track)) merger_.make_idle(track, before, ticks_);
+  if (!merger_.is_idle(track)) merger_.make_idle(track, *rules_.idle_timeout, before, ticks_);
 }
 
 void WatermarkKeeper::on_wake() {
   if (!rules_.idle_timeout || by_partition_) return;
   const Millis now = context_.processing_time();
   ticks_.clear();
-  if (context_.input_is_quiet()) {
-    note_quiet(0, 0);
-  } else if (!merger_.is_idle(0)) {
-    silences_.front() = {now};
+  // After the whole process has been paused, the source has yet to look at its input. A manual clock may leap at will.
+  constexpr Millis kLongestDelay = 1000;
+  const bool was_paused = !context_.settings().clock && now > shifted(next_look_, kLongestDelay);
+  if (context_.input_is_quiet() && !was_paused) {
+    note_quiet(0, now, 0);
+  } else {
+    note_activity(0, 0);
   }
   for (const Tick& tick : ticks_) context_.emit_tick(tick.kind, tick.value);
   report_alignment(false);
-  // Looking several times within the timeout notices a source that is held up, and so is not idle.
-  if (!merger_.is_idle(0) || rules_.advances_when_idle)
-    context_.wake_at_processing_time(now + std::max<Millis>(*rules_.idle_timeout / 4, 1));
+  look_again(now);
+}
+
+/// Looking several times within the timeout notices a source that is held up or in trouble, and so is not idle.
+void WatermarkKeeper::look_again(Millis now) {
+  constexpr Millis kShortestIdleInterval = 250;
+  const Millis shortest = merger_.is_idle(0) && !rules_.advances_when_idle ? kShortestIdleInterval : 1;
+  next_look_ = shifted(now, std::max(rules_.idle_timeout.value_or(0) / 4, shortest));
+  context_.wake_at_processing_time(next_look_);
 }
 
 void WatermarkKeeper::close() { report_alignment(true); }

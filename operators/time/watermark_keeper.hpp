@@ -47,7 +47,10 @@ class WatermarkKeeper {
   void on_tick(const Tick& tick);
   void on_resumed(Row before);
   std::size_t track_for(Millis partition);
-  void note_quiet(std::size_t track, Row before);
+  void note_leap(Batch& batch, Row row, Millis watermark);
+  void note_activity(std::size_t track, Row before);
+  void note_quiet(std::size_t track, Millis as_of, Row before);
+  void look_again(Millis now);
   void report_alignment(bool closing);
 
   OperatorContext& context_;
@@ -55,6 +58,8 @@ class WatermarkKeeper {
   bool by_partition_;
   WatermarkMerger merger_;
   std::vector<Silence> silences_;
+  Millis quiet_as_of_ = 0;  // From the source's last tick of that kind.
+  Millis next_look_ = 0;    // At an input with no partitions.
   std::size_t track_ = 0;
   std::vector<Tick> ticks_;
 

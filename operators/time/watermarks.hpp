@@ -15,7 +15,7 @@ struct WatermarkRules {
   bool per_file = false;
   std::optional<Millis> idle_timeout{};
   bool advances_when_idle = false;
-  Millis max_ahead = kDefaultMaxAhead.count();
+  std::optional<Duration> max_ahead{};
   std::optional<Millis> max_drift{};
 };
 
@@ -26,7 +26,8 @@ struct RunningMaximum {};
 /// A rule for watermarks, from one of the functions below. Each option returns a changed copy.
 template <class Generator = detail::RunningMaximum>
 struct Watermarks {
-  /// An input that has had nothing to read for this long stops holding time back, until its next record.
+  /// An input that has had nothing to read for this long stops holding time back, until its next record. When another
+  /// idle input wakes, it counts again for as long.
   Watermarks idle_after(Duration timeout) const {
     Watermarks changed = *this;
     changed.rules.idle_timeout = detail::checked_span(timeout, 1, "the idle timeout");
@@ -41,10 +42,12 @@ struct Watermarks {
     return changed;
   }
 
-  /// A record dated further ahead of the clock than this is malformed. The default is a day.
+  /// A record dated further ahead of the clock than this is malformed. The default is a day; but without this call, a
+  /// record over ten minutes ahead stops a job that has drop_late().
   Watermarks max_ahead(Duration span) const {
     Watermarks changed = *this;
-    changed.rules.max_ahead = detail::checked_span(std::min(span, Duration(detail::kTimeLimit)), 0, "max_ahead");
+    changed.rules.max_ahead =
+        Duration(detail::checked_span(std::min(span, Duration(detail::kTimeLimit)), 0, "max_ahead"));
     return changed;
   }
 

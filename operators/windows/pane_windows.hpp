@@ -97,7 +97,7 @@ class PaneWindows final
     if (partial.original) return reject_late(late_, *partial.original, time, watermark, context_);
     context_.cursor().row = Cursor::kNoRow;
     if (late_.fails()) throw_late("a record of key " + excerpt(to_text(partial.key)), time, watermark);
-    count_late(context_, partial.records);
+    late_.counter.add(partial.records, time, watermark, context_);
   }
 
   void on_due(Entry& entry, Millis time) {
