@@ -30,6 +30,7 @@ foreach(area api checkpoint connectors engine formats kafka operators time)
   add_test_area(${area})
 endforeach()
 target_link_libraries(kafka_tests PRIVATE millrace::kafka)
+target_compile_definitions(kafka_tests PRIVATE KAFKA_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/kafka/fixtures")
 
 set(MILLRACE_SAMPLE_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH "Public sample files, for the tests that read them")
 target_compile_definitions(formats_tests PRIVATE SAMPLE_DATA="${MILLRACE_SAMPLE_DATA}")

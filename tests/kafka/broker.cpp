@@ -21,19 +21,46 @@ Client connect(const std::string& servers, const std::string& group) {
   return {rd_kafka_new(RD_KAFKA_CONSUMER, conf, nullptr, 0), rd_kafka_destroy};
 }
 
-void create_real_topic(const std::string& servers, const std::string& topic, int partitions) {
-  const Client client = connect(servers, topic);
-  rd_kafka_NewTopic_t* wanted = rd_kafka_NewTopic_new(topic.c_str(), partitions, 1, nullptr, 0);
+/// Sends an admin request about one topic, and says whether that went well.
+template <class Send, class Results>
+bool administer(const std::string& servers, Send send, Results results) {
+  const Client client = connect(servers, "admin");
   rd_kafka_queue_t* answers = rd_kafka_queue_new(client.get());
-  rd_kafka_CreateTopics(client.get(), &wanted, 1, nullptr, answers);
+  send(client.get(), answers);
   rd_kafka_event_t* answer = rd_kafka_queue_poll(answers, -1);
-  EXPECT_EQ(rd_kafka_event_error(answer), RD_KAFKA_RESP_ERR_NO_ERROR);
+  std::size_t count = 0;
+  const bool is_done = rd_kafka_event_error(answer) == RD_KAFKA_RESP_ERR_NO_ERROR &&
+                       rd_kafka_topic_result_error(*results(answer, &count)) == RD_KAFKA_RESP_ERR_NO_ERROR;
   rd_kafka_event_destroy(answer);
   rd_kafka_queue_destroy(answers);
+  return is_done;
+}
+
+void create_real_topic(const std::string& servers, const std::string& topic, int partitions) {
+  rd_kafka_NewTopic_t* wanted = rd_kafka_NewTopic_new(topic.c_str(), partitions, 1, nullptr, 0);
+  const auto send = [&](rd_kafka_t* client, rd_kafka_queue_t* answers) {
+    rd_kafka_CreateTopics(client, &wanted, 1, nullptr, answers);
+  };
+  EXPECT_TRUE(administer(servers, send, rd_kafka_CreateTopics_result_topics));
   rd_kafka_NewTopic_destroy(wanted);
 }
 
+void delete_real_topic(const std::string& servers, const std::string& topic) {
+  rd_kafka_DeleteTopic_t* unwanted = rd_kafka_DeleteTopic_new(topic.c_str());
+  const auto send = [&](rd_kafka_t* client, rd_kafka_queue_t* answers) {
+    rd_kafka_DeleteTopics(client, &unwanted, 1, nullptr, answers);
+  };
+  EXPECT_TRUE(administer(servers, send, rd_kafka_DeleteTopics_result_topics));
+  rd_kafka_DeleteTopic_destroy(unwanted);
+}
+
 }  // namespace
+
+std::string numbered_lines(int count, const std::string& prefix) {
+  std::string lines;
+  for (int n = 0; n < count; ++n) lines += prefix + std::to_string(n) + '\n';
+  return lines;
+}
 
 KafkaTest::KafkaTest() : topic(fmt::format("millrace-test-{:08x}", std::random_device()())) {
   env.set_parallelism(3).set_log_level(LogLevel::error);
@@ -58,6 +85,21 @@ std::vector<std::string> KafkaTest::kcat(const std::string& arguments, const std
 
 void KafkaTest::produce(int partition, const std::string& lines) const {
   kcat(fmt::format("-P -p {}", partition), lines);
+}
+
+void KafkaTest::delete_topic() {
+  if (mock) return mock->set_topic_error(topic, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+  delete_real_topic(servers, topic);
+}
+
+void KafkaTest::recreate_topic(int partitions) {
+  if (mock) {
+    mock.emplace().create_topic(topic, partitions);
+    servers = mock->servers();
+  } else {
+    delete_real_topic(servers, topic);
+    create_real_topic(servers, topic, partitions);
+  }
 }
 
 kafka::SourceOptions KafkaTest::source() const {

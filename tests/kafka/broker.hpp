@@ -19,6 +19,12 @@ class KafkaTest : public testing::Test {
   /// Each line is a message.
   void produce(int partition, const std::string& lines) const;
 
+  /// Deletes the topic. The mock cannot, but can say that it has none.
+  void delete_topic();
+
+  /// Leaves an empty topic of the same name. For the mock it is in a new cluster, so no client may be running.
+  void recreate_topic(int partitions = kPartitions);
+
   kafka::SourceOptions source() const;
   kafka::SourceOptions bounded_source() const;
   kafka::SinkOptions sink() const { return {servers, topic}; }
@@ -40,5 +46,15 @@ class MockKafkaTest : public KafkaTest {
     if (!mock) GTEST_SKIP() << "this needs the mock cluster";
   }
 };
+
+/// For what the mock lacks.
+class RealKafkaTest : public KafkaTest {
+ protected:
+  void SetUp() override {
+    if (mock) GTEST_SKIP() << "this needs a broker at KAFKA_BOOTSTRAP_SERVERS";
+  }
+};
+
+std::string numbered_lines(int count, const std::string& prefix = "");
 
 }  // namespace millrace::test

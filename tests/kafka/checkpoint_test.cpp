@@ -66,6 +66,47 @@ TEST_F(KafkaCheckpoints, EachPartitionKeepsItsWatermarkWhereverItMoves) {
   EXPECT_EQ(late_of(2, 2), 1);
 }
 
+TEST_F(KafkaCheckpoints, ARestoreOntoARecreatedTopicIsRefusedWithACureThatWorks) {
+  const auto read = [&](std::uint64_t records) {
+    env.read(kafka::Source(source())).uid("lines").discard();
+    const Job job = env.execute_async();
+    EXPECT_TRUE(eventually([&] { return job.metrics().records_read >= records; }));
+    job.stop();
+    return job.wait().records_read;
+  };
+  const auto is_refusal =
+      AllOf(HasSubstr(topic + " has been deleted and created again"), HasSubstr("--discard-state 'lines'"));
+  produce(3, numbered_lines(30, "old "));
+  read(30);
+  // With too few partitions, with too few messages, and then with enough.
+  for (const auto& [partitions, messages] : {std::pair(1, 60), {kPartitions, 10}, {kPartitions, 60}}) {
+    recreate_topic(partitions);
+    produce(partitions - 1, numbered_lines(messages, "new "));
+    EXPECT_THAT(error_of([&] { read(0); }), is_refusal);
+  }
+  env.discard_state("lines");
+  EXPECT_EQ(read(60), 60);
+}
+
+// The fixture was saved after a, b and c, by a release that kept no fingerprints of messages. It may never be changed.
+TEST_F(KafkaCheckpoints, PositionsFromTheFirstReleaseAreRestored) {
+  if (!mock) GTEST_SKIP() << "this needs a topic of a given name";
+  mock->create_topic(topic = "words", kPartitions);
+  produce(0, "a\nb\nd\n");
+  produce(3, "c\ne\n");
+  const auto counts = env.restore_from(KAFKA_FIXTURES "/without-fingerprints")
+                          .read(kafka::Source(bounded_source()))
+                          .uid("words")
+                          .key_by([](const std::string&) { return 0; })
+                          .count()
+                          .uid("count")
+                          .pull();
+  const Job job = env.execute_async();
+  EXPECT_EQ(to_text(counts.next().value()), "(0,4)");
+  EXPECT_EQ(to_text(counts.next().value()), "(0,5)");
+  EXPECT_EQ(job.wait().records_read, 2);
+}
+
 TEST_F(KafkaCheckpoints, TheSinkIsFlushedBeforeACheckpointIsComplete) {
   kafka::SinkOptions options = sink();
   options.properties = {{"linger.ms", "20000"}};

@@ -32,6 +32,23 @@ TEST_F(KafkaSink, WritesHeadersAndTombstones) {
   EXPECT_THAT(kcat(R"(-C -e -f '%k %h %S %T\n')"), ElementsAre("k trace=7 -1 4102444800000"));
 }
 
+TEST_F(KafkaSink, AMessageThatCanNeverBeSentFailsTheJob) {
+  const auto error_with = [&](kafka::Properties properties) {
+    env.from_elements(std::string(2'000'000, 'x')).sink_to(kafka::Sink({servers, topic, std::move(properties)}));
+    return error_of(env);
+  };
+  EXPECT_THAT(error_with({}), AllOf(HasSubstr(topic), HasSubstr("message.max.bytes")));
+  EXPECT_THAT(error_with({{"message.max.bytes", "3000000"}, {"queue.buffering.max.kbytes", "1000"}}),
+              AllOf(HasSubstr(topic), HasSubstr("queue.buffering.max.kbytes")));
+}
+
+TEST_F(KafkaSinkFaults, TheQueueHasRoomForTheLargestMessageThatIsAllowed) {
+  env.from_elements(std::string(std::size_t{33} << 20, 'x'))
+      .sink_to(kafka::Sink({servers, topic, {{"message.max.bytes", "50000000"}}}));
+  env.execute();
+  EXPECT_THAT(kcat(R"(-C -e -f '%S\n')"), ElementsAre(std::to_string(33 << 20)));
+}
+
 TEST_F(KafkaSinkFaults, AFullQueuePushesBackAndLosesNothing) {
   kafka::SinkOptions options = sink();
   options.properties["queue.buffering.max.messages"] = "100";

@@ -11,12 +11,6 @@ using KafkaSource = KafkaTest;
 using KafkaSourceFaults = MockKafkaTest;
 using kafka::Source;
 
-std::string numbered_lines(int count, const std::string& prefix = "") {
-  std::string lines;
-  for (int n = 0; n < count; ++n) lines += prefix + std::to_string(n) + '\n';
-  return lines;
-}
-
 TEST_F(KafkaSource, SpreadsPartitionsAndKeepsEachInOrder) {
   using Row = std::tuple<int, std::int64_t>;
   for (int partition = 0; partition < kPartitions; ++partition)
@@ -294,6 +288,32 @@ TEST_F(KafkaSource, EachPartitionHasItsOwnWatermarkAndEmptyOnesGoIdle) {
     EXPECT_EQ(sums.next(), 315);
     job.cancel();
     job.wait();
+  }
+}
+
+TEST_F(KafkaSource, ABurstToIdlePartitionsMakesNoRecordLate) {
+  for (const int parallelism : {1, 4}) {
+    const auto clock = std::make_shared<ManualClock>(time_of(1'000'000));
+    kafka::SourceOptions options = source();
+    options.start = kafka::StartFrom::latest;
+    const auto counts = env.set_parallelism(parallelism)
+                            .set_clock(clock)
+                            .read(Source(options))
+                            .map(parse_number)
+                            .with_event_time(time_of, ascending().idle_after(1s))
+                            .window_all(tumbling(1s))
+                            .drop_late()
+                            .count()
+                            .pull();
+    const Job job = env.execute_async();
+    // Time reaches the one record only once all the other partitions are idle.
+    produce(0, "0\n");
+    ASSERT_TRUE(eventually([&] {
+      clock->advance(1s);
+      return job.metrics().at("count").watermark == time_of(-1);
+    }));
+    for (int partition = 0; partition < kPartitions; ++partition) produce(partition, numbered_lines(1200));
+    EXPECT_EQ(counts.next(), 4001);
   }
 }
 

@@ -12,7 +12,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kIdleWait{100};
 constexpr milliseconds kBusyWait{2};
 constexpr milliseconds kReportInterval{50};
-constexpr milliseconds kMetadataWait{500};
+constexpr milliseconds kFetchErrorShown{1500};  // Longer than librdkafka waits before it fetches again.
 constexpr std::size_t kMostTurnBytes = 1 << 20;
 
 }  // namespace
@@ -22,6 +22,7 @@ Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorCon
       context_(context),
       skips_tombstones_(skips_tombstones),
       client_(subscription_->connect(context.parallelism())),
+      monitor_(subscription_->monitor(context.tracks_parts())),
       queue_(rd_kafka_queue_get_consumer(client_->get())),
       on_stop_(context.stop_token(), [this] { rd_kafka_queue_yield(queue_.get()); }),
       next_discovery_(Clock::now() + subscription_->options().discovery_interval) {
@@ -42,6 +43,7 @@ void Consumer::assign(const kafka::Offset& start, std::int64_t end) {
   const auto [entry, is_new] = partitions_.try_emplace({start.topic, start.partition});
   if (!is_new && entry->second.next.offset < entry->second.end) --unfinished_;
   entry->second = {start, end, Subscription::number_of(start.topic, start.partition), entry->second.high};
+  entry->second.last = {start.offset - 1};
   if (start.offset < end) ++unfinished_;
 }
 
@@ -50,11 +52,13 @@ void Consumer::save(Snapshot& snapshot) {
   ranges.reserve(partitions_.size());
   for (const auto& [name, partition] : partitions_) ranges.push_back({partition.next, partition.end});
   snapshot.put_made("partitions", std::move(ranges));
+  snapshot.put_made("fingerprints", trusted_fingerprints());
   if (!snapshot.is_handover()) saved_ = positions();
 }
 
 void Consumer::restore(const Restored& restored) {
   const kafka::SourceOptions& options = subscription_->options();
+  std::vector<kafka::Offset> starts;
   for (const auto& ranges : restored.all<std::vector<PartitionRange>>("partitions")) {
     for (const auto& [start, end] : ranges) {
       if (std::ranges::find(options.topics, start.topic) == options.topics.end())
@@ -63,8 +67,24 @@ void Consumer::restore(const Restored& restored) {
       const auto known = partitions_.find({start.topic, start.partition});
       const std::int64_t end_now = known != partitions_.end() ? known->second.end : end;
       assign(start, options.stop_at_end ? std::min(end, end_now) : INT64_MAX);
+      starts.push_back(start);
     }
   }
+  Fingerprints own;
+  for (const Fingerprints& piece : restored.all<Fingerprints>("fingerprints")) {
+    for (const auto& [name, fingerprint] : piece) {
+      if (fingerprint.hash && partitions_.contains(name)) own[name] = partitions_.at(name).last = fingerprint;
+    }
+  }
+  if (restored.is_handover()) return;
+  if (const auto difference = subscription_->find_replaced_topic(starts, own, context_.cancel_token()))
+    restored.refuse(*difference);
+}
+
+Fingerprints Consumer::trusted_fingerprints() {
+  Fingerprints latest;
+  for (const auto& [name, partition] : partitions_) latest.emplace(name, partition.last);
+  return monitor_->verifier().note(latest);
 }
 
 void Consumer::commit_saved() {
@@ -83,15 +103,16 @@ std::vector<Tick> Consumer::partition_ticks() const {
 /// Assigning afresh drops what was prefetched, and goes on from the next offset that the job needs.
 void Consumer::set_fetching(Partition& partition, bool fetching) {
   if (std::exchange(partition.fetching, fetching) == fetching) return;
-  const auto change = fetching ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign;
-  const Held<rd_kafka_error_t, rd_kafka_error_destroy> error(change(client_->get(), to_list({partition.next}).get()));
-  client_->require(rd_kafka_error_code(error.get()), "read from");
+  if (fetching) {
+    client_->start_fetching({partition.next});
+  } else {
+    client_->stop_fetching({partition.next});
+  }
   partition.caught_up = false;
 }
 
 void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
   commit_what_is_safe();
-  discover_partitions();
   for (auto& [name, partition] : partitions_) {
     set_fetching(partition, partition.next.offset < partition.end && !context_.is_ahead(partition.number));
     if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
@@ -100,7 +121,28 @@ void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, s
   if (Clock::now() < next_report_ && !ended()) return;
   next_report_ = Clock::now() + kReportInterval;
   show_lag();
-  if (context_.tracks_parts()) report_quiet_and_ended(static_cast<Row>(messages.size()), ticks);
+  heed_monitor(static_cast<Row>(messages.size()), ticks);
+}
+
+void Consumer::heed_monitor(Row before, std::vector<Tick>& ticks) {
+  const std::shared_ptr<const TopicNews> news = monitor_->news();
+  if (!news->fault.empty()) throw Error(news->fault);
+  client_->check();
+  trusted_fingerprints();
+  // The job will not be here for the next check. A monitor with no news yet means that it has only just begun.
+  if (ended() && news->is_fresh() && !news->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
+  monitor_->verifier().require_same_topics();
+  show_trouble(news->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : news->trouble);
+  if (context_.tracks_parts()) report_quiet_and_ended(*news, before, ticks);
+  discover_partitions(*news);
+}
+
+void Consumer::show_trouble(std::string trouble) {
+  if (trouble == trouble_) return;
+  // Every subtask has the same news.
+  if (!trouble.empty() && context_.subtask_index() == 0) context_.logger().warning("{}. Trying again.", trouble);
+  trouble_ = std::move(trouble);
+  context_.trouble().report(trouble_);
 }
 
 /// Goes by the client's latest news of each partition's end, which costs no request.
@@ -116,56 +158,68 @@ void Consumer::show_lag() {
   context_.counters().lag.set(lag);
 }
 
-void Consumer::report_quiet_and_ended(Row before, std::vector<Tick>& ticks) {
-  if (partitions_.empty()) ticks.push_back({before, Tick::Kind::idle});
+/// A partition is quiet only if its leader has just said that it has no more. The end of an outage starts every silence
+/// afresh, since producers will now send what they have held.
+void Consumer::report_quiet_and_ended(const TopicNews& news, Row before, std::vector<Tick>& ticks) {
+  if (partitions_.empty()) return ticks.push_back({before, Tick::Kind::idle});
+  const bool is_reliable = std::exchange(outages_, news.outages) == news.outages && news.is_fresh();
+  const Millis age = context_.settings().clock ? 0 : std::chrono::ceil<Duration>(Clock::now() - news.asked_at).count();
+  ticks.push_back({before, Tick::Kind::quiet_as_of, context_.processing_time() - age});
   for (const auto& [name, partition] : partitions_) {
-    if (partition.next.offset >= partition.end)
-      ticks.push_back({before, Tick::Kind::partition_ended, partition.number});
-    if (partition.next.offset >= partition.end || !partition.caught_up) continue;
-    // Messages may be waiting behind other partitions'.
-    if (partition.high <= partition.next.offset)
-      ticks.push_back({before, Tick::Kind::partition_quiet, partition.number});
+    const auto end = news.ends.find(name);
+    const bool is_quiet =
+        is_reliable && end != news.ends.end() && std::max(end->second, partition.high) <= partition.next.offset;
+    const Tick::Kind kind = is_quiet ? Tick::Kind::partition_quiet : Tick::Kind::partition_busy;
+    ticks.push_back(
+        {before, partition.next.offset >= partition.end ? Tick::Kind::partition_ended : kind, partition.number});
   }
 }
 
 void Consumer::fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
   if (rd_kafka_queue_length(queue_.get()) == 0) context_.before_blocking();
-  const Partition* current = nullptr;
+  Partition* current = nullptr;
+  const auto end_run = [&] {
+    if (current != nullptr) current->last = Fingerprint::of(*messages.back());
+  };
   const bool behind = std::ranges::any_of(partitions_, [](const auto& entry) {
     return !entry.second.caught_up && entry.second.next.offset < entry.second.end;
   });
   for (std::size_t bytes = 0; messages.size() < limit && bytes < kMostTurnBytes && !ended();) {
     const milliseconds wait = behind ? kBusyWait : std::min(kIdleWait, subscription_->options().commit_interval);
     Received message(rd_kafka_consume_queue(queue_.get(), messages.empty() ? milliseconds_of(wait) : 0));
-    if (!message) return behind && messages.empty() ? nudge_fetching() : void();
+    if (!message && behind && messages.empty()) nudge_fetching();
+    if (!message) break;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
       on_event(*message);
       if (messages.empty()) return;
       continue;
     }
     Partition& partition = partition_of(*message);
+    if (message->offset < partition.next.offset) continue;
     partition.caught_up = false;
     advance(partition, message->offset + 1);
     bytes += message->len;
     if (message->offset >= partition.end || (skips_tombstones_ && message->payload == nullptr)) continue;
-    if (std::exchange(current, &partition) != &partition)
+    if (current != &partition) {
+      end_run();
+      current = &partition;
       ticks.push_back({static_cast<Row>(messages.size()), Tick::Kind::partition, partition.number});
+    }
     messages.push_back(std::move(message));
   }
+  end_run();
 }
 
 /// Once its prefetch queue has been full, librdkafka before 2.2 stops fetching for up to a second. A request to the
 /// partition's broker wakes it.
 void Consumer::nudge_fetching() {
+  std::vector<kafka::Offset> behind;
   for (const auto& [name, partition] : partitions_) {
-    if (partition.caught_up || !partition.fetching || context_.stop_token().stop_requested()) continue;
-    try {
-      client_->resolve({name.first, name.second, RD_KAFKA_OFFSET_END}, kIdleWait);
-    } catch (const Error&) {
-      return;  // A broker that does not answer has nothing to fetch, and librdkafka logs why.
-    }
-    if (rd_kafka_queue_length(queue_.get()) > 0) return;
+    if (partition.fetching && !partition.caught_up) behind.push_back({name.first, name.second, RD_KAFKA_OFFSET_END});
   }
+  if (behind.empty() || context_.stop_token().stop_requested()) return;
+  PartitionOffsets ignored;
+  client_->resolve(behind, ignored, kIdleWait);  // A broker that does not answer has nothing to fetch.
 }
 
 Consumer::Partition& Consumer::partition_of(const rd_kafka_message_t& message) {
@@ -193,36 +247,29 @@ void Consumer::on_event(const rd_kafka_message_t& event) {
   } else if (event.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
     Partition& partition = partition_of(event);
     if (partition.next.offset == partition.end) return;
-    const std::int64_t oldest = subscription_->recover_from_bad_offset(*client_, partition.next);
+    const std::int64_t oldest = subscription_->recover_from_bad_offset(partition.next);
     context_.logger().warning("topic {} partition {}: skipping {} deleted offsets", partition.next.topic,
                               event.partition, oldest - partition.next.offset);
     set_fetching(partition, false);
     advance(partition, oldest);
-  } else if (event.err == RD_KAFKA_RESP_ERR__TRANSPORT || event.err == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN ||
-             event.err == RD_KAFKA_RESP_ERR__TIMED_OUT) {
-    context_.logger().warning("{}", rd_kafka_message_errstr(&event));
+  } else if (event.rkt == nullptr && (subscription_->options().group.empty() || is_retriable(event.err))) {
+    // Fetching does not need the group's coordinator.
+    context_.logger().debug("{}", rd_kafka_message_errstr(&event));
   } else {
-    throw Error("cannot read from Kafka at {}: {}. Check the topic, and the client's rights to it.",
-                subscription_->options().servers, rd_kafka_message_errstr(&event));
+    const std::string subject = event.rkt != nullptr ? fmt::format("read topic {}", rd_kafka_topic_name(event.rkt))
+                                                     : fmt::format("use group \"{}\"", subscription_->options().group);
+    fetch_error_ = fmt::format("cannot {} of Kafka at {}: {}", subject, subscription_->options().servers,
+                               rd_kafka_message_errstr(&event));
+    if (!is_retriable(event.err)) throw Error("{}. {}", fetch_error_, remedy_for(event.err));
+    fetch_error_until_ = Clock::now() + kFetchErrorShown;
   }
 }
 
-void Consumer::discover_partitions() {
+void Consumer::discover_partitions(const TopicNews& news) {
   const kafka::SourceOptions& options = subscription_->options();
   if (options.stop_at_end || Clock::now() < next_discovery_) return;
-  std::vector<kafka::Offset> found;
-  try {
-    for (const std::string& topic : options.topics) {
-      const int count = client_->partition_counts(topic.c_str(), kMetadataWait)[topic];
-      for (kafka::Offset start{topic, 0, 0}; start.partition < count; ++start.partition) {
-        if (owns(start) && !partitions_.contains({topic, start.partition})) found.push_back(start);
-      }
-    }
-  } catch (const Error& error) {
-    context_.logger().warning("{}", error.what());
-  }
-  for (const kafka::Offset& start : found) {
-    if (!partitions_.contains({start.topic, start.partition})) assign(start, INT64_MAX);
+  for (const kafka::Offset& start : every_partition(news.partition_counts, 0)) {
+    if (owns(start) && !partitions_.contains({start.topic, start.partition})) assign(start, INT64_MAX);
   }
   next_discovery_ = Clock::now() + options.discovery_interval;
 }
@@ -253,10 +300,10 @@ std::vector<kafka::Offset> Consumer::positions() const {
 
 void Consumer::commit_on_delivery() {
   const bool is_safe = context_.takes_checkpoints();
-  const auto commit = [subscription = subscription_, client = client_, offsets = is_safe ? checkpointed_ : positions(),
-                       logger = context_.logger()] {
+  const auto commit = [subscription = subscription_, client = client_, monitor = monitor_,
+                       offsets = is_safe ? checkpointed_ : positions(), logger = context_.logger()] {
     try {
-      subscription->commit_now(*client, offsets);
+      subscription->commit_last(*client, offsets, *monitor->news());
     } catch (const Error& error) {
       logger.warning("the group's offsets are behind, so the last records may be read again: {}", error.what());
     }

@@ -10,8 +10,6 @@ namespace millrace::detail {
 /// Threads: its subtask alone, which has a thread of its own, since these calls block.
 class Consumer {
  public:
-  using Received = Held<rd_kafka_message_t, rd_kafka_message_destroy>;
-
   Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones);
 
   /// Adds up to `limit` messages, waiting a little if there are none, and the ticks that say whose they are. All
@@ -44,15 +42,19 @@ class Consumer {
     bool caught_up = false;
     bool fetching = false;
     bool announced = false;
+    Fingerprint last{};  // Of the last message that was read.
   };
 
   bool owns(const kafka::Offset& partition) const;
   void assign(const kafka::Offset& start, std::int64_t end);
   void set_fetching(Partition& partition, bool fetching);
   void fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
-  void report_quiet_and_ended(Row before, std::vector<Tick>& ticks);
+  void heed_monitor(Row before, std::vector<Tick>& ticks);
+  void report_quiet_and_ended(const TopicNews& news, Row before, std::vector<Tick>& ticks);
+  void show_trouble(std::string trouble);
+  Fingerprints trusted_fingerprints();
   void show_lag();
-  void discover_partitions();
+  void discover_partitions(const TopicNews& news);
   void commit_what_is_safe();
   std::vector<kafka::Offset> positions() const;
   void nudge_fetching();
@@ -64,14 +66,19 @@ class Consumer {
   OperatorContext& context_;
   bool skips_tombstones_;
   std::shared_ptr<KafkaClient> client_;
+  std::shared_ptr<TopicMonitor> monitor_;
   EventQueue queue_;
   std::stop_callback<std::function<void()>> on_stop_;
-  std::map<std::pair<std::string, std::int32_t>, Partition> partitions_;
+  std::map<TopicPartition, Partition> partitions_;
   Partition* latest_ = nullptr;
   const rd_kafka_topic_t* latest_topic_ = nullptr;
   std::size_t unfinished_ = 0;
   Clock::time_point next_discovery_;
   Clock::time_point next_report_;
+  std::uint64_t outages_ = 0;  // TopicNews::outages, at the last report.
+  std::string trouble_;
+  std::string fetch_error_;
+  Clock::time_point fetch_error_until_;
 
   bool moved_ = false;                      // Since the last receipt was sent.
   std::vector<kafka::Offset> unconfirmed_;  // The positions that it stands for.

@@ -9,7 +9,6 @@ namespace millrace::kafka {
 namespace {
 
 constexpr std::int32_t kBroker = 1;
-constexpr std::int16_t kProduceRequest = 0;
 
 }  // namespace
 
@@ -40,9 +39,15 @@ void MockCluster::set_delay(std::chrono::milliseconds delay) {
   rd_kafka_mock_broker_set_rtt(parts_->cluster.get(), kBroker, detail::milliseconds_of(delay));
 }
 
-void MockCluster::reject_next_batch() {
-  const rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
-  rd_kafka_mock_push_request_errors_array(parts_->cluster.get(), kProduceRequest, 1, &error);
+void MockCluster::reject_next_batch() { fail_next(Request::produce, RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED); }
+
+void MockCluster::fail_next(Request request, int error_code) {
+  const auto error = static_cast<detail::KafkaError>(error_code);
+  rd_kafka_mock_push_request_errors_array(parts_->cluster.get(), static_cast<std::int16_t>(request), 1, &error);
+}
+
+void MockCluster::set_topic_error(const std::string& name, int error_code) {
+  rd_kafka_mock_topic_set_error(parts_->cluster.get(), name.c_str(), static_cast<detail::KafkaError>(error_code));
 }
 
 }  // namespace millrace::kafka

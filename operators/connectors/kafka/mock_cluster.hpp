@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -10,6 +11,17 @@ namespace millrace::kafka {
 /// MiB of each partition, in memory.
 class MockCluster {
  public:
+  /// Kinds of request, by their numbers in Kafka's protocol.
+  enum class Request : std::uint8_t {
+    produce = 0,
+    fetch = 1,
+    list_offsets = 2,
+    offset_commit = 8,
+    offset_fetch = 9,
+    find_coordinator = 10,
+    init_producer_id = 22,
+  };
+
   /// Listens on loopback until it is destroyed.
   MockCluster();
   ~MockCluster();
@@ -26,6 +38,12 @@ class MockCluster {
 
   /// Has the broker refuse the next batch that a producer sends, for good.
   void reject_next_batch();
+
+  /// Has the broker answer the next request of that kind with one of the protocol's error codes. Calls queue up.
+  void fail_next(Request request, int error_code);
+
+  /// Has the broker give this error code for the topic in its metadata, until that is set to 0.
+  void set_topic_error(const std::string& name, int error_code);
 
  private:
   struct Parts;

@@ -19,7 +19,7 @@ struct KafkaSourceBase::Polling {
       : consumer(std::move(subscription), context, skips_tombstones) {}
 
   Consumer consumer;
-  std::vector<Consumer::Received> messages;
+  std::vector<Received> messages;
 };
 
 KafkaSourceBase::KafkaSourceBase(OperatorContext& context, std::shared_ptr<Subscription> subscription,
@@ -39,7 +39,7 @@ Source::Taken KafkaSourceBase::take(Row records) {
   if (consumer.ended()) return Taken::end;
   ticks_.clear();
   consumer.poll(messages, ticks_, records);
-  for (const Consumer::Received& message : messages)
+  for (const Received& message : messages)
     values_.emplace_back(static_cast<const char*>(message->payload), message->len);
   return Taken::some;
 }
@@ -94,7 +94,8 @@ Node kafka_source_node(kafka::SourceOptions options,
   const auto subscription = std::make_shared<Subscription>(std::move(options));
   return {.kind = "read_kafka",
           .make_operator = make_factory(subscription)
-                               .keeping({{{"partitions", schema_of<std::vector<PartitionRange>>}},
+                               .keeping({{{"partitions", schema_of<std::vector<PartitionRange>>},
+                                          {"fingerprints", schema_of<Fingerprints>}},
                                          {},
                                          fmt::format("{}", fmt::join(subscription->options().topics, ", "))}),
           .order = Order::by_subtask,

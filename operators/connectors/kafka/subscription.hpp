@@ -1,6 +1,11 @@
 #pragma once
 
 #include <millrace/operators/connectors/kafka/client.hpp>
+#include <millrace/operators/connectors/kafka/topic_monitor.hpp>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
 
 namespace millrace::detail {
 
@@ -12,7 +17,14 @@ struct PartitionRange {
   MILLRACE_SAVED_FIELDS(PartitionRange, start, end)
 };
 
-/// What a Kafka source's subtasks share: the options, and where each partition starts. It is fixed before they run.
+/// The offsets that a partition has.
+struct PartitionExtent {
+  std::int64_t low = 0;
+  std::int64_t high = 0;  ///< It includes open transactions.
+};
+
+/// What a Kafka source's subtasks share: the options and where each partition starts, which are fixed before they run,
+/// and a monitor of the topics.
 class Subscription {
  public:
   /// Throws Error if the options would let a restart skip records.
@@ -31,22 +43,43 @@ class Subscription {
 
   std::shared_ptr<KafkaClient> connect(int subtasks) const;
 
-  /// Waits for the broker's answer, up to the timeout. Does nothing without a group.
-  void commit_now(const KafkaClient& client, const std::vector<kafka::Offset>& offsets) const;
+  /// A client that is not for the job's records: it sees open transactions, and its fetches do not wait.
+  std::shared_ptr<KafkaClient> connect_inspector() const;
 
-  /// Throws Error, naming the partition's range, unless the job may skip ahead. Returns the offset to go on from.
-  std::int64_t recover_from_bad_offset(const KafkaClient& client, const kafka::Offset& wanted) const;
+  /// It runs for as long as someone holds it.
+  std::shared_ptr<TopicMonitor> monitor(bool feeds_event_time) const;
+
+  /// If the topics are not those that these positions and fingerprints were saved from: a clause that says so.
+  std::optional<std::string> find_replaced_topic(const std::vector<kafka::Offset>& positions,
+                                                 const Fingerprints& fingerprints,
+                                                 const std::stop_token& interrupt) const;
+
+  /// Commits a subtask's final offsets, or throws Error. However many subtasks and sources there are, brokers that do
+  /// not answer are waited for only once.
+  void commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets, const TopicNews& news) const;
+
+  /// For an offset that a fetch did not find. Returns the one to go on from if the job may skip ahead, and otherwise
+  /// throws Error.
+  std::int64_t recover_from_bad_offset(const kafka::Offset& wanted) const;
 
  private:
-  void add_topic(const KafkaClient& client, const std::string& topic, int partitions);
-  std::vector<std::int64_t> committed_offsets(const KafkaClient& client, const std::string& topic,
-                                              int partitions) const;
-  std::pair<std::int64_t, std::int64_t> range_of(const KafkaClient& client, const std::string& topic,
-                                                 std::int32_t partition) const;
+  std::chrono::milliseconds patience() const { return kTimeoutsForElection * options_.timeout; }
+  PartitionOffsets resolve(const KafkaClient& client, const std::vector<kafka::Offset>& logical) const;
+  void choose_starts(const KafkaClient& client);
+  PartitionOffsets committed_offsets(const KafkaClient& client) const;
   kafka::StartFrom start_without_offsets(const std::string& topic) const;
+  std::int64_t skip_expired(const kafka::Offset& wanted, PartitionExtent extent) const;
+  void commit_now(const KafkaClient& client, const std::vector<kafka::Offset>& offsets,
+                  std::chrono::milliseconds patience) const;
 
   kafka::SourceOptions options_;
+  std::map<std::string, int> partition_counts_;
+  std::map<TopicPartition, PartitionExtent> extents_;
   std::vector<PartitionRange> partitions_;
+
+  mutable std::mutex monitor_mutex_;
+  mutable std::weak_ptr<TopicMonitor> monitor_;
+  mutable std::atomic<bool> last_commit_failed_ = false;
 };
 
 }  // namespace millrace::detail

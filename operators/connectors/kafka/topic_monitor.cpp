@@ -1,0 +1,93 @@
+#include <millrace/operators/connectors/kafka/topic_monitor.hpp>
+
+#include <millrace/operators/connectors/sleep.hpp>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::chrono::milliseconds kAskInterval{1000};
+constexpr std::chrono::milliseconds kAskIntervalForEventTime{200};
+constexpr std::chrono::milliseconds kAnswerWait{2000};
+
+/// An answer is overdue when it has taken this much longer than a few round trips.
+constexpr std::chrono::milliseconds kAnswerSlack{1000};
+
+}  // namespace
+
+TopicMonitor::TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaClient> client,
+                           std::map<std::string, int> partition_counts, bool feeds_event_time)
+    : options_(std::move(options)),
+      client_(std::move(client)),
+      interval_(std::min(feeds_event_time ? kAskIntervalForEventTime : kAskInterval, options_.discovery_interval)),
+      // The job has just been prepared, so the brokers were answering a moment ago.
+      news_(std::make_shared<TopicNews>(
+          TopicNews{.partition_counts = std::move(partition_counts), .stale_at = Clock::now() + kAnswerWait})),
+      verifier_(*client_, options_.discovery_interval),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+std::shared_ptr<const TopicNews> TopicMonitor::news() const {
+  const std::lock_guard lock(mutex_);
+  return news_;
+}
+
+void TopicMonitor::run(const std::stop_token& stop) {
+  Clock::time_point next_topics;
+  do {
+    TopicNews news = *this->news();
+    const bool asks_for_topics = Clock::now() >= next_topics;
+    if (asks_for_topics) {
+      ask_for_topics(news);
+      next_topics = Clock::now() + std::min(kAskInterval, options_.discovery_interval);
+    }
+    if (stop.stop_requested()) return;
+    if (!news.trouble.empty() || !ask_for_ends(news)) next_topics = {};
+    if (asks_for_topics && news.trouble.empty() && !news.is_fresh())
+      news.trouble = fmt::format("a partition at {} has no leader that answers", options_.servers);
+    const std::lock_guard lock(mutex_);
+    news_ = std::make_shared<TopicNews>(std::move(news));
+  } while (sleep_for(interval_, stop));
+}
+
+void TopicMonitor::ask_for_topics(TopicNews& news) {
+  TopicStates states;
+  if (client_->describe(options_.topics, states, kAnswerWait) != kNoKafkaError) {
+    news.trouble = fmt::format("no broker of {} can be reached", options_.servers);
+    return;
+  }
+  news.trouble.clear();
+  for (auto& [topic, count] : news.partition_counts) {
+    auto [error, count_now] = states[topic];
+    if (error == kNoKafkaError && count_now < count) error = RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
+    count = std::max(count, count_now);
+    if (error == kNoKafkaError || (is_retriable(error) && !is_missing_topic(error))) continue;
+    news.trouble = fmt::format("topic {} cannot be read: {}", topic, rd_kafka_err2str(error));
+    // A broker that has just started may not know yet of a topic, or of the rights to it.
+    if (!missing_since_) missing_since_ = Clock::now();
+    if (Clock::now() - *missing_since_ >= options_.timeout)
+      news.fault = fmt::format("{}. {}", news.trouble, remedy_for(error));
+  }
+  if (news.trouble.empty() && std::exchange(missing_since_, std::nullopt)) verifier_.check_soon();
+}
+
+bool TopicMonitor::ask_for_ends(TopicNews& news) {
+  const Clock::time_point asked_at = Clock::now();
+  PartitionOffsets ends;
+  if (client_->resolve(every_partition(news.partition_counts, RD_KAFKA_OFFSET_END), ends, kAnswerWait) != kNoKafkaError)
+    return false;
+  const bool was_out = !news.is_fresh();
+  const bool has_shrunk =
+      std::ranges::any_of(news.ends, [&](const auto& before) { return ends[before.first] < before.second; });
+  if (was_out || has_shrunk) verifier_.check_soon();
+  news.outages += was_out ? 1 : 0;
+  quickest_answer_ = std::min(quickest_answer_, Clock::now() - asked_at);
+  news.ends = std::move(ends);
+  news.asked_at = asked_at;
+  news.stale_at = Clock::now() + interval_ + kAnswerSlack + 4 * quickest_answer_;
+  return true;
+}
+
+}  // namespace millrace::detail
