@@ -134,7 +134,10 @@ class SocketInput final : public ByteInput {
   std::optional<std::string> next_part(RuntimeContext& context) override {
     connection_.close();
     const bool retry = begun_;
+    // The server may be holding records for it, so an input with no connection must not pass for an idle one.
+    if (retry) context.trouble().report(fmt::format("the connection to {} has ended", connection_.name()));
     const error_code error = connection_.connect(retry, context, context.stop_token());
+    if (retry) context.trouble().clear();
     begun_ = begun_ || !error;
     if (!error) return connection_.name();
     if (context.stop_token().stop_requested() || (retry && !broke_off())) return std::nullopt;

@@ -110,6 +110,32 @@ TEST(SocketFaults, AServerThatIsNotThereIsNamed) {
   EXPECT_THAT(error_of(env), AllOf(HasSubstr("cannot connect to 127.0.0.1:"), HasSubstr("refused")));
 }
 
+TEST(SocketFaults, ASourceThatHasLostItsConnectionIsNotIdle) {
+  Server server;
+  server.listen();
+  Socket address = server.address(Socket::kForever);
+  address.retry_delay = 1h;
+  const auto clock = std::make_shared<ManualClock>();
+  Environment env;
+  env.set_clock(clock)
+      .read(address)
+      .name("in")
+      .with_event_time([](const std::string& /*line*/) { return Timestamp(1ms); }, ascending().advance_when_idle(1s))
+      .window_all(tumbling(1h))
+      .drop_late()
+      .count()
+      .discard();
+  const Job job = env.execute_async();
+  const auto watermark = [&] { return job.metrics().at("count").watermark; };
+  server.accept();
+  server.send("a\n");
+  server.hang_up();
+  ASSERT_TRUE(eventually([&] { return watermark() == Timestamp() && !job.metrics().at("in").trouble().empty(); }));
+  clock->advance(6s);
+  wait_until_stalled([&] { return job.metrics().records_read; });
+  EXPECT_EQ(watermark(), Timestamp());
+}
+
 TEST(SocketFaults, AServerThatStopsReadingPushesBackAndOneThatLeavesFailsTheJob) {
   for (const bool leaves : {false, true}) {
     Server server;
