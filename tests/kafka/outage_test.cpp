@@ -65,6 +65,7 @@ TEST_F(KafkaOutage, IsShownAsTroubleUntilItIsOver) {
   const kafka::Properties hasty{{"reconnect.backoff.max.ms", "100"}};
   kafka::SourceOptions options = source();
   options.properties = hasty;
+  options.timeout = 1s;
   const PushSource<int> pushed;
   env.read(kafka::Source(options)).discard();
   env.from_source(pushed).sink_to(kafka::Sink({servers, "copies", hasty}));
@@ -104,8 +105,10 @@ TEST_F(KafkaOutage, AStopWaitsOnceForABrokerThatIsDown) {
 TEST_F(KafkaOutage, TimeDoesNotAdvanceWhileTheBrokerHangs) {
   const auto clock = std::make_shared<ManualClock>(Timestamp(1h));
   for (int partition = 0; partition < kPartitions; ++partition) produce(partition, "1\n");
+  kafka::SourceOptions options = source();
+  options.timeout = 1s;
   env.set_clock(clock)
-      .read(kafka::Source(source()), Json<int>())
+      .read(kafka::Source(options), Json<int>())
       .with_event_time([](int time) { return Timestamp(Duration(time)); }, ascending().advance_when_idle(1s))
       .window_all(tumbling(1h))
       .drop_late()

@@ -307,7 +307,7 @@ TEST_F(KafkaSource, ABurstToIdlePartitionsMakesNoRecordLate) {
                             .pull();
     const Job job = env.execute_async();
     // Time reaches the one record only once all the other partitions are idle.
-    produce(0, "0\n");
+    produce(kPartitions - 1, "0\n");
     ASSERT_TRUE(eventually([&] {
       clock->advance(1s);
       return job.metrics().at("count").watermark == time_of(-1);

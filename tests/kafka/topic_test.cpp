@@ -125,7 +125,7 @@ TEST_F(KafkaGroup, IsNotNeededWhereAccessRulesAllowNone) {
 TEST_F(KafkaGroup, ThatIsDeniedIsNamedAsTheCause) {
   deny_every_group();
   kafka::SourceOptions options = bounded_source();
-  options.timeout = 500ms;
+  options.timeout = 1s;
   env.read(kafka::Source(options)).discard();
   EXPECT_THAT(error_of(env), AllOf(HasSubstr("group \"" + topic), HasSubstr("Grant this client READ on the group")));
 }

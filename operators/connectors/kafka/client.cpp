@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kFirstRetryDelay{20};
 constexpr std::chrono::milliseconds kLongestRetryDelay{500};
 
 /// How long the news of a topic that has just been created may take to reach every broker.
-constexpr std::chrono::milliseconds kTopicPropagation{500};
+constexpr std::chrono::milliseconds kTopicPropagation{2000};
 
 using AssignmentError = Held<rd_kafka_error_t, rd_kafka_error_destroy>;
 
@@ -163,7 +163,7 @@ std::map<std::string, int> KafkaClient::require_topics(const std::vector<std::st
   // Asking for all topics cannot make a broker create a mistyped one.
   const auto ask = [&] { return describe({}, states, timeout); };
   retry("reach", timeout, ask);
-  const auto known_by = std::chrono::steady_clock::now() + kTopicPropagation;
+  const auto known_by = std::chrono::steady_clock::now() + std::min(kTopicPropagation, timeout);
   std::map<std::string, int> counts;
   for (const std::string& topic : topics) {
     bool asks_again = false;

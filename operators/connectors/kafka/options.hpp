@@ -44,7 +44,7 @@ struct SourceOptions {
   bool skip_expired = false;      ///< If the next offset has been deleted, go on from the oldest one, and do not fail.
   std::chrono::milliseconds commit_interval{1000};
   std::chrono::milliseconds discovery_interval{10'000};  ///< How often to look for new partitions.
-  std::chrono::milliseconds timeout{5000};               ///< For a broker's answer while the job starts or ends.
+  std::chrono::milliseconds timeout{5000};               ///< For each of a broker's answers.
 };
 
 /// Where a kafka::Sink writes. The topic must exist.

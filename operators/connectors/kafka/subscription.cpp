@@ -235,10 +235,13 @@ void Subscription::commit_now(const KafkaClient& client, const std::vector<kafka
 
 void Subscription::commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets,
                                const TopicNews& news) const {
-  const auto now = std::chrono::steady_clock::now();
-  const auto silence = std::chrono::floor<Duration>(now - std::min(now, news.stale_at));
+  // The timeout runs from the brokers' last answer. But it may be only a leader that is silent, and not the
+  // coordinator.
+  const Duration silence =
+      news.is_fresh() ? Duration() : std::chrono::floor<Duration>(TopicNews::Clock::now() - news.asked_at);
+  const Duration wait = std::max(options_.timeout - silence, options_.timeout / 10);
   try {
-    commit_now(client, offsets, last_commit_failed_ ? Duration::zero() : options_.timeout - silence);
+    commit_now(client, offsets, last_commit_failed_ ? Duration::zero() : wait);
   } catch (const Error&) {
     last_commit_failed_ = true;
     client.abandon();

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kAskInterval{1000};
 constexpr std::chrono::milliseconds kAskIntervalForEventTime{200};
-constexpr std::chrono::milliseconds kAnswerWait{2000};
+constexpr std::chrono::milliseconds kLongestAnswerWait{2000};
 
 /// An answer is overdue when it has taken this much longer than a few round trips.
 constexpr std::chrono::milliseconds kAnswerSlack{1000};
@@ -25,7 +25,7 @@ TopicMonitor::TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaCl
       interval_(std::min(feeds_event_time ? kAskIntervalForEventTime : kAskInterval, options_.discovery_interval)),
       // The job has just been prepared, so the brokers were answering a moment ago.
       news_(std::make_shared<TopicNews>(
-          TopicNews{.partition_counts = std::move(partition_counts), .stale_at = Clock::now() + kAnswerWait})),
+          TopicNews{.partition_counts = std::move(partition_counts), .stale_at = Clock::now() + kLongestAnswerWait})),
       verifier_(*client_, options_.discovery_interval),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -33,6 +33,9 @@ std::shared_ptr<const TopicNews> TopicMonitor::news() const {
   const std::lock_guard lock(mutex_);
   return news_;
 }
+
+/// It is short, since a job that ends waits for the question in hand.
+std::chrono::milliseconds TopicMonitor::answer_wait() const { return std::min(options_.timeout, kLongestAnswerWait); }
 
 void TopicMonitor::run(const std::stop_token& stop) {
   Clock::time_point next_topics;
@@ -54,11 +57,12 @@ void TopicMonitor::run(const std::stop_token& stop) {
 
 void TopicMonitor::ask_for_topics(TopicNews& news) {
   TopicStates states;
-  if (client_->describe(options_.topics, states, kAnswerWait) != kNoKafkaError) {
+  if (client_->describe(options_.topics, states, answer_wait()) != kNoKafkaError) {
     news.trouble = fmt::format("no broker of {} can be reached", options_.servers);
     return;
   }
-  news.trouble.clear();
+  // The ends are from before the trouble, and stay stale until they have been asked for again.
+  if (!std::exchange(news.trouble, {}).empty()) news.stale_at = {};
   for (auto& [topic, count] : news.partition_counts) {
     auto [error, count_now] = states[topic];
     if (error == kNoKafkaError && count_now < count) error = RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
@@ -76,7 +80,8 @@ void TopicMonitor::ask_for_topics(TopicNews& news) {
 bool TopicMonitor::ask_for_ends(TopicNews& news) {
   const Clock::time_point asked_at = Clock::now();
   PartitionOffsets ends;
-  if (client_->resolve(every_partition(news.partition_counts, RD_KAFKA_OFFSET_END), ends, kAnswerWait) != kNoKafkaError)
+  if (client_->resolve(every_partition(news.partition_counts, RD_KAFKA_OFFSET_END), ends, answer_wait()) !=
+      kNoKafkaError)
     return false;
   const bool was_out = !news.is_fresh();
   const bool has_shrunk =

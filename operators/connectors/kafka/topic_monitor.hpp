@@ -2,8 +2,12 @@
 
 #include <millrace/operators/connectors/kafka/topic_verifier.hpp>
 
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
 
 namespace millrace::detail {
@@ -13,13 +17,13 @@ struct TopicNews {
   using Clock = std::chrono::steady_clock;
 
   /// Whether the brokers are answering, so that `ends` may be relied on.
-  bool is_fresh() const { return Clock::now() < stale_at; }
+  bool is_fresh() const { return trouble.empty() && Clock::now() < stale_at; }
 
   std::map<std::string, int> partition_counts{};
   PartitionOffsets ends{};       ///< They include open transactions.
   Clock::time_point asked_at{};  ///< The partitions had no more than `ends` at this time.
   Clock::time_point stale_at{};  ///< When the next answer is overdue.
-  std::uint64_t outages = 0;     ///< How often an answer has been overdue.
+  std::uint64_t outages = 0;     ///< How often the news has become fresh again.
   std::string trouble{};         ///< Why the last question got no proper answer, if it did not.
   std::string fault{};           ///< Why the topics can no longer be read, if they cannot.
 };
@@ -40,6 +44,7 @@ class TopicMonitor {
  private:
   using Clock = TopicNews::Clock;
 
+  std::chrono::milliseconds answer_wait() const;
   void run(const std::stop_token& stop);
   void ask_for_topics(TopicNews& news);
   bool ask_for_ends(TopicNews& news);
