@@ -2,7 +2,9 @@
 
 #include <millrace/engine/cluster/cluster.hpp>
 #include <millrace/engine/core/cores.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/job/execution.hpp>
+#include <millrace/engine/metrics/job_monitor.hpp>
 
 namespace millrace {
 
@@ -12,7 +14,6 @@ Environment::Environment()
 
 Environment::Environment(detail::Supervisor& supervisor, detail::Cluster* cluster) : Environment() {
   supervisor_ = &supervisor;
-  settings_.stopped_by_signals = true;
   if (cluster == nullptr) return;
   settings_.cluster = cluster;
   settings_.placement = {cluster->rank(), cluster->ranks()};
@@ -96,7 +97,7 @@ Environment& Environment::set_file_system(std::shared_ptr<FileSystem> files) {
 }
 
 DataStream<std::string> Environment::read_lines(const Files& files, const ReadOptions& options) {
-  return read_text("read_lines", files.make_input(), Lines{}, options);
+  return read_text("read_lines", files, Lines{}, options);
 }
 
 std::string Environment::explain(PlanFormat format) const {
@@ -129,11 +130,17 @@ std::unique_ptr<detail::Execution> Environment::launch(bool on_callers_thread) {
 
 Job Environment::start(std::string name, bool caller_waits) {
   if (supervisor_ != nullptr) supervisor_->before_start();
-  if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader)) {
-    throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
-  }
   settings_.name = std::move(name);
-  std::shared_ptr<detail::Execution> execution = launch(false);
+  if (settings_.monitor) settings_.monitor->announce(settings_.name);
+  std::shared_ptr<detail::Execution> execution;
+  try {
+    if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader))
+      throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
+    execution = detail::owned_by_this_process(launch(false));
+  } catch (const std::exception& error) {
+    if (settings_.monitor) settings_.monitor->refuse(error.what());
+    throw;
+  }
   if (supervisor_ != nullptr) supervisor_->started(execution);
   return Job(std::move(execution));
 }

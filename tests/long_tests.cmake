@@ -23,6 +23,14 @@ add_test(NAME Crash.kills COMMAND ${crash_test} kills --kills 25)
 add_test(NAME Crash.shared_folder COMMAND ${crash_test} shared_folder)
 set_tests_properties(Crash.kills Crash.shared_folder PROPERTIES TIMEOUT 300)
 
+add_executable(follow_job logs/follow_job.cpp)
+target_link_libraries(follow_job PRIVATE millrace::millrace millrace_warnings)
+foreach(mode create copytruncate compress copytruncate,compress compress,delaycompress,dateext)
+  add_test(NAME Logrotate.${mode}
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/logs/logrotate_test.py $<TARGET_FILE:follow_job> ${mode})
+  set_tests_properties(Logrotate.${mode} PROPERTIES TIMEOUT 300)
+endforeach()
+
 add_executable(mpi_jobs mpi/mpi_jobs.cpp)
 target_link_libraries(mpi_jobs PRIVATE millrace::kafka millrace::mpi millrace_warnings)
 set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpi/mpirun)
@@ -41,7 +49,7 @@ foreach(suite Jobs Failures Kafka Network)
 endforeach()
 
 add_executable(web_jobs web/web_jobs.cpp)
-target_link_libraries(web_jobs PRIVATE millrace::millrace millrace_warnings)
+target_link_libraries(web_jobs PRIVATE millrace::kafka millrace_warnings)
 foreach(suite Page Server)
   add_test(NAME Web.${suite} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/web/web_test.py ${suite})
   set_tests_properties(Web.${suite} PROPERTIES ENVIRONMENT BUILD=${PROJECT_BINARY_DIR} TIMEOUT 300)

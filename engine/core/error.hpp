@@ -27,6 +27,13 @@ class MalformedRecord : public Error {
   using Error::Error;
 };
 
+/// A record shows that its whole input is being misread, as when times are in another unit. To skip it would lose many
+/// more like it, so it stops the job even under skip_malformed() or malformed_to().
+class MisreadInput : public MalformedRecord {
+ public:
+  using MalformedRecord::MalformedRecord;
+};
+
 /// The reader of the pipe that a sink writes to has gone, as `head` does once it has seen enough.
 class OutputClosed : public Error {
  public:
@@ -34,12 +41,6 @@ class OutputClosed : public Error {
 };
 
 namespace detail {
-
-/// A record shows that its whole input is being misread. Neither skip_malformed() nor malformed_to() passes over it.
-class InputRefused : public Error {
- public:
-  using Error::Error;
-};
 
 /// Throws an Error that says what could not be done, why according to errno, and what to do about it.
 [[noreturn]] void throw_io_error(std::string_view action, std::string_view name);

@@ -1,6 +1,7 @@
 #include <millrace/engine/core/file_system.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 
 namespace millrace {
 namespace {
@@ -24,7 +26,13 @@ class LocalFile final : public File {
   }
   LocalFile(const LocalFile&) = delete;
   LocalFile& operator=(const LocalFile&) = delete;
-  ~LocalFile() override { close(number_); }
+
+  ~LocalFile() override {
+    // A child that has only just been forked may still have the file open, and so would keep the lock.
+    if (lock_guard_) flock(number_, LOCK_UN);
+    lock_guard_.reset();
+    close(number_);
+  }
 
   std::uint64_t size() const override {
     struct stat status{};
@@ -33,11 +41,8 @@ class LocalFile final : public File {
   }
 
   void read(std::uint64_t offset, std::span<char> buffer) const override {
-    for (std::size_t done = 0; done < buffer.size();) {
-      const ssize_t count = pread(number_, &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
-      if (count == 0) throw Error("cannot read {}: it is cut short.", name_);
-      done += checked(count, "read");
-    }
+    if (detail::read_at(number_, offset, buffer, name_) < buffer.size())
+      throw Error("cannot read {}: it is cut short.", name_);
   }
 
   void append(std::string_view bytes) override {
@@ -58,7 +63,8 @@ class LocalFile final : public File {
     if (fsync(number_) != 0 && errno != EINVAL) throw_io_error("write", name_);
   }
 
-  bool try_lock() const {
+  bool try_lock() {
+    lock_guard_.emplace(number_);
     if (flock(number_, LOCK_EX | LOCK_NB) == 0) return true;
     if (errno != EWOULDBLOCK) throw_io_error("lock", name_);
     return false;
@@ -73,11 +79,26 @@ class LocalFile final : public File {
   int number_;
   std::string name_;
   std::size_t unflushed_ = 0;
+  std::optional<detail::CloseOnFork> lock_guard_;
 };
 
 void require(const std::error_code& error, std::string_view action, const std::string& path) {
   errno = error.value();
   if (error) throw_io_error(action, path);
+}
+
+/// Returns false, with errno set, if it fails.
+bool rename_unless_taken(const std::string& from, const std::string& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno != EINVAL && errno != ENOSYS && errno != EEXIST) return false;
+  // NFS and CephFS cannot refuse in a rename, but can in a link. A crash may have left that link already made.
+  const int error = link(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+  std::error_code ignored;
+  if (error == 0 || std::filesystem::equivalent(from, to, ignored)) return unlink(from.c_str()) == 0;
+  const bool has_no_links = error == EPERM || error == EOPNOTSUPP || error == ENOSYS;
+  if (has_no_links && access(to.c_str(), F_OK) != 0) return ::rename(from.c_str(), to.c_str()) == 0;
+  errno = has_no_links ? EEXIST : error;
+  return false;
 }
 
 class LocalFileSystem final : public FileSystem {
@@ -111,19 +132,20 @@ class LocalFileSystem final : public FileSystem {
   }
 
   void rename(const std::string& from, const std::string& to, Existing existing) override {
-    int outcome =
-        existing == Existing::refuse ? renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) : -1;
-    // Some file systems cannot refuse.
-    if (outcome != 0 && (existing == Existing::replace || errno == EINVAL))
-      outcome = ::rename(from.c_str(), to.c_str());
-    if (outcome != 0) throw_io_error("publish", to);
+    const bool is_done =
+        existing == Existing::replace ? ::rename(from.c_str(), to.c_str()) == 0 : rename_unless_taken(from, to);
+    if (!is_done) throw_io_error("publish", to);
   }
 
   void remove(const std::string& path) override {
     if (unlink(path.c_str()) != 0 && errno != ENOENT) throw_io_error("remove", path);
   }
 
-  void sync_folder(const std::string& folder) override { LocalFile(folder, O_RDONLY | O_DIRECTORY, 0, folder).sync(); }
+  void sync_folder(const std::string& folder) override {
+    // A folder that may be used but not listed cannot be opened, and so is synced along with everything else.
+    if (faccessat(AT_FDCWD, folder.c_str(), R_OK, AT_EACCESS) != 0 && errno == EACCES) return ::sync();
+    LocalFile(folder, O_RDONLY | O_DIRECTORY, 0, folder).sync();
+  }
 };
 
 }  // namespace
@@ -138,6 +160,23 @@ void detail::read_start(const File& file, std::uint64_t bytes, const std::functi
     file.read(done, piece);
     visit(piece);
   }
+}
+
+std::size_t detail::read_at(int descriptor, std::uint64_t offset, std::span<char> buffer, const std::string& name) {
+  std::size_t done = 0;
+  while (done < buffer.size()) {
+    const ssize_t count = pread(descriptor, &buffer[done], buffer.size() - done, static_cast<off_t>(offset + done));
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) throw_io_error("read", name);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+  return done;
+}
+
+std::string detail::resolved_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  return error ? path : target.native();
 }
 
 std::string detail::folder_of(const std::string& path) {

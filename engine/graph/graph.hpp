@@ -16,6 +16,7 @@
 namespace millrace::detail {
 
 class KeyHasher;
+class Restored;
 struct RecordType;
 
 using NodeId = std::size_t;
@@ -113,6 +114,8 @@ struct Node {
   std::function<bool(const std::string& path)> reads_file{};
   std::function<InputProgress()> progress{};  ///< Any thread may call it.
   std::function<bool()> endless{};            ///< For a source, once it is prepared.
+  /// For a source whose job had finished: what has changed in its input since, if anything has.
+  std::function<std::optional<std::string>(const Restored&)> change_since{};
   Parts parts = Parts::none;
   std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
@@ -123,7 +126,7 @@ struct Node {
   // For a job in several processes.
   bool lends_turns = false;           ///< For an ordered source: subtasks elsewhere can work on its input.
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
-  std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, in a process that has no instance of it.
+  std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
 
   bool ends_event_time() const { return waits_for_end || time.drops; }
 

@@ -9,6 +9,7 @@
 #include <millrace/engine/job/follower.hpp>
 #include <millrace/engine/job/leader.hpp>
 #include <millrace/engine/job/restart_budget.hpp>
+#include <millrace/engine/job/stall_logger.hpp>
 #include <millrace/engine/metrics/job_monitor.hpp>
 #include <millrace/engine/metrics/report.hpp>
 
@@ -32,6 +33,8 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
     throw;
   }
   if (checkpointer_ || network_) supervisor_ = std::thread([this] { follower_ ? follow() : supervise(); });
+  if (threads_ == Threads::own && !follower_ && std::ranges::any_of(counted_->plan.steps, waits_for_watermark))
+    stall_logger_ = std::make_unique<StallLogger>(control_, [this] { return metrics(); });
   if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
 }
 
@@ -66,10 +69,24 @@ void Execution::start() {
 }
 
 Execution::~Execution() {
+  const bool was_halted = control_.halted();
   control_.cancel();
   if (threads_ == Threads::callers) run_until_idle();
   join();
+  if (threads_ == Threads::own && !awaited_) report_unawaited_end(was_halted);
   if (const auto& monitor = control_.settings().monitor) monitor->forget(this);
+}
+
+void Execution::report_unawaited_end(bool was_halted) const {
+  const std::string& name = control_.settings().name;
+  if (const std::exception_ptr error = control_.error()) {
+    control_.logger().error("job \"{}\" has failed, and nothing called its wait(): {}", name, message_of(error));
+  } else if (control_.status() == JobStatus::cancelled && !was_halted && std::uncaught_exceptions() == 0) {
+    control_.logger().warning(
+        "job \"{}\" is cancelled, with any records in flight, because its last Job handle has been destroyed. Call "
+        "wait() or cancel() first.",
+        name);
+  }
 }
 
 void Execution::run_until_idle() {
@@ -107,10 +124,15 @@ void Execution::prepare_nodes() const {
   const std::lock_guard lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
-    if (!is_here && step.node.elsewhere) step.node.elsewhere();
-    if (!is_here || !step.node.prepare || (recovery != nullptr && recovery->is_spent(step))) continue;
+    const bool is_spent = recovery != nullptr && recovery->is_spent(step);
+    if ((!is_here || is_spent) && step.node.elsewhere) step.node.elsewhere();
+    if (!is_here || !step.node.prepare) continue;
     try {
-      step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
+      if (is_spent) {
+        recovery->require_same_input(step);
+      } else {
+        step.node.prepare(recovery != nullptr && recovery->has_state(step.id));
+      }
     } catch (const std::exception& error) {
       std::throw_with_nested(Error("operator \"{}\": {}", step.node.name, error.what()));
     }
@@ -168,11 +190,14 @@ std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
 }
 
 bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
+  const ScopeExit finally([this] { show_restart(std::nullopt); });
   for (std::exception_ptr error = control_.error(); error; error = control_.error()) {
     const auto delay = budget.note_failure(error, std::exchange(ran_for, {}));
-    if (delay)
+    if (delay) {
       control_.logger().warning("job \"{}\" starts again in {} ms, after this failure: {}", control_.settings().name,
                                 delay->count(), message_of(error));
+      show_restart(PendingRestart{error, Clock::now() + *delay});
+    }
     if (!delay || !control_.begin_again(*delay)) {
       control_.replace_error(delay ? error : budget.first_cause());
       return false;
@@ -187,8 +212,15 @@ bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
   return false;
 }
 
+void Execution::show_restart(std::optional<PendingRestart> restart) {
+  const std::lock_guard lock(plan_mutex_);
+  pending_restart_ = std::move(restart);
+}
+
 /// Every rank's host makes the same calls, and a follower's would come too soon: it waits for no checkpoint or result.
-bool Execution::heeds_caller() const { return !follower_ || Worker::current_job() == &control_; }
+bool Execution::heeds_caller() const {
+  return !home_.is_inherited() && (!follower_ || Worker::current_job() == &control_);
+}
 
 void Execution::request(JobControl::Request request) {
   if (heeds_caller()) control_.request(request);
@@ -199,7 +231,7 @@ void Execution::cancel() {
 }
 
 void Execution::checkpoint(const std::string& path) {
-  refuse_own_thread("checkpoint()");
+  require_host_thread("checkpoint()");
   if (control_.settings().checkpoints.folder.empty())
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
   if (!heeds_caller()) return;
@@ -210,7 +242,7 @@ void Execution::checkpoint(const std::string& path) {
 }
 
 bool Execution::rescale(int parallelism) {
-  refuse_own_thread("rescale()");
+  require_host_thread("rescale()");
   check_parallelism(parallelism);
   if (network_)
     throw Error("a job in several processes cannot rescale as it runs. Stop it, and resume it from its checkpoint.");
@@ -282,6 +314,7 @@ void Execution::release_functions() {
 std::exception_ptr Execution::join() {
   std::exception_ptr error = control_.wait();
   std::call_once(joined_, [this] {
+    stall_logger_.reset();
     if (supervisor_.joinable()) supervisor_.join();
     const std::lock_guard lock(operation_mutex_);
     tear_down();
@@ -290,23 +323,40 @@ std::exception_ptr Execution::join() {
   return error;
 }
 
-void Execution::refuse_own_thread(const char* call) const {
+void Execution::require_host_thread(const char* call) const {
+  home_.require(call);
   if (Worker::current_job() == &control_)
     throw Error("{} was called from one of the job's own functions, and would never return. Call it elsewhere.", call);
 }
 
 JobResult Execution::wait() {
-  refuse_own_thread("wait()");
+  require_host_thread("wait()");
   awaited_ = true;
   if (const std::exception_ptr error = join()) std::rethrow_exception(error);
   return metrics();
 }
 
+std::vector<std::string> Execution::open_sources() const {
+  const auto is_open = [](const Counters& counters) { return counters.is_open.get(); };
+  const std::lock_guard lock(plan_mutex_);
+  std::vector<std::string> names;
+  for (NodeId id = 0; id < counted_->plan.steps.size(); ++id) {
+    const Step& step = counted_->plan.steps[id];
+    if (step.links.empty() && std::ranges::any_of(counted_->counters[id], is_open)) names.push_back(step.node.name);
+  }
+  return names;
+}
+
 JobResult Execution::metrics() const {
+  home_.require("metrics()");
   JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
   if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
   const std::lock_guard lock(plan_mutex_);
+  if (pending_restart_) {
+    result.error = message_of(pending_restart_->cause);
+    result.restarts_in = std::max<Clock::duration>(pending_restart_->due - Clock::now(), {});
+  }
   result.parallelism = parallelism_;
   result.ranks = control_.settings().placement.ranks;
   if (leaders_figures_) result.checkpoints = leaders_figures_->second;

@@ -52,9 +52,10 @@ enum class Flow : std::uint8_t { active, idle, ended };
 struct Reading {
   SubtaskMetrics metrics{};
   Flow flow = Flow::active;
+  bool is_held_back = false;  ///< At this moment.
   std::optional<Millis> slowest_partition{};
 
-  MILLRACE_SAVED_FIELDS(Reading, metrics, flow, slowest_partition)
+  MILLRACE_SAVED_FIELDS(Reading, metrics, flow, is_held_back, slowest_partition)
 };
 
 /// What one instance of an operator shows to the rest of the job.
@@ -79,6 +80,8 @@ struct alignas(64) Counters {
 
   /// For a source: it has records in hand, or is not allowed to read. So its silence does not mean that it is idle.
   std::atomic<bool> has_work{false};
+
+  Shown<bool> is_open;  ///< From its opening until its input ends, or it is closed.
 
   TimeAccount busy;
   TimeAccount idle;  ///< This and the next two are the subtask's, and are kept by its first operator.

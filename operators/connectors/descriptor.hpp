@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <sys/stat.h>
@@ -26,8 +27,8 @@ class Descriptor {
   bool is_regular() const { return regular_; }
   struct stat status() const;
 
-  /// Returns 0 at the end, or when the job stops.
-  std::size_t read(std::span<char> buffer, RuntimeContext& context);
+  /// Returns 0 at the end, or when the job stops. A regular file needs no context.
+  std::size_t read(std::span<char> buffer, RuntimeContext* context);
 
   /// Writes everything, unless the job is cancelled.
   void write(std::string_view bytes, RuntimeContext& context);
@@ -41,6 +42,7 @@ class Descriptor {
   int number_;
   std::string name_;
   bool regular_ = false;
+  CloseOnFork fork_guard_;
 };
 
 }  // namespace millrace::detail

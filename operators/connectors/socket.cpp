@@ -1,6 +1,7 @@
 #include <millrace/operators/connectors/socket.hpp>
 
 #include <millrace/engine/core/error.hpp>
+#include <millrace/engine/core/fork.hpp>
 #include <millrace/operators/connectors/sleep.hpp>
 
 #include <boost/asio/connect.hpp>
@@ -8,6 +9,8 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/write.hpp>
+
+#include <utility>
 
 namespace millrace {
 namespace {
@@ -27,11 +30,18 @@ class Connection {
   /// Tries once, unless this is a `retry` already, and then as often as the address allows.
   error_code connect(bool retry, RuntimeContext& context, const std::stop_token& interrupt) {
     context.before_blocking();
-    error_code error = retry ? asio::error::not_connected : connect_once(interrupt);
+    const auto attempt = [&] {
+      const error_code error = connect_once(interrupt);
+      if (error && !interrupt.stop_requested()) report(error, context);
+      return error;
+    };
+    error_code error = retry ? asio::error::not_connected : attempt();
     for (int left = address_.retries; error && left > 0 && detail::sleep_for(address_.retry_delay, interrupt);) {
       if (address_.retries != Socket::kForever) --left;
-      error = connect_once(interrupt);
+      error = attempt();
     }
+    // After an interruption, such as a checkpoint's, the caller tries on.
+    if (!error || !interrupt.stop_requested()) trouble_.clear();
     return error;
   }
 
@@ -78,12 +88,20 @@ class Connection {
   }
 
   void close() {
+    fork_guard_ = {};
     error_code ignored;
     ignored = socket_.close(ignored);
   }
 
  private:
+  /// A source's subtasks take turns with one connection, so the last report may have been another's.
+  void report(const error_code& error, RuntimeContext& context) {
+    std::exchange(trouble_, context.trouble()).clear();
+    trouble_.report(fmt::format("cannot connect to {}: {}", name_, error.message()));
+  }
+
   error_code connect_once(const std::stop_token& interrupt) {
+    close();
     error_code error;
     const auto endpoints = tcp::resolver(events_).resolve(address_.host, std::to_string(address_.port), error);
     if (error) return error;
@@ -92,6 +110,7 @@ class Connection {
     await(interrupt, address_.connect_timeout);
     if (error || !socket_.is_open())
       return error && error != asio::error::operation_aborted ? error : asio::error::timed_out;
+    fork_guard_ = detail::CloseOnFork(socket_.native_handle());
     socket_.set_option(tcp::no_delay(true));
     socket_.set_option(asio::socket_base::keep_alive(true));
     socket_.non_blocking(true);
@@ -104,8 +123,9 @@ class Connection {
   void await(const std::stop_token& interrupt, std::optional<std::chrono::milliseconds> limit = std::nullopt,
              Interrupted interrupted = Interrupted::closes) {
     const auto end_early = [this, interrupted] {
+      if (interrupted == Interrupted::closes) return close();
       error_code ignored;
-      ignored = interrupted == Interrupted::closes ? socket_.close(ignored) : socket_.cancel(ignored);
+      ignored = socket_.cancel(ignored);
     };
     events_.restart();
     {
@@ -119,8 +139,10 @@ class Connection {
 
   Socket address_;
   std::string name_;
+  TroubleReporter trouble_;
   asio::io_context events_;
   tcp::socket socket_{events_};
+  detail::CloseOnFork fork_guard_;
 };
 
 class SocketInput final : public ByteInput {

@@ -26,7 +26,7 @@ void TimeBound::check_afresh(Millis time, const OperatorContext& context) {
     throw MalformedRecord("its time, {}, is further ahead of the clock than max_ahead allows ({} ms)",
                           to_text(to_timestamp(time)), max_ahead_);
   }
-  throw InputRefused(
+  throw MisreadInput(
       "its time, {}, is more than {} minutes ahead of the clock, {}, and drop_late() would drop the records until "
       "then. "
       "If the input has local times, set time.zone. Otherwise give max_ahead(span): a longer span accepts such "

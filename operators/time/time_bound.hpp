@@ -11,7 +11,7 @@ class TimeBound {
  public:
   TimeBound(std::optional<Duration> max_ahead, const OperatorContext& context);
 
-  /// Throws MalformedRecord or InputRefused. It reads the clock only when a time is past the last bound that it worked
+  /// Throws MalformedRecord. It reads the clock only when a time is past the last bound that it worked
   /// out.
   void check(Millis time, const OperatorContext& context) {
     if (static_cast<std::uint64_t>(time) + kTimeLimit >= valid_times_) [[unlikely]]

@@ -97,8 +97,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
            end = std::max(end + grid.slide, panes.first_end())) {
         std::optional<Summary> summary = panes.fire(end, merge);
         if (!summary) continue;
-        window_at(entry.value, {end - grid.size, end})
-            .state.emplace(summariser.state_of(entry.key, *std::move(summary)));
+        window_at(entry.value, {end - grid.size, end}).state.emplace(summariser.state_of(*std::move(summary)));
         this->book(entry, end - 1);
       }
     });
@@ -236,10 +235,12 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
         context_.cursor().check_running();
         const Millis due = *timers.first();
         timers.erase(due);
+        chains_.enter(timers, due, domain == TimeDomain::event && watermark_ == kEndOfTime);
         obey(entry, window, ask_trigger(window, domain, due));
       }
       if (expiry(window.bounds) > time || domain == TimeDomain::processing) book_timers(entry, window);
     }
+    chains_.leave();
   }
 
   TriggerResult ask_trigger(const Window& window, TimeDomain domain, Millis time) {
@@ -255,8 +256,8 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
                 domain == TimeDomain::event ? "on_event_time" : "on_processing_time");
   }
 
-  TriggerContext trigger_context(const Window& window, Millis time) const {
-    return {window.bounds, time, watermark_, now_, window.triggering.timers};
+  TriggerContext trigger_context(const Window& window, Millis time) {
+    return {window.bounds, time, watermark_, now_, window.triggering.timers, chains_};
   }
 
   void book_timers(Entry& entry, const Window& window) {
@@ -278,8 +279,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
         finisher_, entry.key, {window.bounds, std::exchange(window.has_fired, true), watermark_}, context_};
     if (kFiresAtEnd && late_.allowance == 0) {
       aggregator_.emit(entry.key, *std::move(window.state), out);
-    } else if constexpr (Copyable<typename Aggregator::State> ||
-                         !std::same_as<typename Aggregator::State, typename Aggregator::Result>) {
+    } else if constexpr (EmitsAndKeeps<Aggregator>) {
       aggregator_.emit(entry.key, std::as_const(*window.state), out);
     }
     if (row < Cursor::kFirstLabel) context_.cursor().row = row;
@@ -310,6 +310,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
   bool by_clock_;
   Millis now_ = 0;
   Agenda clock_agenda_;
+  TimerChains chains_;
 };
 
 }  // namespace millrace::detail
