@@ -323,7 +323,7 @@ void OperatorInstance::wake_at_processing_time(Millis time) {
 
 bool OperatorInstance::input_is_quiet() const {
   return !place_->has_input() && std::ranges::none_of(source_counters_, [](const Counters& source) {
-    return source.has_work.load(std::memory_order_relaxed);
+    return source.has_work.load(std::memory_order_relaxed) || !source.read().metrics.trouble.empty();
   });
 }
 
