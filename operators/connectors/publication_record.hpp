@@ -7,12 +7,12 @@
 
 namespace millrace::detail {
 
-/// How far a series of rolled files has been published. Readers move those files away, so only this tells one that has
-/// been taken from one that has been lost. It is the name of an empty file in the checkpoint folder, if there is one.
+/// How far a sink's output has reached its readers, who take it away. Only this tells output that has been taken from
+/// output that has been lost. It is the name of an empty file in the checkpoint folder, if there is one.
 class PublicationRecord {
  public:
-  /// `series` tells it from the job's other series.
-  PublicationRecord(const JobSettings& settings, const std::string& series);
+  /// `kind` starts the file's name, and `output` tells it from the job's others of that kind.
+  PublicationRecord(const JobSettings& settings, std::string_view kind, const std::string& output);
 
   /// 0 if there is no record.
   std::uint64_t highest() const;
@@ -25,7 +25,7 @@ class PublicationRecord {
   std::vector<std::uint64_t> numbers() const;
   std::string path_of(std::uint64_t number) const;
 
-  FileSystem& files_;
+  std::shared_ptr<FileSystem> files_;
   std::string folder_;
   std::string prefix_;
 };

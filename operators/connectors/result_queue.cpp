@@ -2,6 +2,7 @@
 
 #include <millrace/engine/core/error.hpp>
 #include <millrace/engine/runtime/worker.hpp>
+#include <millrace/operators/connectors/publication_record.hpp>
 
 #include <thread>
 
@@ -17,12 +18,17 @@ constexpr int kTriesBeforeSleeping = 64;
 class ResultQueue::Sink final : public Operator {
  public:
   Sink(OperatorContext& context, std::shared_ptr<ResultQueue> queue, const Saving& saving)
-      : context_(context), queue_(std::move(queue)), saving_(saving) {
+      : context_(context),
+        queue_(std::move(queue)),
+        saving_(saving),
+        all_taken_(context.settings(), "pulled", context.operator_name()) {
     const std::lock_guard lock(queue_->lock_);
     queue_->own_thread_ = context.own_thread_test();
+    queue_->on_all_taken_ = [record = all_taken_]() mutable { record.set(1); };
   }
 
   void process(Batch& batch) override {
+    if (std::exchange(were_all_taken_, false)) all_taken_.set(0);
     for (Selection rest{batch.all().rows}; !rest.empty();) {
       auto piece = std::make_unique<Batch>(batch.type(), static_cast<Row>(rest.rows.size()), ColumnSet{});
       piece->append(batch, rest, Transfer::move);
@@ -69,6 +75,8 @@ class ResultQueue::Sink final : public Operator {
 
   /// After a restart, what is still in the queue will come again.
   void start() override {
+    were_all_taken_ = all_taken_.highest() > 0;
+    if (were_all_taken_) restored_.reset();
     const std::lock_guard lock(queue_->lock_);
     queue_->queue_.clear();
     queue_->queued_bytes_ = 0;
@@ -89,6 +97,8 @@ class ResultQueue::Sink final : public Operator {
   std::shared_ptr<ResultQueue> queue_;
   Saving saving_;
   std::unique_ptr<Batch> restored_;
+  PublicationRecord all_taken_;  // Results may still be taken after the job's last checkpoint, which holds them.
+  bool were_all_taken_ = false;
 };
 
 Node ResultQueue::node(const Saving& saving) {
@@ -102,6 +112,7 @@ Node ResultQueue::node(const Saving& saving) {
           .width = Width::exactly_one,
           .prepare = [ending](bool /*has_saved_state*/) { ending->home_ = HomeProcess::current(); },
           .needs_reader = true,
+          .is_result = true,
           .elsewhere = [ending] { ending->end(State::complete); }};
 }
 
@@ -110,6 +121,7 @@ std::shared_ptr<ResultQueue> ResultQueue::for_readers() {
             if (queue->home_.load().is_inherited()) return;
             const std::lock_guard lock(queue->lock_);
             queue->has_readers_ = false;
+            queue->note_if_all_taken();
             queue->changed_.notify_all();
           }};
 }
@@ -155,7 +167,13 @@ bool ResultQueue::await_record(std::unique_lock<SpinLock>& lock, bool wait) {
   if (wait) changed_.wait(lock, [this] { return has_record() || state_ != State::open; });
   if (has_record()) return true;
   require_unbroken();
+  note_if_all_taken();
   return false;
+}
+
+void ResultQueue::note_if_all_taken() try {
+  if (state_ == State::complete && !has_record() && on_all_taken_) std::exchange(on_all_taken_, nullptr)();
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): at worst, another run gives the last results again
 }
 
 void ResultQueue::require_unbroken() const {

@@ -70,6 +70,7 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   bool await_record(std::unique_lock<SpinLock>& lock, bool wait);
   void put(Entry entry, OperatorContext& context);
   void end(State state);
+  void note_if_all_taken();
 
   std::atomic<HomeProcess> home_;
   SpinLock lock_;
@@ -81,6 +82,7 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   State state_ = State::open;
   bool has_readers_ = true;
   std::function<bool()> own_thread_;
+  std::function<void()> on_all_taken_;
 };
 
 }  // namespace millrace::detail

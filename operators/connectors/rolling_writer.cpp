@@ -70,7 +70,7 @@ class RollingWriter final : public Operator {
         limits_(std::move(limits)),
         series_(std::move(series)),
         header_(std::move(header)),
-        record_(context.settings(), series_.numbered(1)) {}
+        record_(context.settings(), "rolled", series_.numbered(1)) {}
 
   void restore(const Restored& restored) override {
     restored.inherit<SeriesProgress>("files", [&](const SeriesProgress& progress) {

@@ -104,7 +104,13 @@ TEST_F(Resume, RecordsThatWereNotPulledAreStillThere) {
     job.checkpoint();
   }
   finish_at(4, describe);
+  EXPECT_EQ(pulled->next(), 1);
+
+  // The job has finished, and gives what it had left until a reader has taken all of it.
+  finish_at(4, describe);
   for (const std::int64_t n : {1, 2, 3}) EXPECT_EQ(pulled->next(), n);
+  EXPECT_EQ(pulled->next(), std::nullopt);
+  finish_at(4, describe);
   EXPECT_EQ(pulled->next(), std::nullopt);
 }
 

@@ -17,6 +17,18 @@ class KafkaCheckpoints : public KafkaTest {
   Folder folder;
 };
 
+TEST_F(KafkaCheckpoints, AFinishedJobIsRefusedOnceItsTopicHasGainedMessages) {
+  const auto run = [&] {
+    env.read(kafka::Source(bounded_source())).discard();
+    return error_of(env);
+  };
+  produce(0, "a\n");
+  EXPECT_EQ(run(), "no error");
+  EXPECT_EQ(run(), "no error");
+  produce(1, "b\n");
+  EXPECT_THAT(run(), HasSubstr("has gained messages"));
+}
+
 TEST_F(KafkaCheckpoints, OffsetsAreCommittedAfterTheCheckpointAndItHasTheLastWord) {
   const auto start = [&](int parallelism) {
     env.set_parallelism(parallelism)

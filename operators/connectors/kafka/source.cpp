@@ -103,6 +103,10 @@ Node kafka_source_node(kafka::SourceOptions options,
           .prepare = [subscription](bool has_saved_state) { subscription->prepare(has_saved_state); },
           .on_malformed = OnMalformed::fail,
           .endless = [subscription] { return !subscription->options().stop_at_end; },
+          .change_since =
+              [subscription](const Restored& restored) {
+                return subscription->find_unread(restored.all<std::vector<PartitionRange>>("partitions"));
+              },
           .parts = Parts::partitions,
           .name_partition = [subscription](std::int64_t number) { return subscription->name_of(number); }};
 }

@@ -215,6 +215,19 @@ std::optional<std::string> Subscription::find_replaced_topic(const std::vector<k
   return std::nullopt;
 }
 
+std::optional<std::string> Subscription::find_unread(const std::vector<std::vector<PartitionRange>>& positions) const {
+  PartitionOffsets reached;
+  for (const std::vector<PartitionRange>& of_subtask : positions) {
+    for (const auto& [next, end] : of_subtask) reached[{next.topic, next.partition}] = std::max(next.offset, end);
+  }
+  const std::shared_ptr<KafkaClient> client = connect(1);
+  const std::map<std::string, int> counts = client->require_topics(options_.topics, "read", options_.timeout);
+  for (const auto& [name, end] : resolve(*client, every_partition(counts, RD_KAFKA_OFFSET_END))) {
+    if (end > reached[name]) return fmt::format("topic {} has gained messages", name.first);
+  }
+  return std::nullopt;
+}
+
 void Subscription::commit_now(const KafkaClient& client, const std::vector<kafka::Offset>& offsets,
                               std::chrono::milliseconds patience) const {
   if (options_.group.empty() || offsets.empty()) return;

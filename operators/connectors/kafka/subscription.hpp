@@ -54,6 +54,9 @@ class Subscription {
                                                  const Fingerprints& fingerprints,
                                                  const std::stop_token& interrupt) const;
 
+  /// For a job that had finished at these positions: a clause that names a topic with more messages, if there is one.
+  std::optional<std::string> find_unread(const std::vector<std::vector<PartitionRange>>& positions) const;
+
   /// Commits a subtask's final offsets, or throws Error. However many subtasks and sources there are, brokers that do
   /// not answer are waited for only once.
   void commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets, const TopicNews& news) const;
