@@ -21,6 +21,8 @@ void WatermarkMerger::raise(std::size_t track, Millis watermark, Row before, std
 void WatermarkMerger::make_idle(std::size_t track, Millis grace, Row before, std::vector<Tick>& out) {
   tracks_[track].grace = grace;
   tracks_[track].state = State::idle;
+  // It may have fallen idle just after another woke. follow_clock() will tell.
+  if (grace > 0 && has_woken_) is_in_grace_ = tracks_[track].is_in_grace = true;
   // Said again each time: a subtask that sees only some of the turns may have missed the input's waking.
   idle_ = false;
   update(before, out);
@@ -29,10 +31,10 @@ void WatermarkMerger::make_idle(std::size_t track, Millis grace, Row before, std
 void WatermarkMerger::wake(std::size_t track, Row before, std::vector<Tick>& out) {
   // With one track, this may be a subtask that sees only some of the turns, and has missed the input's going idle.
   if (idle_ || tracks_.size() == 1) out.push_back({before, Tick::Kind::woke});
-  if (!is_in_grace_) {
+  if (tracks_.size() > 1 && !is_in_grace_) {
     for (Track& other : tracks_)
       other.is_in_grace = &other != &tracks_[track] && other.state == State::idle && other.grace > 0;
-    is_in_grace_ = std::ranges::any_of(tracks_, &Track::is_in_grace);
+    has_woken_ = is_in_grace_ = true;
     grace_start_.reset();
   }
   raise(track, kStartOfTime, before, out);

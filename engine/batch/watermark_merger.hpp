@@ -13,8 +13,8 @@ namespace millrace::detail {
 /// greatest of the idle ones. It never goes back, and the end of time is left to the end of the input.
 ///
 /// Inputs that fall quiet together tend to wake together, and the first to be read would make the others' records late.
-/// So when a track wakes, the idle ones count again, each for its grace period. Further wakings do not prolong that, or
-/// a few sporadic tracks could keep a dead one counting for ever.
+/// So when a track wakes, the others count even if idle, each for its grace period. Further wakings do not prolong
+/// that, or a few sporadic tracks could keep a dead one counting for ever.
 class WatermarkMerger {
  public:
   std::size_t add_track();
@@ -60,6 +60,7 @@ class WatermarkMerger {
   std::vector<Track> tracks_;
   Millis merged_ = kStartOfTime;
   bool idle_ = false;
+  bool has_woken_ = false;
   bool is_in_grace_ = false;
   std::optional<Millis> grace_start_;
   std::vector<Tick> scratch_;

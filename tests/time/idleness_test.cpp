@@ -35,6 +35,20 @@ TEST_F(IdleInputs, CountAgainForATimeoutWhenOneWakes) {
   EXPECT_EQ(out.watermark(), at(99));
 }
 
+TEST_F(IdleInputs, CountOnIfTheyFallIdleJustAfterOneWakes) {
+  // The third input stays out of it, so that no other is idle when the first wakes.
+  const auto out = harness.output(timed(first).union_with(timed(second)));
+  third.discard();
+  harness.advance_clock(10ms);
+  push(second, 10);
+  harness.advance_clock(999ms);
+  push(first, 500);
+  harness.advance_clock(1ms);
+  EXPECT_EQ(out.watermark(), at(9));
+  harness.advance_clock(999ms);
+  EXPECT_EQ(out.watermark(), at(499));
+}
+
 TEST_F(IdleInputs, ThatWakeInTurnDoNotKeepADeadOneCounting) {
   const auto out = harness.output(timed(first).union_with(timed(second)).union_with(timed(third)));
   harness.advance_clock(1s);
