@@ -5,6 +5,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include <memory>
+#include <thread>
 
 namespace millrace::test {
 namespace {
@@ -32,13 +33,16 @@ TEST_F(KafkaTopic, ThatIsDeletedFailsItsSource) {
 }
 
 TEST_F(RealKafkaTopic, ThatIsDeletedFailsItsSinkAndIsNotCreatedAgain) {
-  const PushSource<int> pushed;
-  pushed.push(1);
-  env.from_source(pushed).sink_to(kafka::Sink(sink()));
+  // A leader takes messages for a moment after the deletion is acknowledged, so they must keep coming.
+  const auto trickle = [](Collector<int>& out) {
+    std::this_thread::sleep_for(10ms);
+    out.emit(1);
+    return true;
+  };
+  env.from_source<int>(trickle).sink_to(kafka::Sink(sink()));
   const Job job = env.execute_async();
   EXPECT_THAT(kcat("-C -c 1"), ElementsAre("1"));
   delete_topic();
-  pushed.push(2);
   EXPECT_THAT(failure_of(job), AllOf(HasSubstr("topic " + topic), HasSubstr("deleted")));
 }
 
