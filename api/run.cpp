@@ -110,8 +110,9 @@ class Program final : Supervisor {
   void exit_if_interrupted(bool is_cut_short = false) {
     if (!is_cut_short && !watcher_->interrupted()) return;
     if (environment_.rank() == 0) {
-      report(takes_checkpoints_ ? "interrupted before the end of the input: run the same command to resume.\n"
-                                : "interrupted before the end of the input: nothing incomplete was published.\n");
+      report(takes_checkpoints_
+                 ? "interrupted before the end of the input: run the same command to resume.\n"
+                 : "interrupted before the end of the input: no file was replaced by an incomplete one.\n");
     }
     throw EarlyExit{kInterrupted};  // NOLINT(*-exception-baseclass)
   }

@@ -25,7 +25,7 @@ class KeyedState {
   Column& column(std::string_view name, const std::optional<Ttl>& ttl) {
     StateColumn* const found = find_column(name, typeid(Column));
     if (found == nullptr) return static_cast<Column&>(add_column(std::make_unique<Column>(*this, name, ttl)));
-    if (found->ttl != ttl) [[unlikely]]
+    if (ttl && found->ttl != ttl) [[unlikely]]
       throw_other_ttl(*found, ttl);
     return static_cast<Column&>(*found);
   }

@@ -20,8 +20,7 @@ void LateCounter::add(std::uint64_t records, Millis time, Millis watermark, Oper
       long_run_ *= 2;
       context.logger().warning(
           "records such as one of {} are late, since the watermark was moved to {} by {}. If that time is wrong, "
-          "correct "
-          "the input or its time.zone.",
+          "correct the input or its time.zone.",
           to_text(to_timestamp(time)), to_text(to_timestamp(watermark)), *record);
     }
   }

@@ -28,10 +28,8 @@ void TimeBound::check_afresh(Millis time, const OperatorContext& context) {
   }
   throw MisreadInput(
       "its time, {}, is more than {} minutes ahead of the clock, {}, and drop_late() would drop the records until "
-      "then. "
-      "If the input has local times, set time.zone. Otherwise give max_ahead(span): a longer span accepts such "
-      "records, "
-      "and a shorter one makes them malformed, so that they can be skipped.",
+      "then. If the input has local times, set time.zone. Otherwise give max_ahead(span): a longer span accepts such "
+      "records, and a shorter one makes them malformed, so that they can be skipped.",
       to_text(to_timestamp(time)), kMaxAheadOfDropLate.count(), to_text(to_timestamp(now)));
 }
 

@@ -59,6 +59,7 @@ void TopicMonitor::ask_for_topics(TopicNews& news) {
   TopicStates states;
   if (client_->describe(options_.topics, states, answer_wait()) != kNoKafkaError) {
     news.trouble = fmt::format("no broker of {} can be reached", options_.servers);
+    missing_since_.reset();
     return;
   }
   // The ends are from before the trouble, and stay stale until they have been asked for again.

@@ -49,7 +49,10 @@ void TopicVerifier::run(const std::stop_token& stop) {
       const auto interval = std::max(kShortestInterval, std::ssize(trusted_) * kIntervalPerPartition);
       woken_.wait_for(lock, stop, std::min(interval, longest_interval_), [this] { return is_due_; });
     }
-    if (!stop.stop_requested()) check_now(stop);
+    try {
+      if (!stop.stop_requested()) check_now(stop);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): like a check that gets no answer, it is made again
+    }
   }
 }
 
