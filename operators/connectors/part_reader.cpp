@@ -5,6 +5,11 @@
 #include <algorithm>
 
 namespace millrace::detail {
+namespace {
+
+bool is_last(Arrival arrival) { return arrival.kind == Arrival::Kind::end || arrival.kind == Arrival::Kind::broken; }
+
+}  // namespace
 
 PartReader::PartReader(const TextRules& rules, Part part, bool is_live, bool keeps_hash)
     : rules_(rules),
@@ -21,15 +26,15 @@ bool PartReader::fill(TextBlock& block, std::size_t bytes, const ReadBytes& read
   carried_.copy(buffer.data(), end);
   while (true) {
     const bool wants_sample = !part_->layout && rules_.read_header;
+    const std::size_t least = wants_sample ? kSampleBytes : 0;
     // Reading as much again as is in hand keeps the work on a long record linear.
-    const std::size_t wanted =
-        std::max({bytes, std::min(end, rules_.options.max_record_bytes / 8), wants_sample ? kSampleBytes : 0});
+    const std::size_t wanted = std::max({bytes, std::min(end, rules_.options.max_record_bytes / 8), least});
     const bool stops_waiting = std::exchange(stops_waiting_, false);
     const Arrival arrival = stops_waiting ? Arrival{Kind::nothing} : text_.read(buffer, end, wanted, read_bytes);
-    has_ended_ = arrival.kind == Kind::end || arrival.kind == Kind::broken;
+    has_ended_ = is_last(arrival);
     const bool has_full_sample = end < kSampleBytes && end + arrival.count >= kSampleBytes;
     end += arrival.count;
-    if (wants_sample && !is_live_ && !has_ended_ && end < kSampleBytes) continue;
+    if (!is_live_ && !has_ended_ && end < least) continue;
 
     const bool is_complete = has_ended_ || stops_waiting;
     const bool is_promising =

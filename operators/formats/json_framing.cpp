@@ -126,7 +126,8 @@ class JsonFramer final : public TextFilter {
     if (letter == kFrameEnd || kJsonSpace.find(letter) != std::string_view::npos) return false;
     first_line_ = line_;
     depth_ = letter == '[' || letter == '{' ? 1 : 0;
-    state_ = depth_ > 0 ? kBrackets : letter == '"' ? kString : kWord;
+    state_ = letter == '"' ? kString : kWord;
+    if (depth_ > 0) state_ = kBrackets;
     return false;
   }
 

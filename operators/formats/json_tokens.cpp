@@ -9,7 +9,7 @@ namespace {
 
 void append_utf8(std::string& out, std::uint32_t point) {
   if (point < 0x80) return out.push_back(static_cast<char>(point));
-  int following = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  int following = 1 + (point >= 0x800 ? 1 : 0) + (point >= 0x10000 ? 1 : 0);
   out += static_cast<char>(0xFF80U >> following | point >> 6 * following);
   while (following-- > 0) out += static_cast<char>(0x80 | (point >> 6 * following & 0x3F));
 }
