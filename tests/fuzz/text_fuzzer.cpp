@@ -75,7 +75,8 @@ void check_json(std::string_view text) {
     require_json(text);
     is_json = true;
   });
-  require(is_json || simdjson::dom::parser().parse(text.data(), text.size()).error() != simdjson::SUCCESS);
+  simdjson::dom::parser parser;
+  require(is_json || parser.parse(text.data(), text.size()).error() != simdjson::SUCCESS);
   ignoring_errors([&] { Json<Entry>::header_reader()(text, false); });
   Json<Entry>().parse(text);
   require(is_json || text.starts_with('\0'));
