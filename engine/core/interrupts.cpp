@@ -1,5 +1,6 @@
 #include <millrace/engine/core/interrupts.hpp>
 
+#include <pthread.h>
 #include <semaphore.h>
 #include <unistd.h>
 
@@ -44,6 +45,15 @@ void catch_signal(int signal) {
   Interrupts::wake();
 }
 
+/// A child of fork() has no job to stop.
+void stop_catching_in_child() {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    struct sigaction action{};
+    sigaction(signal, nullptr, &action);
+    if (action.sa_handler == catch_signal) static_cast<void>(std::signal(signal, SIG_DFL));
+  }
+}
+
 /// A signal for the process waits for the thread that the kernel has chosen, or for any that unblocks it.
 void take_pending_signals() {
   sigset_t both;
@@ -59,6 +69,7 @@ void take_pending_signals() {
 
 Interrupts::Interrupts() {
   [[maybe_unused]] static const int kInitialised = sem_init(&caught.wakeups, 0, 0);
+  [[maybe_unused]] static const int kRegistered = pthread_atfork(nullptr, nullptr, stop_catching_in_child);
   caught.process = getpid();
   caught.repeats_until = SteadyClock::time_point();
   caught.unanswered = 0;

@@ -112,7 +112,11 @@ class Connection {
     if (error) return error;
     asio::async_connect(socket_, endpoints,
                         [&](error_code outcome, const tcp::endpoint& /*chosen*/) { error = outcome; });
-    await(interrupt, address_.connect_timeout);
+    // To give up on a connection that the server has just accepted would lose whatever it sends first.
+    const std::chrono::milliseconds undisturbed = std::min(address_.connect_timeout, std::chrono::milliseconds(500));
+    events_.restart();
+    events_.run_for(undisturbed);
+    if (!events_.stopped()) await(interrupt, address_.connect_timeout - undisturbed);
     if (error || !socket_.is_open())
       return error && error != asio::error::operation_aborted ? error : asio::error::timed_out;
     fork_guard_ = detail::CloseOnFork(socket_.native_handle());
