@@ -147,6 +147,7 @@ TEST_F(ExactlyOnce, ARolledFileThatIsLostIsToldFromOneThatAReaderHasTaken) {
   {
     const Job job = start(rolling);
     feed_until(7);
+    job.checkpoint();  // The sink has then started, and will not move the folder aside as a file from a later run.
     fs::create_directory(folder / "rolled/part-000003.txt");
     job.stop();
     EXPECT_THAT(error_of([&] { job.wait(); }), HasSubstr("cannot publish"));
