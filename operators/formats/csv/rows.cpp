@@ -73,7 +73,7 @@ void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_
 
 [[gnu::flatten]] void CsvRows::split_block(PaddedText block, const CsvSyntax& syntax) {
   const auto initial = static_cast<unsigned char>(syntax.header[syntax.header.starts_with('"') ? 1 : 0]);
-  std::array<bool, 256> needs_a_look{};  // By a row's first byte.
+  std::array<bool, 256> needs_a_look{};  // By a row's first byte, and after a quote by its second too.
   for (const char first : {' ', '\t', '\r', '\n', '#', syntax.separator, syntax.comment, '"',
                            absl::ascii_tolower(initial), absl::ascii_toupper(initial), kByteOrderMark[0]})
     needs_a_look[static_cast<unsigned char>(first)] = true;
@@ -83,7 +83,8 @@ void CsvRows::find_cells(PaddedText text, const CsvSyntax& syntax, OnLineEnd on_
   find_cells<false>(block, syntax, [&](CellEnds ends) {
     std::string_view row(block.data() + Position{*(ends.data() - 1) + 1}, block.data() + ends.back());
     if (row.ends_with('\r')) row.remove_suffix(1);
-    if (needs_a_look[static_cast<unsigned char>(*row.data())]) {
+    const auto* const start = reinterpret_cast<const unsigned char*>(row.data());
+    if (needs_a_look[start[0]] && (start[0] != '"' || needs_a_look[start[1]])) {
       if (is_skipped(row, syntax)) return;
       if (row.front() == '#') has_hash_rows_ = true;
     }
