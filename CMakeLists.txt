@@ -1,5 +1,9 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(millrace VERSION 0.1.0 DESCRIPTION "Parallel stream processing inside your own process" LANGUAGES CXX)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Millrace needs GCC 16, and ${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_VERSION}.")
+endif()
 
 option(MILLRACE_BUILD_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_BUILD_TOOLS "Build millrace-checkpoint" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +16,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # There are none, and the scan would preprocess every file a second time.
 
 include(GNUInstallDirs)
 include(cmake/precompile.cmake)
@@ -44,10 +49,7 @@ option(MILLRACE_WITH_MPI "Build millrace::mpi, which needs an MPI library" ${MPI
 
 add_library(millrace_warnings INTERFACE)
 target_compile_options(millrace_warnings INTERFACE -Wall -Wextra -Wpedantic -Wconversion
-  # GCC 12 reports these inside plain std::string code at -O3.
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overread -Wno-tsan>
-  # Clang 19 reports this inside the stable_sort of libstdc++ 12.
-  $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
+  -Wno-cpp  # Debian 12's Abseil includes <ciso646>, which holds a #warning.
   $<$<BOOL:${MILLRACE_WARNINGS_AS_ERRORS}>:-Werror>)
 
 # Includes are spelled <millrace/...>, in the build tree as when installed.
@@ -75,7 +77,7 @@ millrace_precompile(millrace)
 set_source_files_properties(engine/vectors/highway.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS $<$<NOT:$<CONFIG:Release>>:-O2>)
 set_target_properties(millrace PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_compile_features(millrace PUBLIC cxx_std_20)
+target_compile_features(millrace PUBLIC cxx_std_23)
 target_compile_options(millrace PRIVATE -fno-semantic-interposition)
 target_include_directories(millrace
   PUBLIC $<BUILD_INTERFACE:${include_root}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>

@@ -179,7 +179,7 @@ class Aggregations {
     } else if constexpr (std::is_member_object_pointer_v<Field> && std::invocable<Field, T&>) {
       return on_selected(built_in, MemberField<Field>{field});
     } else {
-      static_assert(sizeof(Field) == 0,
+      static_assert(false,
                     "Choose a field of the stream's record by position, as in sum<1>(), by member, as in "
                     "sum(&Sale::price), or by name, as in sum(\"price\").");
       return Mistake{};

@@ -74,7 +74,7 @@ Environment& Environment::restore_from(const Path& checkpoint) {
 
 Environment& Environment::discard_state(std::string uid) {
   std::vector<std::string>& discarded = settings_.checkpoints.discarded;
-  if (std::ranges::find(discarded, uid) == discarded.end()) discarded.push_back(std::move(uid));
+  if (!std::ranges::contains(discarded, uid)) discarded.push_back(std::move(uid));
   return *this;
 }
 

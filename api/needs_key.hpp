@@ -16,7 +16,7 @@ class NeedsKey {
  private:
   template <class Argument>
   static auto refuse(const Argument& /*argument*/) {
-    static_assert(sizeof(Argument) == 0,
+    static_assert(false,
                   "Windows and joins need key_by() first; for a whole stream use window_all(), and to join two single "
                   "series give both a constant key.");
     return Mistake{};

@@ -24,7 +24,7 @@ import wide
 from cases import FIGURES, WORKLOADS, Figure, Workload, loaded_kafka, prepare_inputs
 
 HERE = Path(__file__).resolve().parent
-FLAGS = ["-std=c++20", "-O3", "-DNDEBUG"]  # Those of CMake's Release build.
+FLAGS = ["-std=c++23", "-O3", "-DNDEBUG"]  # Those of CMake's Release build.
 
 
 @dataclass

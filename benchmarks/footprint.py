@@ -43,7 +43,7 @@ def idle_share(command: list, seconds: float = 5) -> float:
 def report(build: Path) -> None:
     tiny = [build / "examples/keyed_basics"]
     idle = [build / "examples/latest_page_view", "-"]
-    compile_example = ["c++", "-std=c++20", "-O2", f"-I{build}/include", "-c", EXAMPLES / "word_count.cpp", "-o", "/dev/null"]
+    compile_example = ["c++", "-std=c++23", "-O2", f"-I{build}/include", "-c", EXAMPLES / "word_count.cpp", "-o", "/dev/null"]
     print("\n| cost | measured | target |\n|---|---|---|")
     print(f"| two 7-record jobs, whole process | {median_seconds(tiny, 101) * 1e3:.1f} ms, {peak_mb(tiny):.1f} MB | 5 ms, 10 MB |")
     print(f"| an idle job | {idle_share(idle):.3%} of a core | 0.5% |")

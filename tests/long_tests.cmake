@@ -59,11 +59,11 @@ set_tests_properties(Web.Page PROPERTIES LABELS browser RUN_SERIAL ON)
 
 add_test(NAME compile_errors
   COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/check.py
-          ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++20 -I${include_root})
+          ${CMAKE_CURRENT_SOURCE_DIR}/compile_errors/mistakes.cpp ${CMAKE_CXX_COMPILER} -std=c++23 -I${include_root})
 set(compiler_tests compile_errors)
 add_test(NAME Vectors.neon COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/engine/vectors_on_arm.sh ${include_root} ${HIGHWAY_INCLUDE_DIR})
 list(APPEND compiler_tests Vectors.neon)
-foreach(way installed deb fetched headers)
+foreach(way installed deb fetched)
   add_test(NAME Package.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${way} ${PROJECT_BINARY_DIR})
   list(APPEND compiler_tests Package.${way})
 endforeach()

@@ -39,9 +39,7 @@ CommandLine::CommandLine(int argc, const char* const* argv, Environment& environ
                                                {"warning", LogLevel::warning},
                                                {"error", LogLevel::error},
                                                {"off", LogLevel::off}};
-  const auto has_name = [](const std::string& text) {
-    return text.find('=') == std::string::npos ? "write it as name=value" : "";
-  };
+  const auto has_name = [](const std::string& text) { return text.contains('=') ? "" : "write it as name=value"; };
   const auto set_level = [this, levels](const std::string& name) { log_level_ = levels.at(name); };
   const auto set_parallelism = [this](int parallelism) { parallelism_ = parallelism; };
 

@@ -196,8 +196,7 @@ int HttpServer::port() const { return listener_->endpoint().port(); }
 std::string HttpServer::url() const {
   const asio::ip::address address = listener_->endpoint().address();
   const std::string host = address.is_unspecified() ? "localhost" : address.to_string();
-  return host.find(':') != std::string::npos ? fmt::format("http://[{}]:{}/", host, port())
-                                             : fmt::format("http://{}:{}/", host, port());
+  return host.contains(':') ? fmt::format("http://[{}]:{}/", host, port()) : fmt::format("http://{}:{}/", host, port());
 }
 
 }  // namespace millrace::detail

@@ -86,7 +86,7 @@ void Catalog::note_kept(NodeId node, const std::string& state_name) {
   const std::lock_guard lock(mutex_);
   if (!headings_[node].id.empty()) return;
   const std::string id = headings_[node].kind + ':' + state_name;
-  if (std::ranges::find(headings_, id, &SavedOperator::id) != headings_.end())
+  if (std::ranges::contains(headings_, id, &SavedOperator::id))
     throw Error("another {} keeps a state named \"{}\" too. Rename one, or give each operator a uid().",
                 headings_[node].kind, state_name);
   headings_[node].id = id;

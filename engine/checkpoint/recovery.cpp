@@ -42,7 +42,7 @@ Recovery::Recovery(const Catalog& catalog, Manifest manifest, const BlockStore& 
   if (manifest_.finished) require_same_job();
   for (NodeId node = 0; node < catalog.nodes(); ++node) match(node);
   for (const SavedOperator& saved : manifest_.operators) {
-    const bool taken = std::ranges::find(by_node_, &saved) != by_node_.end();
+    const bool taken = std::ranges::contains(by_node_, &saved);
     if (!taken && saved.holds_data() && !is_discarded(saved) && !is_only_kept(saved)) throw_unclaimed(saved);
   }
 }
@@ -52,7 +52,7 @@ Recovery::Recovery(Draft& handover) : manifest_{.operators = handover.finish()},
 }
 
 bool Recovery::is_discarded(const SavedOperator& saved) const {
-  return std::ranges::find(choices_.discarded, saved.id) != choices_.discarded.end();
+  return std::ranges::contains(choices_.discarded, saved.id);
 }
 
 const SavedOperator* Recovery::find(const SavedOperator& heading) const {
@@ -105,7 +105,7 @@ std::optional<std::string> Recovery::difference(NodeId node, const SavedOperator
   if (now.has_uid) return std::nullopt;
 
   const std::string way_out = fmt::format("If it is the same operator, give it uid(\"{}\")", saved.id);
-  if (now.id.find('#') != std::string::npos && (saved.name != now.name || !is_same_subject(saved, now)))
+  if (now.id.contains('#') && (saved.name != now.name || !is_same_subject(saved, now)))
     return fmt::format("several operators of its kind have no uid, and this one has another name or file. {}", way_out);
   if (catalog_->has_twin(node) && manifest_.program != catalog_->program())
     return fmt::format("only their order tells it from another {}, and the program has changed. {}", now.kind, way_out);
@@ -156,7 +156,7 @@ std::optional<Restored> Recovery::restore(const Step& step, int subtask) {
 
 void Recovery::require_all_taken() const {
   for (const SavedOperator& saved : manifest_.operators) {
-    const bool taken = std::ranges::find(by_node_, &saved) != by_node_.end();
+    const bool taken = std::ranges::contains(by_node_, &saved);
     if (!taken && saved.holds_data() && !is_discarded(saved) && !manifest_.finished) throw_unclaimed(saved);
   }
 }

@@ -8,7 +8,4 @@ struct Overloaded : Functions... {
   using Functions::operator()...;
 };
 
-template <class... Functions>
-Overloaded(Functions...) -> Overloaded<Functions...>;
-
 }  // namespace millrace::detail

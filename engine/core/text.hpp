@@ -68,7 +68,7 @@ void append_enum(std::string& out, T value) {
       if (enumerator.value == value) name = enumerator.name;
     });
   }
-  name != nullptr ? append_text(out, name) : append_text(out, +static_cast<std::underlying_type_t<T>>(value));
+  name != nullptr ? append_text(out, name) : append_text(out, +std::to_underlying(value));
 }
 
 template <class T>

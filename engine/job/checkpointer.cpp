@@ -28,10 +28,6 @@ void require_fit_for_checkpoints(const Plan& plan, const CheckpointOptions& opti
   }
 }
 
-bool contains(const std::vector<std::string>& ids, const std::string& id) {
-  return std::ranges::find(ids, id) != ids.end();
-}
-
 /// Whoever calls a job keeps their own signal mask.
 void with_write_signals_blocked(const std::function<void()>& write) {
   std::async(std::launch::async, [&write] {
@@ -83,10 +79,11 @@ void Checkpointer::recover() {
   const bool is_own = options_.restore_from.empty() || manifest.origin.checkpoint == origin_.checkpoint;
   Recovery::Choices choices{.is_published = !is_own || folder_->is_published()};
   for (const std::string& id : options_.discarded) {
-    if (!contains(manifest.origin.discarded, id) &&
-        std::ranges::find(manifest.operators, id, &SavedOperator::id) == manifest.operators.end())
+    if (!std::ranges::contains(manifest.origin.discarded, id) &&
+        !std::ranges::contains(manifest.operators, id, &SavedOperator::id))
       job_.logger().warning("{} has no state \"{}\" to discard", source_->path(), id);
-    const bool done_already = is_own && contains(manifest.origin.discarded, id) && !contains(discard_again_, id);
+    const bool done_already =
+        is_own && std::ranges::contains(manifest.origin.discarded, id) && !std::ranges::contains(discard_again_, id);
     if (!done_already && !manifest.finished) choices.discarded.push_back(id);
   }
   choices.resets_watermark = options_.reset_watermark && !(is_own && manifest.origin.reset_watermark);
@@ -124,7 +121,8 @@ bool Checkpointer::secure_start() {
 
 bool Checkpointer::reconsider(const std::exception_ptr& refusal) {
   const std::optional<std::string> id = mismatched_id(refusal);
-  if (!id || !contains(options_.discarded, *id) || contains(discard_again_, *id)) return false;
+  if (!id || !std::ranges::contains(options_.discarded, *id) || std::ranges::contains(discard_again_, *id))
+    return false;
   discard_again_.push_back(*id);
   return true;
 }

@@ -12,7 +12,7 @@ std::optional<Restored> StateKeeper::saved_state(const Site& site) {
 
 bool StateKeeper::keep(KeptState state, const Site& site) {
   if (is_open_) throw Error("keep(\"{}\") is called after open(). Call it there.", state.name);
-  if (std::ranges::find(kept_, state.name, &KeptState::name) != kept_.end())
+  if (std::ranges::contains(kept_, state.name, &KeptState::name))
     throw Error("two variables are kept as \"{}\". Rename one.", state.name);
   if (site.cues.catalog != nullptr) {
     require_savable(state.schema());
@@ -39,7 +39,7 @@ bool StateKeeper::restore(Operator& target, const Site& site) {
     const bool concerns_it =
         section.role == Section::Role::kept &&
         std::ranges::any_of(section.blocks, [&](const Block& piece) { return restored->inherits(piece); });
-    if (concerns_it && std::ranges::find(kept_, section.name, &KeptState::name) == kept_.end())
+    if (concerns_it && !std::ranges::contains(kept_, section.name, &KeptState::name))
       restored->refuse(fmt::format("its function no longer keeps \"{}\"", section.name));
   }
   target.restore(*restored);

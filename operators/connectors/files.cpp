@@ -124,7 +124,7 @@ class ListedFiles final : public WholeFiles {
   }
 
   std::optional<std::string> position() const override {
-    return endless_ || std::ranges::count(paths_, "-") > 0 ? std::nullopt : WholeFiles::position();
+    return endless_ || std::ranges::contains(paths_, "-") ? std::nullopt : WholeFiles::position();
   }
 
   void resume(std::string_view position) override {

@@ -40,8 +40,7 @@ void InputFile::recognise(std::string_view start) {
 /// Waits for no more than a line, which must be handled at once. Returns false if the job stops first.
 bool InputFile::recognise_stream(RuntimeContext* context) {
   constexpr std::size_t kEnoughBytes = 16;
-  for (std::string piece(kLookAheadBytes, '\0');
-       ahead_.size() < kEnoughBytes && ahead_.find('\n') == std::string::npos;) {
+  for (std::string piece(kLookAheadBytes, '\0'); ahead_.size() < kEnoughBytes && !ahead_.contains('\n');) {
     const std::size_t count = read_raw(piece, context);
     if (count == 0 && context->stop_token().stop_requested()) return false;
     if (count == 0) break;

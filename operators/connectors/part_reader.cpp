@@ -58,7 +58,7 @@ bool PartReader::fill(TextBlock& block, std::size_t bytes, const ReadBytes& read
 /// A part whose lines end in a bare CR has those turned into newlines.
 bool PartReader::may_have_whole_record(std::span<char> all, std::size_t fresh, bool part_ended) {
   const auto has = [](std::span<char> bytes, char wanted) {
-    return std::string_view(bytes.data(), bytes.size()).find(wanted) != std::string_view::npos;
+    return std::string_view(bytes.data(), bytes.size()).contains(wanted);
   };
   if (!part_->layout && !old_mac_line_ends_ && (part_ended || all.size() >= kSampleBytes) && !has(all, '\n') &&
       has(all, '\r')) {

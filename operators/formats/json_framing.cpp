@@ -25,7 +25,7 @@ std::optional<bool> starts_with_array_of(const Shape& record, std::string_view t
   for (const char letter : text) {
     if (letter == '[' && ++found > own) return true;
     if (letter == ']') return found == 1 && record.kind == Shape::Kind::tuple;
-    if (letter != '[' && kJsonSpace.find(letter) == std::string_view::npos) return false;
+    if (letter != '[' && !kJsonSpace.contains(letter)) return false;
   }
   return std::nullopt;
 }
@@ -123,7 +123,7 @@ class JsonFramer final : public TextFilter {
       return true;
     }
     if (letter == ']' || letter == '}') throw Error("line {} closes a bracket that is not open. Correct it.", line_);
-    if (letter == kFrameEnd || kJsonSpace.find(letter) != std::string_view::npos) return false;
+    if (letter == kFrameEnd || kJsonSpace.contains(letter)) return false;
     first_line_ = line_;
     depth_ = letter == '[' || letter == '{' ? 1 : 0;
     state_ = letter == '"' ? kString : kWord;
@@ -158,7 +158,7 @@ std::optional<std::string_view> other_layout(const Shape& record, std::string_vi
   // A line that is cut short may take the next one for its missing value, but no more.
   const bool spans_lines = line_ends >= (is_whole ? 1 : 3);
   if (record.kind != Shape::Kind::raw_json && starts_with_array_of(record, text).value_or(false)) {
-    const bool is_alone = rest.find('\n') == std::string_view::npos || trimmed(rest).starts_with('[');
+    const bool is_alone = !rest.contains('\n') || trimmed(rest).starts_with('[');
     if (spans_lines || (is_alone && (is_whole || value.find_first_of("{\"") != std::string_view::npos)))
       return "is a JSON array";
   }

@@ -135,7 +135,7 @@ class JsonTokens {
   /// 0 unless `text` starts with a valid escape.
   static std::size_t escape_length(const char* text) {
     if (text[0] != '\\') return 0;
-    if (std::ranges::count(kEscapeLetters, text[1]) > 0) return 2;
+    if (std::ranges::contains(kEscapeLetters, text[1])) return 2;
     unsigned unit = 0;
     return text[1] == 'u' && std::from_chars(text + 2, text + 6, unit, 16).ptr == text + 6 ? 6 : 0;
   }

@@ -191,7 +191,7 @@ constexpr Shape make_shape() {
     static_assert(std::default_initializable<T>, "A record that is read from JSON or CSV needs a default constructor.");
     return {.kind = Record<T> ? record : tuple, .fields = kFields<T>};
   } else {
-    static_assert(sizeof(T) == 0, MILLRACE_UNSUPPORTED_FIELD);
+    static_assert(false, MILLRACE_UNSUPPORTED_FIELD);
     return {text};
   }
 }

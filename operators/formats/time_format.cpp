@@ -36,8 +36,7 @@ std::optional<absl::Time> parse_time_as(const std::string& format, std::string_v
   static const locale_t plain_locale = newlocale(LC_ALL_MASK, "C", nullptr);  // NOLINT(misc-misplaced-const)
   const ScopeExit finally([before = uselocale(plain_locale)] { uselocale(before); });
   absl::Time time;
-  const bool parsed = text.find('\0') == std::string_view::npos &&
-                      absl::ParseTime(format, {text.data(), text.size()}, zone, &time, nullptr);
+  const bool parsed = !text.contains('\0') && absl::ParseTime(format, {text.data(), text.size()}, zone, &time, nullptr);
   if (!parsed || time == absl::InfiniteFuture() || time == absl::InfinitePast()) return std::nullopt;
   return time;
 }

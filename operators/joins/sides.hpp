@@ -103,7 +103,7 @@ decltype(auto) join_argument(const T* record) {
 template <Outer kOuter, class F, class Left, class Right>
 void emit_pair(F& function, const Left* left, const Right* right, Outlet& out) {
   out.emit<Owned<JoinResult<F, kOuter, Left, Right>>>(
-      function(join_argument < kOuter == Outer::full > (left), join_argument < kOuter != Outer::none > (right)));
+      function(join_argument<kOuter == Outer::full>(left), join_argument<kOuter != Outer::none>(right)));
 }
 
 }  // namespace millrace::detail

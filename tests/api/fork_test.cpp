@@ -105,7 +105,7 @@ TEST_F(Fork, AChildIsRefusedTheJobAndLeavesItUnharmed) {
   std::optional job = env->execute_async();
   source->push(1);
   const auto is_refused = [](const std::function<void()>& call) {
-    return error_of(call).find("in a child process") != std::string::npos;
+    return error_of(call).contains("in a child process");
   };
   const pid_t child = in_child([&] {
     const bool all_refused = is_refused([&] { job->wait(); }) && is_refused([&] { job->checkpoint(); }) &&

@@ -33,7 +33,7 @@ class Interrupt : public testing::Test {
 
   std::string log() const { return logs_.read("stderr"); }
   bool logs(std::string_view words) const {
-    return eventually([&] { return log().find(words) != std::string::npos; });
+    return eventually([&] { return log().contains(words); });
   }
 
   /// Copies a pipe to out.txt. Ctrl-C comes after `lines`, and kills the writer in the middle of another.

@@ -139,7 +139,7 @@ TEST_P(Stalls, EachInputThatHoldsWindowsBackForAMinuteIsLoggedOnce) {
   const auto log_comes_to_name = [&](const char* input) {
     return eventually([&] {
       clock->advance(10s);
-      return (std::ostringstream() << std::ifstream("/proc/self/fd/2").rdbuf()).str().find(input) != std::string::npos;
+      return (std::ostringstream() << std::ifstream("/proc/self/fd/2").rdbuf()).str().contains(input);
     });
   };
   testing::internal::CaptureStderr();

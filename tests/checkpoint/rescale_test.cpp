@@ -88,7 +88,10 @@ TEST(Rescale, LeavesABranchThatHasEndedAlone) {
   early.sink_to(LogsItsLife{&mutex, &events});
   auto all = early.union_with(env.from_source(source)).collect();
   const Job job = env.execute_async();
-  ASSERT_TRUE(eventually([&] { return std::lock_guard(mutex), events.size() == 2; }));
+  ASSERT_TRUE(eventually([&] {
+    const std::lock_guard lock(mutex);
+    return events.size() == 2;
+  }));
   ASSERT_TRUE(job.rescale(3));
   ASSERT_TRUE(job.rescale(2));
   source.push(5);

@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 readonly gtest=/usr/src/googletest/googletest
 cd "$work"
 ln -s "$2/hwy" hwy  # Its neighbours are the headers of this processor.
-compile=(aarch64-linux-gnu-g++ -std=c++20 -I"$1" -isystem . -isystem "$gtest" -isystem "$gtest/include" -c)
+compile=(aarch64-linux-gnu-g++ -std=c++23 -I"$1" -isystem . -isystem "$gtest" -isystem "$gtest/include" -c)
 "${compile[@]}" "$gtest"/src/{gtest-all,gtest_main}.cc &
 "${compile[@]}" -O2 -Wall -Wextra -Werror "$here"/../../engine/vectors/{highway,plain}.cpp "$here/vectors_test.cpp"
 wait $!

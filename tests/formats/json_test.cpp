@@ -90,7 +90,7 @@ TEST(Json, AgreesWithSimdjsonOnWhatIsJsonAndOnEachString) {
     json.replace(random() % json.size(), random() % 3, random() % 2, alphabet[random() % alphabet.size()]);
     std::string_view name;
     const simdjson::error_code error = parser.parse(json)["name"].get(name);
-    if (error == simdjson::NUMBER_ERROR && json.find("e1,") == std::string::npos) continue;  // It may be merely large.
+    if (error == simdjson::NUMBER_ERROR && !json.contains("e1,")) continue;  // It may be merely large.
     if (error == simdjson::NO_SUCH_FIELD) continue;  // We would take it with a space beside its name.
     const std::string ours = parsed<Tree>(json);
     ASSERT_EQ(ours.starts_with("Tree{"), error == simdjson::SUCCESS) << json;

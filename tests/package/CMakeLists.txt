@@ -1,5 +1,5 @@
 # A user's project. With MILLRACE_URL it fetches the library from there, and otherwise finds it installed.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(user LANGUAGES CXX)
 
 if(MILLRACE_URL)

@@ -39,14 +39,8 @@ fetched() {
   git init --quiet --bare --initial-branch main "$work/millrace.git"
   "${git[@]}" --work-tree "$root" add --all
   "${git[@]}" --work-tree "$root" commit --quiet --no-gpg-sign --message Millrace
-  count_words_with -DMILLRACE_URL="file://$work/millrace.git" -DCMAKE_CXX_COMPILER=clang++-19 \
+  count_words_with -DMILLRACE_URL="file://$work/millrace.git" --toolchain "$root/cmake/clang.cmake" \
     -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON
-}
-
-# The manual's code uses nearly every public template. The tests themselves are built as C++20, by both compilers.
-headers() {
-  printf '%s\n' g++ clang++-19 | xargs -P 2 -I COMPILER \
-    env COMPILER -std=c++2b "${warnings[@]}" -fsyntax-only -I"$build/include" -I"$root/tests" "$build/tests/manual_test.cpp"
 }
 
 "$1"

@@ -98,7 +98,7 @@ void KafkaClient::on_error(rd_kafka_t* /*handle*/, int error, const char* text, 
   Reports& reports = *static_cast<Reports*>(erased);
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) reports.all_brokers_down = true;
   // It would fetch the same answer, and drop it, for ever.
-  if (std::string_view(text).find("receive.message.max.bytes") == std::string_view::npos) return;
+  if (!std::string_view(text).contains("receive.message.max.bytes")) return;
   const std::lock_guard lock(reports.mutex);
   reports.fault = fmt::format("an answer from Kafka is too large: {}. Raise that property.", text);
 }

@@ -61,7 +61,7 @@ void Consumer::restore(const Restored& restored) {
   std::vector<kafka::Offset> starts;
   for (const auto& ranges : restored.all<std::vector<PartitionRange>>("partitions")) {
     for (const auto& [start, end] : ranges) {
-      if (std::ranges::find(options.topics, start.topic) == options.topics.end())
+      if (!std::ranges::contains(options.topics, start.topic))
         restored.refuse(fmt::format("it no longer reads topic {}", excerpt(start.topic)));
       if (!owns(start)) continue;
       const auto known = partitions_.find({start.topic, start.partition});

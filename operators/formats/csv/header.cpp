@@ -43,7 +43,7 @@ std::size_t count_letters(std::string_view text) {
   constexpr std::string_view kSymbolLeads = "\xC2\xE2\xEF";
   return static_cast<std::size_t>(std::ranges::count_if(text, [=](char byte) {
     const auto code = static_cast<unsigned char>(byte);
-    return absl::ascii_isalpha(code) || (code >= 0xC0 && kSymbolLeads.find(byte) == kNone);
+    return absl::ascii_isalpha(code) || (code >= 0xC0 && !kSymbolLeads.contains(byte));
   }));
 }
 
@@ -58,7 +58,7 @@ bool is_name(std::string_view cell, Kind kind) {
   if (digit == kNone || (letters > kLongestUnit && kind != Kind::time)) return true;
   const bool is_currency = digit == kLongestUnit && std::ranges::all_of(cell.substr(0, digit), absl::ascii_isupper);
   return !is_currency && count_letters(cell.substr(0, digit)) > 0 &&
-         std::string_view(" -/$").find(cell[digit - 1]) == kNone;
+         !std::string_view(" -/$").contains(cell[digit - 1]);
 }
 
 bool is_number(const Shape& shape) {
@@ -236,7 +236,7 @@ class HeaderSearch {
   /// A cell that has exactly the name of one column is not taken for another.
   std::size_t find_cell(const Reading& row, const std::string& name) const {
     const auto is_respelt = [&](const std::string& cell) {
-      return same_name(cell, name) && std::ranges::find(columns_, cell, &Column::name) == columns_.end();
+      return same_name(cell, name) && !std::ranges::contains(columns_, cell, &Column::name);
     };
     auto found = std::ranges::find(row.cells, name);
     if (found == row.cells.end()) found = std::ranges::find_if(row.cells, is_respelt);

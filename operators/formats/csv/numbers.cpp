@@ -20,7 +20,7 @@ char other_mark(char mark) { return mark == '.' ? ',' : '.'; }
 bool is_grouped(std::string_view digits, char mark) {
   if (digits.size() < 5 || digits.size() % 4 == 0 || digits.front() == '0') return false;
   for (std::size_t at = 0; at < digits.size(); ++at) {
-    if ((digits.size() - at) % 4 == 0 ? digits[at] != mark : kDigits.find(digits[at]) == kNowhere) return false;
+    if ((digits.size() - at) % 4 == 0 ? digits[at] != mark : !kDigits.contains(digits[at])) return false;
   }
   return true;
 }
@@ -72,9 +72,9 @@ char NumberStyle::usual_mark() const {
 char NumberStyle::decimal_mark(std::string_view cell) const {
   if (stated_ != 0) return stated_;
   if (const char mark = evident_mark(cell); mark != 0) return mark;
-  if (cell.find(',') == kNowhere && (cell.find('.') == kNowhere || point_is_decimal())) return '.';
+  if (!cell.contains(',') && (!cell.contains('.') || point_is_decimal())) return '.';
   if (point_seen_ != comma_seen_) return point_seen_ ? '.' : ',';
-  if (separator_ == ';' && !point_seen_ && cell.find(',') != kNowhere) return ',';
+  if (separator_ == ';' && !point_seen_ && cell.contains(',')) return ',';
   throw_ambiguous(cell);
 }
 

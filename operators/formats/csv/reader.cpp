@@ -106,7 +106,7 @@ class CsvReader::Parser {
 
   /// Many files with tabs have no quoting, and a stray quote in one then joins rows that are each whole.
   [[gnu::noinline]] void check_swallowed_rows(std::string_view row) const {
-    if (layout->names.size() < 2 || row.find('\n') == std::string_view::npos) return;
+    if (layout->names.size() < 2 || !row.contains('\n')) return;
     for (const absl::string_view line :
          absl::StrSplit(absl::string_view(row.data(), row.size()), '\n', absl::SkipWhitespace())) {
       if (std::cmp_less(std::ranges::count(line, '\t') + 1, layout->fewest_cells)) return;

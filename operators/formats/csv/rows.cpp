@@ -35,7 +35,7 @@ bool is_skipped(std::string_view row, const CsvSyntax& syntax) {
   if (row.starts_with(kByteOrderMark)) row.remove_prefix(kByteOrderMark.size());
   if (std::ranges::all_of(row, is_blank) || (!syntax.header.empty() && repeats_header(row, syntax.header))) return true;
   // A comment whose quote has swallowed later rows is left to be reported.
-  return syntax.comment != 0 && row.starts_with(syntax.comment) && row.find('\n') == std::string_view::npos;
+  return syntax.comment != 0 && row.starts_with(syntax.comment) && !row.contains('\n');
 }
 
 }  // namespace

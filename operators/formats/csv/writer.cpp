@@ -35,7 +35,7 @@ void append_quoted(std::string& out, std::string_view text) {
 CsvWriter::CsvWriter(CsvOptions options)
     : options_(std::move(options)),
       separator_(options_.separator != 0 ? options_.separator : ','),
-      plain_scalars_(options_.decimal != ',' && std::string_view(",;\t|").find(separator_) != kAbsent) {}
+      plain_scalars_(options_.decimal != ',' && std::string_view(",;\t|").contains(separator_)) {}
 
 std::string CsvWriter::header(const std::vector<std::string>& names, bool is_named, bool is_map) const {
   const std::vector<std::string>& chosen = options_.columns.empty() ? names : options_.columns;
@@ -65,8 +65,8 @@ void CsvWriter::append_text_cell(std::string& out, std::string_view text) const 
     return append_text_cell(out, "'" + std::string(text));
   const bool may_be_comment =
       !text.empty() && (options_.comment ? text.front() == *options_.comment : looks_like_comment(text));
-  const bool needs_quotes = (found & 1) != 0 || (!plain_scalars_ && text.find(separator_) != kAbsent) ||
-                            may_be_comment || text.starts_with(kByteOrderMark);
+  const bool needs_quotes = (found & 1) != 0 || (!plain_scalars_ && text.contains(separator_)) || may_be_comment ||
+                            text.starts_with(kByteOrderMark);
   needs_quotes ? append_special(out, text) : void(out += text);
 }
 
@@ -81,7 +81,7 @@ void CsvWriter::respell_scalar(std::string& out, std::size_t begin, bool is_floa
   std::string cell = out.substr(begin);
   out.resize(begin);
   if (is_floating && options_.decimal == ',') std::ranges::replace(cell, '.', ',');
-  cell.find(separator_) != kAbsent ? append_special(out, cell) : void(out += cell);
+  cell.contains(separator_) ? append_special(out, cell) : void(out += cell);
 }
 
 void CsvWriter::throw_unlisted_key(const std::string& record) {
