@@ -35,7 +35,7 @@ void die_of(int signal) {
 }
 
 void catch_signal(int signal) {
-  if (getpid() != caught.process) return die_of(signal);
+  if (getpid() != caught.process) return die_of(signal);  // A new child, before or without stop_catching_in_child().
   const SteadyClock::time_point now = SteadyClock::now();
   SteadyClock::time_point until = caught.repeats_until;
   if (now < until || !caught.repeats_until.compare_exchange_strong(until, now + kOneMoment)) return;

@@ -41,6 +41,7 @@ class PartReader {
 
   /// Has the next fill() stop waiting for a header. Returns whether any lines were waiting for one.
   bool stop_waiting();
+  bool stops_waiting() const { return stops_waiting_; }
 
   /// For the next file of a log, before it is read. If it has no header, it goes by `sample`, the start of an earlier
   /// file. Its text comes after `line`, which the file before left unfinished.

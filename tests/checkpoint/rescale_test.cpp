@@ -52,7 +52,7 @@ struct LogsItsLife {
   void close() const { note("close"); }
 
   void note(std::string event) const {
-    const std::lock_guard lock(*mutex);
+    const std::scoped_lock lock(*mutex);
     events->push_back(std::move(event));
   }
 
@@ -89,7 +89,7 @@ TEST(Rescale, LeavesABranchThatHasEndedAlone) {
   auto all = early.union_with(env.from_source(source)).collect();
   const Job job = env.execute_async();
   ASSERT_TRUE(eventually([&] {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     return events.size() == 2;
   }));
   ASSERT_TRUE(job.rescale(3));

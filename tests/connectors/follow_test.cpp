@@ -35,7 +35,7 @@ class FollowedLog : public Resumable {
     job_.emplace(start(
         [this](Environment& env) {
           read(env).for_each([this](const std::string& line) {
-            const std::lock_guard lock(mutex_);
+            const std::scoped_lock lock(mutex_);
             lines_.push_back(line);
             if (line == "trigger") on_trigger();
           });
@@ -54,12 +54,12 @@ class FollowedLog : public Resumable {
   /// The next so many records, joined by spaces, or else the job's error.
   std::string next(std::size_t count) {
     const auto has_come = [&] {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       return lines_.size() >= count;
     };
     EXPECT_TRUE(eventually([&] { return has_come() || job_->metrics().status != JobStatus::running; }));
     if (!has_come()) return error_of([this] { job_->wait(); });
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return fmt::format("{}", fmt::join(std::exchange(lines_, {}), " "));
   }
 
@@ -321,6 +321,15 @@ TEST_F(FollowedLog, APatternFollowsEveryLogAtOnceAndEachNewOne) {
   EXPECT_EQ(next(2), "n1 n2");
   shell("echo d2 >> db.log && mv db.log db.log.1 && echo d3 > db.log");
   EXPECT_EQ(next(2), "d2 d3");
+}
+
+TEST_F(FollowedLog, ALogWhoseNameOnlyLooksRotatedKeepsItsHalfLineAndHoldsNoOtherUp) {
+  read = [this](Environment& env) { return env.read_lines(Files(folder / "*.log").follow()); };
+  shell("echo main > worker.log && printf ha > worker.1.log && touch -d '+1 minute' worker.1.log");
+  run();
+  EXPECT_EQ(next(1), "main");
+  append("worker.1.log", "lf\n");
+  EXPECT_EQ(next(1), "half");
 }
 
 TEST_F(FollowedLog, DatedFilesAreReadInOrderAndMayBeRemovedOnceRead) {

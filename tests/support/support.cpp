@@ -16,6 +16,12 @@ std::vector<std::int64_t> first_numbers(std::size_t count) {
   return all;
 }
 
+std::vector<std::string> numbers_as_lines(std::int64_t count) {
+  std::vector<std::string> lines;
+  for (const std::int64_t n : first_numbers(static_cast<std::size_t>(count))) lines.push_back(std::to_string(n));
+  return lines;
+}
+
 std::string error_of(const std::function<void()>& action) {
   try {
     action();
@@ -77,7 +83,7 @@ std::vector<std::string> Folder::names() const {
 }
 
 void run_in(const Folder& folder, const std::string& command) {
-  // NOLINTNEXTLINE(cert-env33-c,concurrency-mt-unsafe): the command is the test's own
+  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c,concurrency-mt-unsafe): the command is the test's own
   EXPECT_EQ(std::system(fmt::format("cd '{}' && {{ {}; }}", folder.path().string(), command).c_str()), 0) << command;
 }
 

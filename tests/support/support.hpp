@@ -25,6 +25,7 @@ inline constexpr std::uint64_t kEndless = std::uint64_t{1} << 60;
 /// The integers from 0 up to `count`.
 DataStream<std::int64_t> numbers(Environment& env, std::uint64_t count);
 std::vector<std::int64_t> first_numbers(std::size_t count);
+std::vector<std::string> numbers_as_lines(std::int64_t count);
 
 /// Runs the job, and returns the records of `stream`.
 template <class T>

@@ -14,6 +14,12 @@ std::unique_ptr<InputFile> open_stamped(const std::string& path, const FileStamp
   return file && file->stamp().is_same_file(stamp) ? std::move(file) : nullptr;
 }
 
+std::unique_ptr<InputFile> open_listed(const ListedFile& listed) {
+  std::unique_ptr<InputFile> file = open_stamped(listed.path, listed.stamp);
+  if (!file) throw Error("{} keeps being replaced.", listed.path);
+  return file;
+}
+
 bool start_alike(std::string_view left, std::string_view right) {
   return left.starts_with(right) || right.starts_with(left);
 }
@@ -21,9 +27,7 @@ bool start_alike(std::string_view left, std::string_view right) {
 }  // namespace
 
 std::string head_of(const ListedFile& listed) {
-  const std::unique_ptr<InputFile> file = open_stamped(listed.path, listed.stamp);
-  if (!file) throw Error("{} keeps being replaced.", listed.path);
-  return std::string(file->skip_hole().substr(0, kHeadBytes));
+  return std::string(open_listed(listed)->skip_hole().substr(0, kHeadBytes));
 }
 
 FollowedFile::State FollowedFile::saved() const {
@@ -39,7 +43,8 @@ bool FollowedFile::is_in_hand() const {
 bool FollowedFile::may_vanish() const {
   if (state_.is_passed_over || state_.is_done || !has_content()) return true;
   const bool is_under_watch = read_at_ && Clock::now() - *read_at_ < kRotationGrace;
-  return state_.is_at_end && saved().position.carried.empty() && (state_.is_superseded || is_under_watch);
+  const std::string& unfinished_line = reading_ ? reading_->reader->carried() : state_.position.carried;
+  return state_.is_at_end && unfinished_line.empty() && (state_.is_superseded || is_under_watch);
 }
 
 std::optional<FollowedFile::Found> FollowedFile::find_in_own(const ListedFile& listed) const {
@@ -51,7 +56,7 @@ std::optional<FollowedFile::Found> FollowedFile::find_in_own(const ListedFile& l
   if (!head.starts_with(state_.head) || (!is_begun && listed.stamp.size < state_.stamp.size)) return std::nullopt;
   if (reading_) return is_in_hand() ? std::optional(Found{std::move(head)}) : std::nullopt;
   if (!is_begun) return Found{std::move(head)};
-  std::optional<Reading> reading = read_again(listed.path, listed.stamp, false);
+  std::optional<Reading> reading = read_again(open_listed(listed), false);
   return reading ? std::optional(Found{std::move(head), std::move(reading)}) : std::nullopt;
 }
 
@@ -73,22 +78,21 @@ std::optional<FollowedFile::Found> FollowedFile::find_in_other(const ListedFile&
   if (!reading_ && state_.position.bytes == 0) return Found{head};
 
   // Lines that were written between the copying of a log and its emptying may have been read, and are not in the copy.
-  std::optional<Reading> reading = read_again(listed.path, listed.stamp, listed.is_rotated && is_no_later);
+  std::optional<Reading> reading = read_again(open_listed(listed), listed.is_rotated && is_no_later);
   return reading ? std::optional(Found{head, std::move(reading)}) : std::nullopt;
 }
 
 /// Nothing unless the file holds the bytes that have been read.
-std::optional<FollowedFile::Reading> FollowedFile::read_again(const std::string& path, const FileStamp& stamp,
+std::optional<FollowedFile::Reading> FollowedFile::read_again(std::unique_ptr<InputFile> file,
                                                               bool may_be_shorter) const {
-  std::unique_ptr<InputFile> file = open_stamped(path, stamp);
-  if (!file) throw Error("{} keeps being replaced.", path);
   if (!start_alike(file->skip_hole(), state_.head)) return std::nullopt;
-  auto reader = std::make_unique<PartReader>(rules_, Part{path}, true, true);
+  auto reader = std::make_unique<PartReader>(rules_, Part{file->name()}, true, true);
   const PartReader::Match match = reader->resume(saved().position, [&file](std::span<char> buffer) {
     const std::size_t count = file->read(buffer);
     return Arrival{count > 0 ? Arrival::Kind::bytes : Arrival::Kind::nothing, count};
   });
-  if (match != PartReader::Match::same && !(may_be_shorter && match == PartReader::Match::shorter)) return std::nullopt;
+  if (match == PartReader::Match::different || (match == PartReader::Match::shorter && !may_be_shorter))
+    return std::nullopt;
   // A line that our own read cut in two, beyond the copy's end, has been destroyed with the others there.
   if (match == PartReader::Match::shorter && !state_.is_at_end) reader->take_carried();
   return Reading{std::move(file), std::move(reader)};
@@ -115,13 +119,9 @@ void FollowedFile::move_to(const ListedFile& listed, Found found) {
 
 /// Returns false if the file has changed since it was listed.
 bool FollowedFile::open(FollowedFile* earlier) {
-  if (!FileStamp::of(state_.path).value_or(FileStamp{}).is_same_file(state_.stamp)) return false;
-  try {
-    reading_ = read_again(state_.path, state_.stamp, state_.is_rotated);
-  } catch (const Error&) {
-    if (open_stamped(state_.path, state_.stamp)) throw;
-    return false;
-  }
+  std::unique_ptr<InputFile> file = open_stamped(state_.path, state_.stamp);
+  if (!file) return false;
+  reading_ = read_again(std::move(file), state_.is_rotated);
   is_cut_ = !reading_;
   if (is_cut_) return false;
   if (reading_->reader->part()->layout) return true;
@@ -159,7 +159,7 @@ FollowedFile::Progress FollowedFile::read(TextBlock& block, std::size_t bytes, F
   const bool hands_line_on =
       later != nullptr && later->state_.finishes_line && !later->reading_ && later->state_.position.bytes == 0;
   const bool is_ending = is_over();
-  const bool has_news = std::exchange(stops_waiting_, false) || is_ending || !reading_->file->is_at_end();
+  const bool has_news = reader.stops_waiting() || is_ending || !reading_->file->is_at_end();
   const bool had_layout = reader.part()->layout != nullptr;
   const bool gave_block = has_news && reader.fill(block, bytes, [&](std::span<char> buffer) {
     return read_bytes(buffer, is_ending && !hands_line_on);

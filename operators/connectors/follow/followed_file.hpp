@@ -88,12 +88,12 @@ class FollowedFile {
   Progress read(TextBlock& block, std::size_t bytes, FollowedFile* earlier, const FollowedFile* later);
 
   /// See PartReader::stop_waiting().
-  bool stop_waiting() { return stops_waiting_ = reading_ && !is_cut_ && reading_->reader->stop_waiting(); }
+  bool stop_waiting() { return reading_ && !is_cut_ && reading_->reader->stop_waiting(); }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::optional<Reading> read_again(const std::string& path, const FileStamp& stamp, bool may_be_shorter) const;
+  std::optional<Reading> read_again(std::unique_ptr<InputFile> file, bool may_be_shorter) const;
   bool open(FollowedFile* earlier);
   bool is_over() const;
   Arrival read_bytes(std::span<char> buffer, bool may_end);
@@ -103,7 +103,6 @@ class FollowedFile {
   std::optional<Reading> reading_;
   bool is_listed_ = true;
   bool is_cut_ = false;  // Its file no longer holds what was read from it.
-  bool stops_waiting_ = false;
   std::optional<Clock::time_point> read_at_;
 };
 
