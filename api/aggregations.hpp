@@ -189,7 +189,7 @@ class Aggregations {
   template <class BuiltIn>
   auto on_name(BuiltIn built_in, std::string_view name) const {
     if constexpr (check_named_fields<T>()) {
-      using Result = typename Scope::template StreamOf<T>;
+      using Result = Scope::template StreamOf<T>;
       return with_field<Result, T>(name, [&](auto field) -> Result {
         if constexpr (BuiltIn::Rule::template kAccepts<Selected<decltype(field), T>>)
           return on_selected(built_in, field);

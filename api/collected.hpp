@@ -12,7 +12,7 @@ namespace millrace {
 template <class T>
 class Collected : public detail::OperatorHandle<Collected<T>> {
  public:
-  Collected(detail::Stream stream, typename detail::CollectSink<T>::Result result)
+  Collected(detail::Stream stream, detail::CollectSink<T>::Result result)
       : detail::OperatorHandle<Collected>(std::move(stream)), result_(std::move(result)) {}
 
   /// Moves the records out. Call it once, after execute() or wait(). Throws Error unless the job succeeded.
@@ -23,7 +23,7 @@ class Collected : public detail::OperatorHandle<Collected<T>> {
   }
 
  private:
-  typename detail::CollectSink<T>::Result result_;
+  detail::CollectSink<T>::Result result_;
 };
 
 }  // namespace millrace

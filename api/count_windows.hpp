@@ -45,7 +45,7 @@ class CountWindows : public detail::Aggregations<CountWindows<K, T, KeyOf, kSlid
 
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
-    using Result = typename Aggregator::Result;
+    using Result = Aggregator::Result;
     detail::check_output<T, Result>();
     detail::OperatorFactory make;
     if constexpr (kSliding) {

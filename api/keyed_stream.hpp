@@ -39,7 +39,7 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
 
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
-    using Result = typename Aggregator::Result;
+    using Result = Aggregator::Result;
     detail::check_output<T, Result>();
     detail::Node node{kind, detail::factory_for<detail::Totals<K, T, KeyOf, Aggregator>>(std::move(given), key_of_)};
     node.waits_for_end = true;

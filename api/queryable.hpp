@@ -61,7 +61,7 @@ class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K,
 
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
-    using Result = typename Aggregator::Result;
+    using Result = Aggregator::Result;
     constexpr bool kFits = detail::EmitsAndKeeps<Aggregator>;
     static_assert(kFits, "queryable() answers with a copy of a key's result, so it needs records that can be copied.");
     if constexpr (kFits && detail::check_output<T, Result>()) {

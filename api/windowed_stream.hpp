@@ -120,7 +120,7 @@ class WindowedStream
 
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
-    using Out = typename StreamOf<typename Aggregator::Result>::Record;
+    using Out = StreamOf<typename Aggregator::Result>::Record;
     detail::check_output<T, Out>();
     // Either operator can restore from the other, as a change of lateness may call for.
     detail::StateSpec state{

@@ -39,7 +39,7 @@ struct DelaySink {
   }
 
   void close() {
-    const std::lock_guard lock(delays->mutex);
+    const std::scoped_lock lock(delays->mutex);
     delays->all.insert(delays->all.end(), own.begin(), own.end());
   }
 

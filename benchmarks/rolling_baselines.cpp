@@ -15,7 +15,7 @@ Totals loop(const Setup& setup) {
   Plain plain;
   Totals totals;
   for (u64 index = 0; index < setup.records; ++index) {
-    plain.produce(setup, index, [&](typename Plain::Record&& record) { totals.add(plain.update(std::move(record))); });
+    plain.produce(setup, index, [&](Plain::Record&& record) { totals.add(plain.update(std::move(record))); });
   }
   return totals;
 }
@@ -25,7 +25,7 @@ Totals loop(const Setup& setup) {
 template <class Plain>
 Totals flow_graph(const Setup& setup) {
   namespace flow = tbb::flow;
-  using Record = typename Plain::Record;
+  using Record = Plain::Record;
   struct Slice {
     u64 number;
     std::vector<std::vector<Record>> partitions;

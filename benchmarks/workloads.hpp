@@ -63,7 +63,7 @@ inline void configure(millrace::Environment& env, const Setup& setup) {
 template <class Stream, class Weigh>
 Totals run_job(millrace::Environment& env, const Setup& setup, const Stream& stream, Weigh weigh) {
   struct Sink {
-    void operator()(const typename Stream::Record& record) { own.add(weigh(record)); }
+    void operator()(const Stream::Record& record) { own.add(weigh(record)); }
     void open(millrace::RuntimeContext& given) { context = &given; }
     void close() const {
       context->counter("count").add(own.count);

@@ -22,7 +22,7 @@ class AsyncHub {
       : wake_(std::move(wake)), most_threads_(most_threads) {}
 
   void announce() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (wake_) wake_();
     answered_.notify_all();
   }
@@ -34,7 +34,7 @@ class AsyncHub {
 
   /// The pool grows to one thread for each task that is running.
   void post(std::function<void()> task) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (!pool_) return;
     if (++tasks_ > threads_.size() && threads_.size() < most_threads_)
       threads_.emplace_back([&pool = *pool_] { pool.events.run(); });

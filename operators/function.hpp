@@ -53,7 +53,7 @@ struct FunctionType<PerSubtask<Factory>> {
 };
 
 template <class Given>
-using FunctionOf = typename FunctionType<Given>::Type;
+using FunctionOf = FunctionType<Given>::Type;
 
 template <class F>
 concept Opens = requires(F& function, RuntimeContext& context) { function.open(context); };
@@ -163,7 +163,7 @@ OperatorFactory factory_for(Given given, Arguments... arguments) {
   std::optional<StateSpec> state;
   if constexpr (requires { Op::state_spec(given, arguments...); }) state = Op::state_spec(given, arguments...);
   auto make_operator = [given = std::move(given), ... arguments = std::move(arguments)](OperatorContext& context) {
-    const auto make = [&]() -> typename Op::Function {
+    const auto make = [&]() -> Op::Function {
       if constexpr (std::same_as<FunctionOf<Given>, typename Op::Function>) {
         return instantiate(given);
       } else {

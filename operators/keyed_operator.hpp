@@ -46,7 +46,7 @@ class KeyedOperator : public Operator {
             aggregation_settings<T, Aggregator>(given, key_of, std::move(scope))};
   }
 
-  using Entry = typename KeyedTable<K, Value>::Entry;
+  using Entry = KeyedTable<K, Value>::Entry;
 
   /// For each record calls `on_known(entry, record)`, or, if its key is new, stores `start(record)` and calls
   /// `on_new(entry, record)`.

@@ -68,7 +68,7 @@ concept HasOnTimer =
 
 template <class K, class In, class KeyOf, class Out, class F>
 class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
-  using Entry = typename KeyedTable<K, KeyPlace>::Entry;
+  using Entry = KeyedTable<K, KeyPlace>::Entry;
   using KeyedState::context_;
 
  public:

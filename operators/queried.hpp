@@ -10,7 +10,7 @@ namespace millrace::detail {
 template <class K, class Base>
 class Queried final : public Base {
   using Base::context_;
-  using Result = typename Base::Function::Result;
+  using Result = Base::Function::Result;
 
  public:
   template <class Make, class KeyOf>

@@ -7,7 +7,7 @@ namespace millrace::detail {
 /// Emits a key's result so far for each of its records.
 template <class K, class T, class KeyOf, class Aggregator>
 class Rolling : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator::State> {
-  using State = typename Aggregator::State;
+  using State = Aggregator::State;
   using Base = KeyedOperator<K, T, KeyOf, Aggregator, State>;
   using Base::out_;
   using typename Base::Entry;

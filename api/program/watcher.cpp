@@ -24,7 +24,7 @@ Watcher::~Watcher() {
 }
 
 void Watcher::watch(std::shared_ptr<Execution> job) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::erase_if(watched_, [](const Watched& earlier) {
     return earlier.signals == 0 && earlier.job->awaited() && !earlier.is_running();
   });
@@ -33,14 +33,14 @@ void Watcher::watch(std::shared_ptr<Execution> job) {
 }
 
 std::vector<std::shared_ptr<Execution>> Watcher::jobs() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<Execution>> jobs;
   std::ranges::transform(watched_, std::back_inserter(jobs), &Watched::job);
   return jobs;
 }
 
 bool Watcher::interrupted() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(watched_, [](const Watched& each) {
     const JobStatus status = each.job->control().status();
     return each.signals > 0 && (status == JobStatus::cut_short || status == JobStatus::cancelled);
@@ -48,7 +48,7 @@ bool Watcher::interrupted() {
 }
 
 void Watcher::erase_progress() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   progress_.erase();
 }
 
@@ -57,7 +57,7 @@ void Watcher::run(const std::stop_token& quit) {
   const std::stop_callback wake(quit, [] { Interrupts::wake(); });
   for (bool keeps_looking = false; !quit.stop_requested();) {
     const bool was_woken = Interrupts::wait(keeps_looking ? std::optional(kWatchInterval) : std::nullopt);
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (watched_.empty()) {
       await_first_job();
       continue;

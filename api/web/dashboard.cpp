@@ -23,7 +23,7 @@ Dashboard::Dashboard(const WebOptions& options)
     : server_(options, {[this](std::string_view path) { return answer(path); }, [this] { take_sample(); }}) {}
 
 void Dashboard::announce(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   job_ = nullptr;
   metrics_ = nullptr;
   last_ = {};
@@ -35,19 +35,19 @@ void Dashboard::announce(const std::string& name) {
 }
 
 void Dashboard::refuse(const std::string& error) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   last_.status = JobStatus::failed;
   last_.error = error;
 }
 
 void Dashboard::follow(const void* job, std::function<JobResult()> metrics) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   job_ = job;
   metrics_ = std::move(metrics);
 }
 
 void Dashboard::forget(const void* job) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (job != job_) return;
   last_ = std::exchange(metrics_, nullptr)();
 }
@@ -68,7 +68,7 @@ Reply Dashboard::answer(std::string_view path) {
 }
 
 Reply Dashboard::answer_with_metrics(std::string_view path) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const JobResult job = current();
   const bool is_live = job.status == JobStatus::running && !recent_.empty();
   const auto stalls = is_live && job.error.empty() ? std::span(detector_.stalls()) : std::span<const Stall>();
@@ -84,7 +84,7 @@ Reply Dashboard::answer_with_metrics(std::string_view path) {
 }
 
 void Dashboard::take_sample() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   JobResult job = current();
   if (!metrics_ || job.status != JobStatus::running) return;
   detector_.observe(job, std::chrono::floor<Duration>(job.elapsed));

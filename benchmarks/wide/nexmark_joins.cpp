@@ -55,7 +55,7 @@ Totals q3_loop(const Setup& setup) {
   absl::flat_hash_map<u64, Person> sellers;
   return loop_over(events(setup), [&](Event event, Output& output) {
     keep(event);
-    if (Person* person = std::get_if<Person>(&event); person != nullptr && kIsLocal(*person)) {
+    if (auto* person = std::get_if<Person>(&event); person != nullptr && kIsLocal(*person)) {
       Person& seller = sellers[person->id];
       seller = std::move(*person);
     } else if (const Auction* auction = std::get_if<Auction>(&event); auction != nullptr && kIsWanted(*auction)) {
@@ -213,7 +213,7 @@ Totals q8_loop(const Setup& setup) {
   Output output;
   const auto add = [&](Event event) {
     keep(event);
-    if (Person* person = std::get_if<Person>(&event)) {
+    if (auto* person = std::get_if<Person>(&event)) {
       Person& newcomer = joined[person->id];
       newcomer = std::move(*person);
     } else if (const Auction* auction = std::get_if<Auction>(&event)) {

@@ -22,7 +22,7 @@ class BlockStore {
 class MemoryBlocks final : public BlockStore {
  public:
   void put(Encoder& bytes, Block& block) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     block.offset = blocks_.size();
     block.size = blocks_.emplace_back(bytes.take()).size();
   }

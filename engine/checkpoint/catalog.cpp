@@ -78,12 +78,12 @@ void Catalog::find_upstream() {
 }
 
 SavedOperator Catalog::heading(NodeId node) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return headings_[node];
 }
 
 void Catalog::note_kept(NodeId node, const std::string& state_name) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!headings_[node].id.empty()) return;
   const std::string id = headings_[node].kind + ':' + state_name;
   if (std::ranges::contains(headings_, id, &SavedOperator::id))

@@ -62,7 +62,7 @@ void CheckpointFile::publish() {
 void CheckpointFile::put(Encoder& bytes, Block& block) {
   block.size = bytes.size();
   block.checksum = hash_bytes(bytes.bytes());
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   file_->append(bytes.bytes());
   block.offset = std::exchange(size_, size_ + block.size);
   bytes.clear();

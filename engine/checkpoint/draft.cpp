@@ -5,7 +5,7 @@
 namespace millrace::detail {
 
 void Draft::add(std::size_t node, Section section) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<Section>& sections = operators_[node].sections;
   const auto same = std::ranges::find_if(sections, [&](const Section& other) {
     return other.name == section.name && other.role == section.role && other.lent == section.lent &&
@@ -16,18 +16,18 @@ void Draft::add(std::size_t node, Section section) {
 }
 
 void Draft::count_subtask(std::size_t node, bool ended) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   ++operators_[node].subtasks;
   if (ended) ++operators_[node].ended_subtasks;
 }
 
 void Draft::before_completing(std::function<void()> action) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   actions_.push_back(std::move(action));
 }
 
 void Draft::keep_alive(std::shared_ptr<void> value) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   lent_.push_back(std::move(value));
 }
 

@@ -125,7 +125,7 @@ std::optional<std::string> Recovery::difference(NodeId node, const SavedOperator
 }
 
 bool Recovery::has_state(NodeId node) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return node < by_node_.size() && by_node_[node] != nullptr;
 }
 
@@ -147,7 +147,7 @@ void Recovery::require_same_input(const Step& step) const {
 
 std::optional<Restored> Recovery::restore(const Step& step, int subtask) {
   if (step.id >= by_node_.size()) return std::nullopt;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (by_node_[step.id] == nullptr && catalog_ != nullptr && catalog_->spec(step.id) == nullptr) match(step.id);
   if (by_node_[step.id] == nullptr) return std::nullopt;
   return Restored(*by_node_[step.id], store_,

@@ -28,7 +28,7 @@ void Lender::add_borrower(const Peer& peer, std::atomic<bool>& has_work) {
 
 void Lender::hear(std::size_t borrower, Row records) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     requests_.push_back({borrower, records});
     accounts_[borrower].has_work = --accounts_[borrower].out > 0;
   }
@@ -36,7 +36,7 @@ void Lender::hear(std::size_t borrower, Row records) {
 }
 
 std::optional<Lender::Request> Lender::next_request() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return requests_.empty() ? std::nullopt : std::optional(requests_.front());
 }
 
@@ -61,18 +61,18 @@ void Lender::tell_all(const Loan& loan) const {
 
 Borrower::Borrower(const Peer& lender, Signal& signal)
     : lender_(lender), subscriber_(lender.network, lender.address, [this, &signal](Mail& mail) {
-        const std::lock_guard lock(mutex_);
+        const std::scoped_lock lock(mutex_);
         waiting_.push_back(std::move(mail));
         signal.notify();
       }) {}
 
 const Mail* Borrower::peek() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return waiting_.empty() ? nullptr : &waiting_.front();
 }
 
 void Borrower::pop() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   lender_.network.recycle(std::move(waiting_.front()));
   waiting_.pop_front();
 }

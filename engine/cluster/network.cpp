@@ -30,13 +30,13 @@ Network::Network(Cluster& cluster, std::function<void(std::exception_ptr)> on_er
 Network::~Network() { close(); }
 
 void Network::listen(Address address, Handler handler) {
-  const std::lock_guard lock(receiving_);
+  const std::scoped_lock lock(receiving_);
   handlers_[address] = std::move(handler);
   for (Mail& mail : std::exchange(early_, {})) deliver(mail);
 }
 
 void Network::stop_listening(Address address) {
-  const std::lock_guard lock(receiving_);
+  const std::scoped_lock lock(receiving_);
   handlers_.erase(address);
 }
 
@@ -89,7 +89,7 @@ bool Network::run(bool worked) {
 
 void Network::rouse() {
   is_dozing_ = false;
-  const std::lock_guard lock(sleep_mutex_);
+  const std::scoped_lock lock(sleep_mutex_);
   roused_.notify_one();
 }
 
@@ -109,7 +109,7 @@ void Network::stand_in() {
 }
 
 void Network::close() {
-  if (const std::lock_guard lock(sending_); !is_closed_) {
+  if (const std::scoped_lock lock(sending_); !is_closed_) {
     for (int rank = 0; rank < placement_.ranks; ++rank) {
       if (rank != placement_.rank) transport_->send(rank, compose(kFarewell));
     }

@@ -73,7 +73,7 @@ void RemoteOutflow::push(Parcel& parcel) {
   Waybill waybill{parcel.turn,      0, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
                   parcel.is_barrier};
   if (parcel.receipt) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     receipts_[waybill.receipt = ++last_receipt_] = std::exchange(parcel.receipt, nullptr);
   }
   Encoder message = consumer_.compose();
@@ -96,7 +96,7 @@ void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
 
 void RemoteOutflow::hear(Mail& mail) {
   if (const auto receipt = mail.body().read_plain<std::uint64_t>(); receipt != kCredit) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     receipts_.erase(receipt);
     return;
   }
@@ -117,7 +117,7 @@ void RemoteInflow::hear(Mail& mail) {
   if (const End end = decode<Waybill>(in).end; end != End::open) {
     end_.store(end, std::memory_order_release);
   } else {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     waiting_.push_back(std::move(mail));
     arrived_.add(1);
   }

@@ -231,7 +231,7 @@ struct Coding<T, Form::text> {
 
 template <class T>
 struct Coding<T, Form::time> {
-  using Count = typename T::rep;
+  using Count = T::rep;
 
   static Schema schema(Enclosing& enclosing) {
     Schema schema =
@@ -389,7 +389,7 @@ struct Coding<T, Form::array> {
 
 template <class T>
 struct Coding<T, Form::container> {
-  using Element = typename T::value_type;
+  using Element = T::value_type;
 
   static Schema schema(Enclosing& enclosing) {
     constexpr bool kUnique = requires(T& set) {
@@ -425,7 +425,7 @@ struct Coding<T, Form::container> {
 /// A stack or a queue, which shows its container only to a class that derives from it.
 template <class T>
 struct Coding<T, Form::adaptor> {
-  using Inner = typename T::container_type;
+  using Inner = T::container_type;
 
   struct Opened : T {
     static constexpr Inner T::* inner() { return &Opened::c; }

@@ -8,7 +8,7 @@ namespace millrace::detail {
 /// A steady count that is the same on every core. It takes a fraction of steady_clock's time to read, since it does not
 /// wait for the instructions before it.
 inline std::int64_t cycle_count() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   return static_cast<std::int64_t>(__builtin_ia32_rdtsc());
 #else
   return std::chrono::steady_clock::now().time_since_epoch().count();

@@ -23,12 +23,12 @@ class GuardedDescriptors {
   }
 
   void add(int descriptor) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     descriptors_.insert(descriptor);
   }
 
   void remove(int descriptor) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     descriptors_.erase(descriptor);
   }
 

@@ -76,7 +76,7 @@ struct OwnedType {
 
 /// The type that can keep a `T` after its source is gone: text views and literals become std::string, in tuples too.
 template <class T>
-using Owned = typename OwnedType<std::decay_t<T>>::Type;
+using Owned = OwnedType<std::decay_t<T>>::Type;
 
 template <class... Parts>
 struct OwnedType<std::tuple<Parts...>> {

@@ -91,7 +91,7 @@ void Checkpointer::recover() {
   cues.recovery = &recovery_.emplace(catalog_, manifest, *source_, std::move(choices));
   needs_first_checkpoint_ = !manifest.finished && !(is_newest && recovery_->is_exact());
 
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   metrics_.restored_from = source_->path();
   metrics_.had_finished = manifest.finished;
   if (has_run_) ++metrics_.restarts;
@@ -153,7 +153,7 @@ bool Checkpointer::take(Draft::Purpose purpose, bool finished) try {
   with_write_signals_blocked([&] { file ? store(*draft, *file, finished) : void(draft->finish()); });
   latest_ = file;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     ++metrics_.completed;
     metrics_.bytes = file ? file->size() : 0;
     metrics_.duration = Clock::now() - start;
@@ -210,7 +210,7 @@ void Checkpointer::conclude() {
 }
 
 CheckpointMetrics Checkpointer::metrics() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   CheckpointMetrics metrics = metrics_;
   if (metrics.completed > 0) metrics.age = Clock::now() - latest_began_;
   return metrics;

@@ -121,7 +121,7 @@ void Execution::deploy() {
 void Execution::prepare_nodes() const {
   const Recovery* const recovery = control_.cues().recovery;
   const int rank = control_.settings().placement.rank;
-  const std::lock_guard lock(preparing_mutex_);
+  const std::scoped_lock lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
     const bool is_here = rank < (step.shares_input() ? 1 : step.parallelism);
     const bool is_spent = recovery != nullptr && recovery->is_spent(step);
@@ -143,7 +143,7 @@ void Execution::prepare_nodes() const {
 void Execution::follow() {
   Ending ending = follower_->follow({[this] { deploy(); }, [this] { tear_down(); }});
   {
-    const std::lock_guard lock(plan_mutex_);
+    const std::scoped_lock lock(plan_mutex_);
     leaders_figures_.emplace(std::move(ending.readings), std::move(ending.checkpoints));
   }
   control_.publish();
@@ -213,7 +213,7 @@ bool Execution::restart(RestartBudget& budget, Clock::duration ran_for) {
 }
 
 void Execution::show_restart(std::optional<PendingRestart> restart) {
-  const std::lock_guard lock(plan_mutex_);
+  const std::scoped_lock lock(plan_mutex_);
   pending_restart_ = std::move(restart);
 }
 
@@ -235,7 +235,7 @@ void Execution::checkpoint(const std::string& path) {
   if (control_.settings().checkpoints.folder.empty())
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
   if (!heeds_caller()) return;
-  const std::lock_guard lock(operation_mutex_);
+  const std::scoped_lock lock(operation_mutex_);
   if (!deployment_ || checkpointer_->had_finished() || control_.halted() || !checkpointer_->take())
     throw Error("the job ended before it could take the checkpoint. Its wait() says how.");
   if (!path.empty()) checkpointer_->keep_latest(path);
@@ -246,7 +246,7 @@ bool Execution::rescale(int parallelism) {
   check_parallelism(parallelism);
   if (network_)
     throw Error("a job in several processes cannot rescale as it runs. Stop it, and resume it from its checkpoint.");
-  const std::lock_guard lock(operation_mutex_);
+  const std::scoped_lock lock(operation_mutex_);
   if (!deployment_ || (checkpointer_ && checkpointer_->had_finished())) return false;
   if (parallelism == parallelism_) return control_.status() == JobStatus::running;
   auto next = std::make_unique<CountedPlan>(compile(graph_, parallelism));
@@ -288,7 +288,7 @@ void Execution::redeploy(std::unique_ptr<CountedPlan> next, int parallelism) {
   const auto earlier =
       std::exchange(deployment_, std::make_unique<Deployment>(*next, control_, nullptr, deployment_.get()));
   {
-    const std::lock_guard lock(plan_mutex_);
+    const std::scoped_lock lock(plan_mutex_);
     counted_.swap(next);
     parallelism_ = parallelism;
   }
@@ -306,7 +306,7 @@ void Execution::tear_down() {
 }
 
 void Execution::release_functions() {
-  const std::lock_guard lock(plan_mutex_);
+  const std::scoped_lock lock(plan_mutex_);
   for (Step& step : counted_->plan.steps) step.node.release_functions();
   for (Node& node : graph_.nodes) node.release_functions();
 }
@@ -316,7 +316,7 @@ std::exception_ptr Execution::join() {
   std::call_once(joined_, [this] {
     stall_logger_.reset();
     if (supervisor_.joinable()) supervisor_.join();
-    const std::lock_guard lock(operation_mutex_);
+    const std::scoped_lock lock(operation_mutex_);
     tear_down();
     release_functions();
   });
@@ -338,7 +338,7 @@ JobResult Execution::wait() {
 
 std::vector<std::string> Execution::open_sources() const {
   const auto is_open = [](const Counters& counters) { return counters.is_open.get(); };
-  const std::lock_guard lock(plan_mutex_);
+  const std::scoped_lock lock(plan_mutex_);
   std::vector<std::string> names;
   for (NodeId id = 0; id < counted_->plan.steps.size(); ++id) {
     const Step& step = counted_->plan.steps[id];
@@ -352,7 +352,7 @@ JobResult Execution::metrics() const {
   JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
   if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
   if (checkpointer_) result.checkpoints = checkpointer_->metrics();
-  const std::lock_guard lock(plan_mutex_);
+  const std::scoped_lock lock(plan_mutex_);
   if (pending_restart_) {
     result.error = message_of(pending_restart_->cause);
     result.restarts_in = std::max<Clock::duration>(pending_restart_->due - Clock::now(), {});

@@ -24,7 +24,7 @@ class Follower::SentBlocks final : public BlockStore {
     encode(message, Notice(StoreBlock{}));
     message.write(bytes.bytes());
     bytes.clear();
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     block.offset = sent_++;
     follower_.network_.send(0, std::move(message));
   }
@@ -70,7 +70,7 @@ Ending Follower::follow(const Hooks& hooks) {
 void Follower::receive(Mail& mail) {
   Decoder in = mail.body();
   auto command = decode<Command>(in);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::holds_alternative<BlockStored>(command) ? void(--blocks_out_) : commands_.push_back(std::move(command));
   changed_.notify_all();
 }

@@ -18,7 +18,7 @@ void Leader::launch(const std::optional<Resumption>& resumption) {
 
 void Leader::forget_deployment() {
   network_.set_deployment(network_.deployment() + 1);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   draft_ = nullptr;
 }
 
@@ -31,7 +31,7 @@ void Leader::conclude(const CheckpointMetrics& checkpoints) {
 
 Readings Leader::read() const {
   Readings readings = counted_.read();
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (std::size_t step = 0; step < readings.size(); ++step) {
     for (std::size_t subtask = 0; subtask < readings[step].size(); ++subtask) {
       if (!network_.placement().is_here(subtask)) readings[step][subtask] = remote_[step][subtask];
@@ -55,7 +55,7 @@ void Leader::hear(Event event) {
     case Event::barrier_raised:
       break;
   }
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   draft_ = job_.cues().draft;
   stored_.clear();
   command(RaiseBarrier{draft_->purpose().is_last, draft_->purpose().needs_keys});
@@ -85,7 +85,7 @@ void Leader::receive(Mail& mail) {
 
 void Leader::store_block(int rank, std::string_view bytes) try {
   network_.send(rank, Network::kControl, Command(BlockStored{}));
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Encoder block;
   block.write(bytes);
   draft_->store().put(block, stored_[rank].emplace_back());
@@ -112,7 +112,7 @@ void Leader::add_saved(int rank, Saved saved) {
 }
 
 void Leader::note_readings(int rank, Readings readings) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto ranks = static_cast<std::size_t>(network_.placement().ranks);
   for (std::size_t step = 0; step < readings.size(); ++step) {
     for (std::size_t own = 0; own < readings[step].size(); ++own)

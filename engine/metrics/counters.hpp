@@ -31,12 +31,12 @@ using Count = Shown<std::uint64_t>;
 class Probe {
  public:
   void set(std::function<double()> measure) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     measure_ = std::move(measure);
   }
 
   double get() const {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     return measure_ ? measure_() : 0;
   }
 

@@ -15,7 +15,7 @@ class TroubleReporter {
  public:
   /// `cause` is a clause such as "no broker of localhost:9092 can be reached". It replaces the one before.
   void report(std::string cause) const {
-    const std::lock_guard lock(report_->mutex);
+    const std::scoped_lock lock(report_->mutex);
     report_->cause = std::move(cause);
   }
 
@@ -24,7 +24,7 @@ class TroubleReporter {
 
   /// Empty if there is no trouble.
   std::string cause() const {
-    const std::lock_guard lock(report_->mutex);
+    const std::scoped_lock lock(report_->mutex);
     return report_->cause;
   }
 

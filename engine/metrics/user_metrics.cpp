@@ -32,12 +32,12 @@ void HistogramMetric::absorb(const HistogramMetric& other) const {
 namespace detail {
 
 CounterMetric UserMetrics::counter(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return counters_[name];
 }
 
 GaugeMetric UserMetrics::gauge(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return gauges_[name];
 }
 
@@ -46,7 +46,7 @@ HistogramMetric UserMetrics::histogram(const std::string& name, std::vector<doub
   if (!std::ranges::all_of(bounds, is_finite) ||
       std::ranges::adjacent_find(bounds, std::greater_equal()) != bounds.end())
     throw Error("histogram \"{}\" needs bounds that are finite, each above the one before.", name);
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const HistogramMetric& histogram = histograms_.emplace(name, HistogramMetric(bounds)).first->second;
   if (histogram.buckets_->bounds != bounds)
     throw Error("two histograms with different bounds are named \"{}\". Rename one.", name);
@@ -54,7 +54,7 @@ HistogramMetric UserMetrics::histogram(const std::string& name, std::vector<doub
 }
 
 void UserMetrics::show(TroubleReporter reporter) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   trouble_ = std::move(reporter);
 }
 
@@ -70,7 +70,7 @@ void UserMetrics::absorb(const UserMetrics& other) {
 }
 
 void UserMetrics::report(SubtaskMetrics& metrics) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const auto& [name, counter] : counters_) metrics.counters[name] = counter.value();
   for (const auto& [name, gauge] : gauges_) metrics.gauges[name] = gauge.value();
   for (const auto& [name, histogram] : histograms_) metrics.histograms[name] = histogram.value();

@@ -6,7 +6,7 @@
 namespace millrace::detail {
 
 void Alignment::report(const News& news) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   apply(news);
   if (!tell_others_) return;
   const auto& [input, position] = news;
@@ -17,7 +17,7 @@ void Alignment::report(const News& news) {
 }
 
 void Alignment::hear(const News& news) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   apply(news);
 }
 
@@ -31,7 +31,7 @@ void Alignment::apply(const News& news) {
 }
 
 void Alignment::reset(std::function<void(const News&)> tell_others) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   positions_.clear();
   held_.clear();
   told_.clear();
@@ -39,7 +39,7 @@ void Alignment::reset(std::function<void(const News&)> tell_others) {
 }
 
 bool Alignment::is_ahead(const Input& input, Signal& signal) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto own = positions_.find(input);
   if (own == positions_.end() || own->second.watermark <= shifted(slowest(), own->second.max_drift)) return false;
   held_.insert(&signal);

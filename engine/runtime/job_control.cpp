@@ -32,14 +32,14 @@ void JobControl::tell(Relay::Event event) const {
 }
 
 void JobControl::set_crew(std::vector<Signal*> workers, std::size_t subtasks) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   workers_ = std::move(workers);
   tally_ = {.subtasks = subtasks + (relay_ != nullptr ? relay_->members() : 0)};
   cues_.suspending = false;
 }
 
 void JobControl::wake_workers() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (Signal* worker : workers_) worker->notify();
   changed_.notify_all();
 }
@@ -84,27 +84,27 @@ void JobControl::halt() {
 }
 
 std::exception_ptr JobControl::error() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return error_;
 }
 
 void JobControl::replace_error(std::exception_ptr error) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   error_ = std::move(error);
 }
 
 std::stop_token JobControl::stop_token() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return stop_source_.get_token();
 }
 
 std::stop_token JobControl::cancel_token() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return cancel_source_.get_token();
 }
 
 std::stop_token JobControl::interruption() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return interruption_.get_token();
 }
 
@@ -168,7 +168,7 @@ void JobControl::reset(const std::unique_lock<std::mutex>& /*lock*/) {
 }
 
 void JobControl::note_unread_input() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   unread_input_ = true;
 }
 
@@ -187,7 +187,7 @@ void JobControl::count(Tally::Stage stage) {
 
 void JobControl::subtask_finished(End end) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     end_ = std::max(end_, end);
   }
   count(&Tally::finished);
@@ -199,7 +199,7 @@ void JobControl::subtask_left(Publications publications) {
 }
 
 void JobControl::absorb(Publications publications) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   publications_.absorb(std::move(publications));
 }
 
@@ -216,7 +216,7 @@ void JobControl::await_all(Tally::Stage stage) {
 }
 
 Outcome JobControl::outcome() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return published_.value_or(Outcome{end_, unread_input_, publications_.held_back, halted_});
 }
 
@@ -246,7 +246,7 @@ void JobControl::publish() {
 }
 
 void JobControl::settle() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   status_ = published_->halted ? JobStatus::cancelled : status_after(published_->end);
   if (error_) status_ = JobStatus::failed;
   duration_ = std::chrono::steady_clock::now() - start_;
@@ -255,12 +255,12 @@ void JobControl::settle() {
 }
 
 JobStatus JobControl::status() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return status_;
 }
 
 std::chrono::nanoseconds JobControl::elapsed() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return status_ == JobStatus::running ? std::chrono::steady_clock::now() - start_ : duration_;
 }
 

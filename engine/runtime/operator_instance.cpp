@@ -40,12 +40,12 @@ class Spent final : public Source {
 class OperatorInstance::Alarm {
  public:
   void move_to(SubtaskPlace* place) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     place_ = place;
   }
 
   void ring() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (place_ == nullptr) return;
     place_->woken.store(true, std::memory_order_release);
     place_->seat.signal().notify();

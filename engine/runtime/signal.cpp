@@ -11,9 +11,9 @@ constexpr int kPausesPerYield = 32;
 constexpr int kYieldsWhenCrowded = 4;
 
 void pause() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   __builtin_ia32_pause();
-#elif defined(__aarch64__)
+#elifdef __aarch64__
   asm volatile("yield");
 #endif
 }
@@ -45,7 +45,7 @@ void Signal::wait(Ticket ticket, Clock::time_point deadline) {
 void Signal::notify() {
   if ((state_.fetch_add(kOneNotice, std::memory_order_acq_rel) & kSleeping) == 0) return;
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     state_.fetch_and(~kSleeping, std::memory_order_acq_rel);
   }
   sleepers_.notify_all();

@@ -7,7 +7,7 @@
 namespace millrace::detail {
 
 std::size_t StateBudget::update(const std::string& operator_name, std::size_t earlier, std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   by_operator_[operator_name] += bytes - earlier;
   total_ += bytes - earlier;
   // Measuring walks the state. Doing so each time that it may have grown by a quarter costs a constant for each record.
@@ -21,7 +21,7 @@ std::size_t StateBudget::update(const std::string& operator_name, std::size_t ea
 }
 
 void StateBudget::release(const std::string& operator_name, std::size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   by_operator_[operator_name] -= bytes;
   total_ -= bytes;
 }

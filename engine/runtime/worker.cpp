@@ -25,13 +25,13 @@ const void* Worker::current_job() { return job_of_this_thread; }
 void Worker::Seat::step_aside() {
   const bool alone = worker_.finished_.load(std::memory_order_relaxed) + 1 == worker_.seats_.size();
   if (alone || state_.load(std::memory_order_relaxed) == State::aside) return;
-  const std::lock_guard lock(worker_.mutex_);
+  const std::scoped_lock lock(worker_.mutex_);
   worker_.pass_lead();
   state_.store(State::aside, std::memory_order_relaxed);
 }
 
 void Worker::start() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   add_thread();
 }
 
@@ -102,7 +102,7 @@ void Worker::lead() {
     if (errand_ != nullptr) worked = errand_->run(worked);
     if (!worked) signal_.wait(ticket, deadline);
   }
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   done_ = true;
   spares_wake_.notify_all();
 }

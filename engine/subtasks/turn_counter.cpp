@@ -10,7 +10,7 @@ std::size_t TurnCounter::join(Signal& signal) {
 }
 
 std::optional<Turn> TurnCounter::claim(std::size_t member) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const bool refused = claimed_ || (next_ < members_.size() && next_ != member);
   members_[member].waiting = refused;
   if (refused) return std::nullopt;
@@ -34,7 +34,7 @@ void TurnCounter::release(bool taken) {
 
 void TurnCounter::finish(End end) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     end_ = end;
   }
   for (const Member& member : members_) member.signal->notify();
@@ -42,7 +42,7 @@ void TurnCounter::finish(End end) {
 
 void TurnCounter::cut(std::uint64_t barrier) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     last_cut_ = barrier;
     claimed_ = false;
   }
@@ -50,23 +50,23 @@ void TurnCounter::cut(std::uint64_t barrier) {
 }
 
 std::uint64_t TurnCounter::last_cut() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return last_cut_;
 }
 
 void TurnCounter::complete(std::size_t member) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   members_[member].running.reset();
 }
 
 bool TurnCounter::earlier_turns_running(std::size_t member) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return std::ranges::any_of(
       members_, [&](const Member& other) { return other.running && other.running < members_[member].running; });
 }
 
 End TurnCounter::end() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return end_;
 }
 

@@ -72,7 +72,7 @@ struct Coding<Carried<State>, Form::opaque> {
 template <class Narrow>
 struct WideSum : Narrow {
   using State = Carried<typename Narrow::State>;
-  using Record = typename Narrow::Result;
+  using Record = Narrow::Result;
   using Value = Selected<decltype(Narrow::field), Record>;
   using Count = CountOf<Value>;
 
@@ -116,7 +116,7 @@ struct WideSum : Narrow {
 };
 
 /// Whether an aggregator can emit a result and keep its state, which takes a copy if the state is the result.
-template <class Aggregator, class State = typename Aggregator::State, class Result = typename Aggregator::Result>
+template <class Aggregator, class State = Aggregator::State, class Result = Aggregator::Result>
 concept EmitsAndKeeps = Copyable<State> || !(std::same_as<State, Result> || std::same_as<State, Carried<Result>>);
 
 }  // namespace millrace::detail

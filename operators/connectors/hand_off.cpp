@@ -50,7 +50,7 @@ bool HandOff::make_room(std::unique_lock<SpinLock>& lock, Wait wait) {
 
 void HandOff::close(const char* reason, bool is_broken) {
   if (home_.load().is_inherited()) return;
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   if (closed_because_ != nullptr) return;
   closed_because_ = reason;
   is_broken_ = is_broken;
@@ -67,7 +67,7 @@ void HandOff::add_reader() {
 }
 
 void HandOff::attach(std::function<bool()> own_thread) {
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   own_thread_ = std::move(own_thread);
 }
 
@@ -90,12 +90,12 @@ bool HandOff::take(std::unique_ptr<Batch>& batch, const std::function<void()>& w
 }
 
 void HandOff::forget(const std::function<void()>& wake) {
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   if (reader_waiting_ == &wake) reader_waiting_ = nullptr;
 }
 
 bool HandOff::ended() {
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   if (closed_because_ == nullptr || !queue_.empty()) return false;
   if (!is_broken_) return true;
   throw Error(

@@ -22,7 +22,7 @@ class ResultQueue::Sink final : public Operator {
         queue_(std::move(queue)),
         saving_(saving),
         all_taken_(context.settings(), "pulled", context.operator_name()) {
-    const std::lock_guard lock(queue_->lock_);
+    const std::scoped_lock lock(queue_->lock_);
     queue_->own_thread_ = context.own_thread_test();
     queue_->on_all_taken_ = [record = all_taken_]() mutable { record.set(1); };
   }
@@ -53,7 +53,7 @@ class ResultQueue::Sink final : public Operator {
         saving_.write(records, *batch, row);
     };
     {
-      const std::lock_guard lock(queue_->lock_);
+      const std::scoped_lock lock(queue_->lock_);
       write_from(queue_->current_.get(), queue_->next_row_);
       for (const Entry& entry : queue_->queue_) write_from(entry.batch.get(), 0);
     }
@@ -77,7 +77,7 @@ class ResultQueue::Sink final : public Operator {
   void start() override {
     were_all_taken_ = all_taken_.highest() > 0;
     if (were_all_taken_) restored_.reset();
-    const std::lock_guard lock(queue_->lock_);
+    const std::scoped_lock lock(queue_->lock_);
     queue_->queue_.clear();
     queue_->queued_bytes_ = 0;
     queue_->current_ = std::move(restored_);
@@ -88,7 +88,7 @@ class ResultQueue::Sink final : public Operator {
   void close() override {
     if (context_.has_successor()) return;
     queue_->end(context_.cursor().halted() ? State::broken : State::complete);
-    const std::lock_guard lock(queue_->lock_);
+    const std::scoped_lock lock(queue_->lock_);
     if (queue_->has_record()) context_.hold_back();
   }
 
@@ -119,7 +119,7 @@ Node ResultQueue::node(const Saving& saving) {
 std::shared_ptr<ResultQueue> ResultQueue::for_readers() {
   return {this, [self = shared_from_this()](ResultQueue* queue) {
             if (queue->home_.load().is_inherited()) return;
-            const std::lock_guard lock(queue->lock_);
+            const std::scoped_lock lock(queue->lock_);
             queue->has_readers_ = false;
             queue->note_if_all_taken();
             queue->changed_.notify_all();
@@ -181,14 +181,14 @@ void ResultQueue::require_unbroken() const {
 }
 
 void ResultQueue::end(State state) {
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   if (state_ == State::open) state_ = state;
   changed_.notify_all();
 }
 
 bool ResultQueue::ended() {
   home_.load().require("ended()");
-  const std::lock_guard lock(lock_);
+  const std::scoped_lock lock(lock_);
   if (has_record()) return false;
   require_unbroken();
   return state_ == State::complete;

@@ -21,7 +21,7 @@ void Sequencer::wait_for(std::uint64_t step, RuntimeContext& context) {
 
 void Sequencer::finish_step() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     finished_.fetch_add(1, std::memory_order_release);
   }
   has_moved_.notify_all();

@@ -92,7 +92,7 @@ class TextSource final : public TextSourceBase {
   }
 
  private:
-  using Record = typename Format::Record;
+  using Record = Format::Record;
 
   std::span<const std::string_view> split() {
     if constexpr (SplitsBlocks<Format>) {
@@ -103,7 +103,7 @@ class TextSource final : public TextSourceBase {
   }
 
   auto parse(std::size_t row, std::string_view text) {
-    using Plain = typename WithoutPosition<Format>::Type;
+    using Plain = WithoutPosition<Format>::Type;
     if constexpr (ParsesRows<Plain>) {
       typename Plain::Record record{};
       format_.read_rows(row, {&record, 1});

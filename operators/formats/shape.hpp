@@ -125,7 +125,7 @@ inline constexpr auto kEnumerators = []<template <class...> class List, class...
 
 template <class T>
 bool set_time(void* time, std::chrono::sys_seconds seconds, std::chrono::nanoseconds fraction) {
-  using Unit = typename T::duration;
+  using Unit = T::duration;
   constexpr std::chrono::sys_seconds kLatest(std::chrono::seconds(
       static_cast<std::int64_t>(std::min(std::chrono::duration<double>(Unit::max()).count(), 0x1p62)) - 1));
   if (seconds >= kLatest || seconds.time_since_epoch() <= -kLatest.time_since_epoch()) return false;

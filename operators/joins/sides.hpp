@@ -52,7 +52,7 @@ class Timeline {
 
  private:
   /// std::partition_point, but with no branch on the times, which a processor would guess wrong half the time.
-  typename std::span<Item>::iterator first_not(auto early) {
+  std::span<Item>::iterator first_not(auto early) {
     auto begin = items().begin();
     std::ptrdiff_t count = std::ssize(items());
     if (count == 0) return begin;

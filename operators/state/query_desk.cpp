@@ -25,28 +25,28 @@ Node QueryDesk::node(const char* kind, OperatorFactory make) {
   // If the job is refused, nobody must wait for it.
   const std::shared_ptr<QueryDesk> closing(this, [self = shared_from_this()](QueryDesk* desk) { desk->close(); });
   const auto open = [closing](bool /*has_saved_state*/) {
-    const std::lock_guard lock(closing->mutex_);
+    const std::scoped_lock lock(closing->mutex_);
     closing->state_ = State::open;
   };
   return {.kind = kind, .make_operator = std::move(make), .prepare = open, .starts_stage = true, .serves_host = true};
 }
 
 void QueryDesk::close() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   state_ = State::closed;
   own_thread_ = nullptr;
   changed_.notify_all();
 }
 
 void QueryDesk::join(OperatorContext& context) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   own_thread_ = context.own_thread_test();
   parallelism_ = context.parallelism();
   (wakers_[context.subtask_index()] = context.waker())();
 }
 
 void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   for (Question& question : questions_) {
     if (question.is_answered || owner(question.hash) != context.subtask_index()) continue;
     try {
@@ -60,7 +60,7 @@ void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) 
 }
 
 void QueryDesk::leave(const OperatorContext& context) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   wakers_.erase(context.subtask_index());
 }
 

@@ -178,7 +178,7 @@ class ReducingState {
 template <class T, class F>
 class AggregatingState {
   using Aggregator = detail::Accumulator<T, F>;
-  using Stored = typename Aggregator::State;
+  using Stored = Aggregator::State;
 
  public:
   AggregatingState() = default;

@@ -52,7 +52,7 @@ class TimedOperator : public Operator {
   }
 
  protected:
-  using Entry = typename KeyedTable<K, Value>::Entry;
+  using Entry = KeyedTable<K, Value>::Entry;
 
   /// By default, a key whose deadlines have moved is called as soon as can be, and books again.
   void on_restored(Entry& entry, bool allowance_changed) {

@@ -14,7 +14,7 @@ namespace millrace::detail {
 /// Keys that are small whole numbers are places in an array, and need no hash. The first that is not ends that.
 template <class K, class T, class KeyOf, class Aggregator>
 class Combiner final : public Operator {
-  using Summary = typename Summariser<Aggregator>::Summary;
+  using Summary = Summariser<Aggregator>::Summary;
   using Out = Partial<K, T, Summary>;
 
   struct Run {
@@ -42,7 +42,7 @@ class Combiner final : public Operator {
   static constexpr bool kTallies = requires(Summariser<Aggregator>& summariser, T& record) { summariser.term(record); };
 
   using Table = KeyedTable<K, Run>;
-  using Entry = typename Table::Entry;
+  using Entry = Table::Entry;
 
  public:
   using Function = Summariser<Aggregator>;

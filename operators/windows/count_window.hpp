@@ -36,7 +36,7 @@ class TumblingCountWindow final
   }
 
   void process(Batch& batch) override {
-    const auto add = [&](typename Base::Entry& entry, T& record) {
+    const auto add = [&](Base::Entry& entry, T& record) {
       Window& window = entry.value;
       if (window.state) {
         aggregator_.add(*window.state, record);
@@ -53,7 +53,7 @@ class TumblingCountWindow final
 
   void finish() override {
     std::size_t records = 0;
-    this->table_.for_each([&records](const typename Base::Entry& entry) { records += entry.value.records; });
+    this->table_.for_each([&records](const Base::Entry& entry) { records += entry.value.records; });
     report_unfired_records(this->context_, records);
   }
 
@@ -86,7 +86,7 @@ class SlidingCountWindow final : public KeyedOperator<K, T, KeyOf, Aggregator, R
   }
 
   void process(Batch& batch) override {
-    const auto add = [&](typename Base::Entry& entry, T& record) {
+    const auto add = [&](Base::Entry& entry, T& record) {
       auto& [ring, seen] = entry.value;
       if (ring.size() < size_) {
         ring.push_back(std::move(record));
@@ -100,7 +100,7 @@ class SlidingCountWindow final : public KeyedOperator<K, T, KeyOf, Aggregator, R
 
   void finish() override {
     std::size_t records = 0;
-    this->table_.for_each([&](const typename Base::Entry& entry) { records += entry.value.seen % slide_; });
+    this->table_.for_each([&](const Base::Entry& entry) { records += entry.value.seen % slide_; });
     report_unfired_records(this->context_, records);
   }
 

@@ -20,7 +20,7 @@ template <class K, class T, class Aggregator, class Finisher>
 class PaneWindows final
     : public TimedOperator<PaneWindows<K, T, Aggregator, Finisher>, K, PartialOf<K, T, Aggregator>,
                            KeyOfPartial<K, T, Aggregator>, Panes<typename Summariser<Aggregator>::Summary>> {
-  using Summary = typename Summariser<Aggregator>::Summary;
+  using Summary = Summariser<Aggregator>::Summary;
   using In = PartialOf<K, T, Aggregator>;
   using Base = TimedOperator<PaneWindows, K, In, KeyOfPartial<K, T, Aggregator>, Panes<Summary>>;
   using Base::context_;

@@ -128,8 +128,8 @@ struct Summariser<ValueAggregator<T, Field, Rule>> : FieldTotal<ValueAggregator<
 
 template <Summarisable Narrow>
 struct Summariser<WideSum<Narrow>> : Summariser<Narrow> {
-  using Summary = typename Summariser<Narrow>::Summary;
-  using State = typename WideSum<Narrow>::State;
+  using Summary = Summariser<Narrow>::Summary;
+  using State = WideSum<Narrow>::State;
 
   State state_of(Summary&& summary) {
     const double carry = carry_of<typename WideSum<Narrow>::Count>(summary.total.value);

@@ -28,7 +28,7 @@ template <class K, class T, class KeyOf, class Aggregator, class Windows, class 
 class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Aggregator, Windows, Trigger, Finisher>,
                                                   K, T, KeyOf, WindowSet<typename Aggregator::State, Trigger>> {
   using Set = WindowSet<typename Aggregator::State, Trigger>;
-  using Window = typename Set::Window;
+  using Window = Set::Window;
   using Base = TimedOperator<WindowOperator, K, T, KeyOf, Set>;
   using Base::context_;
   using Base::watermark_;
@@ -88,7 +88,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
 
   /// A job that allowed no lateness kept panes. Each window that they would have fired is made from them.
   void restore_panes(const Restored& restored) {
-    using Summary = typename Summariser<Aggregator>::Summary;
+    using Summary = Summariser<Aggregator>::Summary;
     Summariser<Aggregator> summariser{aggregator_};
     const auto merge = [&summariser](Summary& summary, const Summary& other) { summariser.merge(summary, other); };
     const Grid grid = assigner_.grid();

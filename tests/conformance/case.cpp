@@ -20,7 +20,7 @@ Case load_case(const std::filesystem::path& path) {
   for (const auto [name, value] : simdjson::dom::object(root["params"])) parameters.emplace(name, text(value));
   return {text(root["job"]),
           parameters,
-          bool(root["event_time"]),
+          static_cast<bool>(root["event_time"]),
           text(root["compare"]["serial"]),
           text(root["compare"]["parallel"]),
           lines("input"),

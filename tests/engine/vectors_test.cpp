@@ -50,10 +50,10 @@ TEST(VectorKinds, IncludeThoseOfThisProcessor) {
   const auto has = [](std::string_view name) {
     return std::ranges::count(detail::supported_kernels(), name, &Kernels::name) == 1;
   };
-#if defined(__x86_64__)
+#ifdef __x86_64__
   EXPECT_EQ(has("avx2"), static_cast<bool>(__builtin_cpu_supports("avx2")));
   EXPECT_EQ(has("avx512"), static_cast<bool>(__builtin_cpu_supports("avx512bw")));
-#elif defined(__aarch64__)
+#elifdef __aarch64__
   EXPECT_TRUE(has("neon"));
 #endif
   EXPECT_TRUE(has("plain"));

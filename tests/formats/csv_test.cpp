@@ -179,7 +179,7 @@ TEST_P(CsvFile, ALineThatLooksLikeACommentNeedsTheOption) {
   for (const std::string comment : {"# Left out, for now", "#later"}) {
     const std::string content = "name,city\n" + comment + "\nAnn,Rome\n";
     EXPECT_THAT(read<Person>(env, content), ElementsAre(HasSubstr("the option comment")));
-    EXPECT_THAT(read<Person>(env, comment + '\n' + content, {.comment = '#'}),
+    EXPECT_THAT(read<Person>(env, fmt::format("{}\n{}", comment, content), {.comment = '#'}),
                 ElementsAre("Person{name=Ann, city=Rome}"));
   }
   EXPECT_THAT(read<Row>(env, "# a, b\nname,city\n"), ElementsAre(HasSubstr("the option comment")));

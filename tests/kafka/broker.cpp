@@ -76,7 +76,8 @@ std::vector<std::string> KafkaTest::kcat(const std::string& arguments, const std
   const Folder folder;
   const std::string command = fmt::format("kcat -q -b {} -t {} -X fetch.wait.max.ms=10 {} <{} >{}", servers, topic,
                                           arguments, folder.write("in", input).string(), (folder / "out").string());
-  EXPECT_EQ(std::system(command.c_str()), 0) << command;  // NOLINT(cert-env33-c, concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(bugprone-command-processor,cert-env33-c,concurrency-mt-unsafe): the command is the test's own
+  EXPECT_EQ(std::system(command.c_str()), 0) << command;
   std::vector<std::string> lines;
   std::istringstream output(folder.read("out"));
   for (std::string line; std::getline(output, line);) lines.push_back(line);

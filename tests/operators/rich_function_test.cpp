@@ -10,7 +10,7 @@ namespace {
 class Journal {
  public:
   void note(const std::string& instance, char call) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::string& calls = calls_[instance];
     if (call != 'r' || !calls.ends_with('r')) calls += call;
   }
@@ -124,7 +124,7 @@ TEST_F(RichFunction, ReadsTheJobsParameters) {
 TEST_F(RichFunction, OneThatCannotBeCopiedOrMovedIsMadeForEachSubtask) {
   struct Pinned {
     std::int64_t operator()(std::int64_t n) {
-      const std::lock_guard lock(mutex);
+      const std::scoped_lock lock(mutex);
       return n;
     }
 

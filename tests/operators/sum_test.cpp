@@ -77,7 +77,7 @@ TEST(WideSums, AQuestionWhileTheTotalIsOutOfRangeDoesNotFailTheJob) {
   auto all = totals.collect();
   const Job job = env.execute_async();
   source.push_all({INT_MAX, 1});
-  EXPECT_TRUE(eventually([&] { return error_of([&] { totals.get(0); }).find("overflows") != std::string::npos; }));
+  EXPECT_TRUE(eventually([&] { return error_of([&] { totals.get(0); }).contains("overflows"); }));
   source.push(-5);
   source.close();
   job.wait();

@@ -17,12 +17,12 @@ constexpr std::size_t kLargestSpare = 1 << 20;
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker)
 
 MpiTransport::MpiTransport(std::mutex& mutex) : mutex_(mutex) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator_);
 }
 
 MpiTransport::~MpiTransport() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   MPI_Comm_free(&communicator_);
 }
 
@@ -34,7 +34,7 @@ bool MpiTransport::Transfer::is_done() {
 
 void MpiTransport::send(int rank, Encoder bytes) {
   if (!std::in_range<int>(bytes.size())) throw Error("a record of over 2 GB cannot be sent to another rank. Split it.");
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Transfer& transfer = sending_.emplace_back(Transfer{std::move(bytes)});
   MPI_Isend(transfer.bytes.bytes().data(), static_cast<int>(transfer.bytes.size()), MPI_BYTE, rank, kTag, communicator_,
             &transfer.request);
@@ -58,7 +58,7 @@ void MpiTransport::begin_receiving() {
 /// With more ranks than cores, Open MPI yields the core in each call that finds nothing. So those that are in hand go
 /// first, or every message would cost a turn of the scheduler.
 std::optional<Transport::Message> MpiTransport::receive() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (std::optional<Message> message = take_received()) return message;
   for (; !sending_.empty() && sending_.front().is_done(); sending_.pop_front())
     recycle(std::move(sending_.front().bytes));
@@ -80,12 +80,12 @@ std::optional<Transport::Message> MpiTransport::take_received() {
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 bool MpiTransport::is_busy() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return !sending_.empty() || !receiving_.empty();
 }
 
 Encoder MpiTransport::take_buffer() {
-  const std::lock_guard lock(spares_mutex_);
+  const std::scoped_lock lock(spares_mutex_);
   if (spares_.empty()) return {};
   Encoder buffer = std::move(spares_.back());
   spares_.pop_back();
@@ -95,7 +95,7 @@ Encoder MpiTransport::take_buffer() {
 void MpiTransport::recycle(Encoder buffer) {
   if (buffer.capacity() == 0 || buffer.capacity() > kLargestSpare) return;
   buffer.clear();
-  const std::lock_guard lock(spares_mutex_);
+  const std::scoped_lock lock(spares_mutex_);
   if (spares_.size() < kMostSpares) spares_.push_back(std::move(buffer));
 }
 

@@ -65,7 +65,7 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& servers, const
 
 KafkaClient::~KafkaClient() {
   {
-    const std::lock_guard lock(reports_->mutex);
+    const std::scoped_lock lock(reports_->mutex);
     reports_->logger.reset();
   }
   std::promise<void> promise;
@@ -82,13 +82,13 @@ KafkaClient::~KafkaClient() {
 }
 
 void KafkaClient::log_to(const Logger& logger) {
-  const std::lock_guard lock(reports_->mutex);
+  const std::scoped_lock lock(reports_->mutex);
   reports_->logger = logger;
 }
 
 void KafkaClient::on_log(const rd_kafka_t* handle, int level, const char* /*facility*/, const char* text) {
   Reports& reports = *static_cast<Reports*>(rd_kafka_opaque(handle));
-  const std::lock_guard lock(reports.mutex);
+  const std::scoped_lock lock(reports.mutex);
   if (level <= LOG_WARNING) reports.latest_complaint = text;
   if (reports.logger) level <= LOG_WARNING ? reports.logger->warning("{}", text) : reports.logger->debug("{}", text);
 }
@@ -99,7 +99,7 @@ void KafkaClient::on_error(rd_kafka_t* /*handle*/, int error, const char* text, 
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) reports.all_brokers_down = true;
   // It would fetch the same answer, and drop it, for ever.
   if (!std::string_view(text).contains("receive.message.max.bytes")) return;
-  const std::lock_guard lock(reports.mutex);
+  const std::scoped_lock lock(reports.mutex);
   reports.fault = fmt::format("an answer from Kafka is too large: {}. Raise that property.", text);
 }
 
@@ -110,7 +110,7 @@ void KafkaClient::on_delivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* 
     reports.all_brokers_down.store(false, std::memory_order_relaxed);
     return;
   }
-  const std::lock_guard lock(reports.mutex);
+  const std::scoped_lock lock(reports.mutex);
   if (!reports.fault.empty()) return;
   reports.fault = fmt::format("cannot deliver a message to topic {}: {}. {}", rd_kafka_topic_name(message->rkt),
                               rd_kafka_err2str(message->err), remedy_for(message->err));
@@ -196,13 +196,13 @@ void KafkaClient::check() const {
     throw Error("the client of Kafka at {} has given up: {}. Check the broker, and run the job again.", servers_,
                 fault.data());
   }
-  const std::lock_guard lock(reports_->mutex);
+  const std::scoped_lock lock(reports_->mutex);
   if (!reports_->fault.empty()) throw Error(reports_->fault);
 }
 
 void KafkaClient::require(KafkaError error, std::string_view action) const {
   if (error == kNoKafkaError) return;
-  const std::lock_guard lock(reports_->mutex);
+  const std::scoped_lock lock(reports_->mutex);
   // A broker's own answer is the cause, whatever went wrong with a connection before.
   const bool quotes = error < RD_KAFKA_RESP_ERR_UNKNOWN && !reports_->latest_complaint.empty();
   throw Error("cannot {} Kafka at {}: {}{}. {}", action, servers_, rd_kafka_err2str(error),

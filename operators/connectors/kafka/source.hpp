@@ -45,7 +45,7 @@ class KafkaSourceBase : public Source {
 
 template <class Format>
 class KafkaSource final : public KafkaSourceBase {
-  using Record = typename Format::Record;
+  using Record = Format::Record;
   static constexpr bool kWithMetadata = kIsInstance<Format, kafka::WithMetadata>;
 
  public:

@@ -86,7 +86,7 @@ std::shared_ptr<KafkaClient> Subscription::connect_inspector() const {
 }
 
 std::shared_ptr<TopicMonitor> Subscription::monitor(bool feeds_event_time) const {
-  const std::lock_guard lock(monitor_mutex_);
+  const std::scoped_lock lock(monitor_mutex_);
   std::shared_ptr<TopicMonitor> monitor = monitor_.lock();
   if (monitor) return monitor;
   monitor_ = monitor =

@@ -30,7 +30,7 @@ TopicMonitor::TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaCl
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::shared_ptr<const TopicNews> TopicMonitor::news() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return news_;
 }
 
@@ -50,7 +50,7 @@ void TopicMonitor::run(const std::stop_token& stop) {
     if (!news.trouble.empty() || !ask_for_ends(news)) next_topics = {};
     if (asks_for_topics && news.trouble.empty() && !news.is_fresh())
       news.trouble = fmt::format("a partition at {} has no leader that answers", options_.servers);
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     news_ = std::make_shared<TopicNews>(std::move(news));
   } while (sleep_for(interval_, stop));
 }

@@ -21,7 +21,7 @@ TopicVerifier::TopicVerifier(const KafkaClient& client, std::chrono::millisecond
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 Fingerprints TopicVerifier::note(const Fingerprints& latest) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   Fingerprints trusted;
   for (const auto& [partition, fingerprint] : latest) {
     const auto [entry, is_new] = trusted_.try_emplace(partition, fingerprint);
@@ -37,7 +37,7 @@ Fingerprints TopicVerifier::note(const Fingerprints& latest) {
 }
 
 void TopicVerifier::check_soon() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   is_due_ = true;
   woken_.notify_one();
 }
@@ -57,7 +57,7 @@ void TopicVerifier::run(const std::stop_token& stop) {
 }
 
 void TopicVerifier::check_now(const std::stop_token& interrupt) {
-  const std::lock_guard checking(checking_mutex_);
+  const std::scoped_lock checking(checking_mutex_);
   std::unique_lock lock(mutex_);
   const Fingerprints latest = latest_;
   Fingerprints known = trusted_;
@@ -75,7 +75,7 @@ void TopicVerifier::check_now(const std::stop_token& interrupt) {
 }
 
 void TopicVerifier::require_same_topics() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (difference_) throw Error("{}. {}", *difference_, kHowToReadANewTopic);
 }
 
