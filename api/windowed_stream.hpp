@@ -2,6 +2,7 @@
 
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/late_options.hpp>
+#include <millrace/operators/aggregators/gatherer.hpp>
 #include <millrace/operators/keyed_operator.hpp>
 #include <millrace/operators/windows/combiner.hpp>
 #include <millrace/operators/windows/pane_windows.hpp>

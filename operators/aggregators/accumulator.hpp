@@ -1,10 +1,6 @@
 #pragma once
 
-#include <millrace/operators/collector.hpp>
 #include <millrace/operators/function.hpp>
-
-#include <span>
-#include <vector>
 
 namespace millrace::detail {
 
@@ -96,88 +92,6 @@ struct Counter {
       out.template emit<Result>(count);
     }
   }
-};
-
-/// Small vectors that windows have finished with, to spare the next ones from growing step by step.
-template <class T>
-class SpareVectors {
- public:
-  SpareVectors() = default;
-  SpareVectors(const SpareVectors& /*other*/) {}
-  SpareVectors& operator=(const SpareVectors&) = delete;
-
-  /// Adds to `records`, which takes over a spare one's memory if it has none.
-  void push(std::vector<T>& records, T& record) {
-    if (records.capacity() == 0 && !spares_.empty()) [[unlikely]] {
-      records.swap(spares_.back());
-      spares_.pop_back();
-    }
-    // With many keys, each visit finds a key's vector cold.
-    __builtin_prefetch(records.data() + std::min(records.size() + 2, records.capacity()));
-    records.push_back(std::move(record));
-  }
-
-  void take_back(std::vector<T>& records) {
-    if (records.capacity() == 0 || records.capacity() * sizeof(T) > kMostBytesEach || spares_.size() == kMostSpares)
-      return;
-    records.clear();
-    spares_.push_back(std::move(records));
-  }
-
- private:
-  static constexpr std::size_t kMostBytesEach = 4 << 10;
-  static constexpr std::size_t kMostSpares = 2048;
-
-  std::vector<std::vector<T>> spares_;
-};
-
-/// Keeps the records, and emits a view of them all.
-template <class T>
-struct Gatherer {
-  using State = std::vector<T>;
-  using Result = std::span<const T>;
-
-  State start(T& first) {
-    State records;
-    add(records, first);
-    return records;
-  }
-
-  void add(State& records, T& record) { spares.push(records, record); }
-  void merge(State& records, State& later) { std::ranges::move(later, std::back_inserter(records)); }
-  void emit(const auto& /*key*/, const State& records, auto& out) { out.template emit<Result>(records); }
-
-  void emit(const auto& key, State&& records, auto& out) {
-    emit(key, records, out);
-    spares.take_back(records);
-  }
-
-  SpareVectors<T> spares{};
-};
-
-/// Keeps the records, and hands them to the user's `function(key, records, out)`.
-template <class T, class Out, class F>
-struct Lister {
-  using State = std::vector<T>;
-  using Result = Out;
-
-  void open(OperatorContext& operator_context) {
-    context = &operator_context;
-    open_function(function, operator_context);
-  }
-  void close() { close_function(function); }
-
-  State start(T& first) { return Gatherer<T>().start(first); }
-  void add(State& records, T& record) { Gatherer<T>().add(records, record); }
-
-  template <class K>
-  void emit(const K& key, const State& records, Outlet& /*out*/) {
-    ProcessContext<Out> out(*context);
-    function(key, std::span<const T>(records), out);
-  }
-
-  F function;
-  OperatorContext* context = nullptr;
 };
 
 }  // namespace millrace::detail

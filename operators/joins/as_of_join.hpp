@@ -53,14 +53,15 @@ class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOut
   void on_due(Entry& entry, Millis now) {
     auto& [left, right, booking] = entry.value;
     const Millis time = this->allowance_.expired_by(now);
-    const auto lefts = left.items();
-    const auto rights = right.items();
+    const auto is_due = [time](const auto& item) { return item.time <= time; };
+    const auto lefts = left.head_past(is_due);
+    const auto rights = right.head_past(is_due);
     std::size_t done = 0;
     std::size_t versions = 0;  // The right records that are no later than the left one in hand.
     const auto pass_versions = [&](Millis until) {
       while (versions < rights.size() && rights[versions].time <= until) ++versions;
     };
-    for (; done < lefts.size() && lefts[done].time <= time; ++done) {
+    for (; done < lefts.size() && is_due(lefts[done]); ++done) {
       pass_versions(lefts[done].time);
       if (versions == 0) context_.counters().unmatched.add(1);
       if (versions == 0 && kOuter == Outer::none) continue;
@@ -78,7 +79,7 @@ class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOut
   /// A right record emits nothing, and only lets older ones go. So those can wait until several go together.
   void book_clearing(Entry& entry) {
     constexpr std::size_t kTogether = 8;
-    const auto rights = entry.value.right.items();
+    const auto rights = entry.value.right.head(kTogether + 1);
     if (rights.size() > kTogether) this->book(entry, due_time(rights[kTogether].time) | 15);
   }
 

@@ -50,26 +50,24 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
     if (this->allowance_.deadline(time) < watermark) [[unlikely]]
       return reject_late(late_, record, time, watermark, context_);
     auto& [left, right, booking] = entry.value;
+    bool matched = false;
+    const auto pair_up = [&](const Left& one, const Right& other, auto& partner) {
+      matched = partner.matched = true;
+      this->label(entry, std::max(time, partner.time));
+      emit_pair<kOuter>(function_, &one, &other, out_);
+    };
     if (Left* const own = std::get_if<0>(&record)) {
-      const auto partners = right.between(shifted(time, interval_.lower), shifted(time, interval_.upper));
-      for (auto& partner : partners)
-        pair_up(entry, own, &partner.record, std::max(time, partner.time), partner.matched);
-      left.add(time, *own, !partners.empty());
+      right.for_each_between(shifted(time, interval_.lower), shifted(time, interval_.upper),
+                             [&](auto& partner) { pair_up(*own, partner.record, partner); });
+      left.add(time, *own, matched);
       book_expiry(entry, left_expiry(time));
     } else {
       Right* const other = std::get_if<1>(&record);
-      const auto partners = left.between(shifted(time, -interval_.upper), shifted(time, -interval_.lower));
-      for (auto& partner : partners)
-        pair_up(entry, &partner.record, other, std::max(time, partner.time), partner.matched);
-      right.add(time, *other, !partners.empty());
+      left.for_each_between(shifted(time, -interval_.upper), shifted(time, -interval_.lower),
+                            [&](auto& partner) { pair_up(partner.record, *other, partner); });
+      right.add(time, *other, matched);
       book_expiry(entry, right_expiry(time));
     }
-  }
-
-  void pair_up(const Entry& entry, const Left* left, const Right* right, Millis time, bool& partner_matched) {
-    partner_matched = true;
-    this->label(entry, time);
-    emit_pair<kOuter>(function_, left, right, out_);
   }
 
   Millis left_expiry(Millis time) const { return shifted(time, interval_.upper + late_.allowance + 1); }
@@ -94,7 +92,7 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
   template <bool kEmitsLone>
   void expire(Entry& entry, auto& side, Millis time, Millis (IntervalJoin::*expiry_of)(Millis) const, auto emit_lone) {
     std::size_t count = 0;
-    for (const auto& item : side.items()) {
+    for (const auto& item : side.head_past([&](const auto& each) { return (this->*expiry_of)(each.time) <= time; })) {
       const Millis expiry = (this->*expiry_of)(item.time);
       if (expiry > time) {
         book_expiry(entry, expiry);

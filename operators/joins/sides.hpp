@@ -3,66 +3,43 @@
 // What the interval join and the as-of join have in common: each side's records by time, and how pairs are emitted.
 
 #include <millrace/operators/function.hpp>
-#include <millrace/operators/state/fifo.hpp>
 #include <millrace/operators/state/keyed_table.hpp>
+#include <millrace/operators/state/sorted_queue.hpp>
 #include <millrace/operators/time/agenda.hpp>
-
-#include <algorithm>
 
 namespace millrace::detail {
 
 /// Which records are emitted though they have no partner.
 enum class Outer : std::uint8_t { none, left, full };
 
-/// Records in the order of their times, and of their arrival where those are equal.
 template <class T>
-class Timeline {
- public:
-  struct Item {
-    Millis time;
-    T record;
-    bool matched;
+struct TimedRecord {
+  friend std::size_t owned_bytes(const TimedRecord& item) { return heap_bytes(item.record); }
 
-    MILLRACE_SAVED_FIELDS(Item, time, record, matched)
+  Millis time;
+  T record;
+  bool matched;
 
-    friend std::size_t owned_bytes(const Item& item) { return heap_bytes(item.record); }
-  };
+  MILLRACE_SAVED_FIELDS(TimedRecord, time, record, matched)
+};
 
-  bool empty() const { return items_.empty(); }
-  std::span<Item> items() { return items_.items(); }
-  void drop_front(std::size_t count) { items_.drop_front(count); }
+template <class T>
+using RecordsByTime = SortedQueue<TimedRecord<T>, &TimedRecord<T>::time>;
 
+/// One key's records from one input.
+template <class T>
+struct Timeline : RecordsByTime<T> {
   /// Moves from the record.
-  void add(Millis time, T& record, bool matched = false) {
-    if (empty() || items().back().time <= time) return items_.emplace_back(time, emplaced(record), matched);
-    items_.insert(up_to(time).size(), {time, std::move(record), matched});
+  void add(Millis time, T& record, bool matched = false) { this->emplace(time, emplaced(record), matched); }
+};
+
+/// Checkpoints hold it as a record with one field.
+template <class T>
+struct Coding<Timeline<T>, Form::opaque> : Coding<RecordsByTime<T>> {
+  static Schema schema(Enclosing& enclosing) {
+    return schema_of_record(typeid(Timeline<T>), {{"items_", Coding<RecordsByTime<T>>::schema}}, nullptr, enclosing);
   }
-
-  /// Both ends count.
-  std::span<Item> between(Millis first, Millis last) {
-    const auto end = up_to(last).end();
-    return {std::min(first_not([first](Millis time) { return time < first; }), end), end};
-  }
-
-  std::span<Item> up_to(Millis last) {
-    return {items().begin(), first_not([last](Millis time) { return time <= last; })};
-  }
-
-  friend std::size_t owned_bytes(const Timeline& timeline) { return heap_bytes(timeline.items_); }
-
- private:
-  /// std::partition_point, but with no branch on the times, which a processor would guess wrong half the time.
-  std::span<Item>::iterator first_not(auto early) {
-    auto begin = items().begin();
-    std::ptrdiff_t count = std::ssize(items());
-    if (count == 0) return begin;
-    for (; count > 1; count -= count / 2) begin += early(begin[count / 2].time) ? count / 2 : 0;
-    return begin + (early(begin->time) ? 1 : 0);
-  }
-
-  Fifo<Item> items_;
-
-  MILLRACE_SAVED_FIELDS(Timeline, items_)
+  static Timeline<T> decode(Decoder& in) { return {detail::decode<RecordsByTime<T>>(in)}; }
 };
 
 template <class Left, class Right>

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <millrace/operators/aggregators/accumulator.hpp>
+#include <millrace/operators/aggregators/gatherer.hpp>
 #include <millrace/operators/two_inputs.hpp>
 #include <millrace/operators/windows/results.hpp>
 
 #include <span>
-#include <vector>
 
 namespace millrace::detail {
 
 /// An aggregator that keeps each side's records.
 template <class Left, class Right>
 struct CoGatherer {
-  using State = std::pair<std::vector<Left>, std::vector<Right>>;
+  using State = std::pair<Gathered<Left>, Gathered<Right>>;
   using Result = std::pair<std::span<const Left>, std::span<const Right>>;
 
   State start(Either<Left, Right>& first) {
@@ -22,23 +21,23 @@ struct CoGatherer {
   }
 
   void add(State& sides, Either<Left, Right>& record) {
-    record.index() == 0 ? spare_lefts.push(sides.first, *std::get_if<0>(&record))
-                        : spare_rights.push(sides.second, *std::get_if<1>(&record));
+    if (Left* const left = std::get_if<0>(&record)) return sides.first.add(*left, spare_lefts);
+    sides.second.add(*std::get_if<1>(&record), spare_rights);
   }
 
   void merge(State& sides, State& later) {
-    std::ranges::move(later.first, std::back_inserter(sides.first));
-    std::ranges::move(later.second, std::back_inserter(sides.second));
+    sides.first.splice(later.first);
+    sides.second.splice(later.second);
   }
 
   void emit(const auto& /*key*/, const State& sides, auto& out) {
-    out.template emit<Result>(sides.first, sides.second);
+    out.template emit<Result>(sides.first.records(), sides.second.records());
   }
 
   void emit(const auto& key, State&& sides, auto& out) {
     emit(key, sides, out);
-    spare_lefts.take_back(sides.first);
-    spare_rights.take_back(sides.second);
+    sides.first.recycle(spare_lefts);
+    sides.second.recycle(spare_rights);
   }
 
   SpareVectors<Left> spare_lefts{};

@@ -18,6 +18,7 @@ class Fifo {
   std::span<T> items() { return std::span(items_).subspan(dropped_); }
   std::span<const T> items() const { return std::span(items_).subspan(dropped_); }
   T& operator[](std::size_t index) { return items_[dropped_ + index]; }
+  T& back() { return items_.back(); }
 
   /// With many keys, each visit finds a key's queue cold. So both ends are fetched for the next.
   template <class... Arguments>
@@ -27,6 +28,11 @@ class Fifo {
   }
 
   void push_back(T item) { emplace_back(std::move(item)); }
+
+  void pop_back() {
+    items_.pop_back();
+    drop_front(0);
+  }
 
   void insert(std::size_t index, T item) {
     if (index == size()) return push_back(std::move(item));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/state/fifo.hpp>
+#include <millrace/operators/state/sorted_queue.hpp>
 #include <millrace/operators/time/agenda.hpp>
 
 #include <algorithm>
@@ -29,39 +29,32 @@ class Panes {
 
   /// `merge(into, other)` must not care in which order it is given summaries.
   void add(PaneSpan span, Summary summary, auto merge) {
-    std::size_t at = panes_.size();
-    if (at > 0 && panes_[at - 1].span >= span) {
-      at = static_cast<std::size_t>(std::ranges::lower_bound(panes_.items(), span, {}, &Pane::span) -
-                                    panes_.items().begin());
-    }
-    const bool in_older = at < older_;
-    const bool in_window = at < older_ + newer_;
-    for (std::size_t earlier = 0; in_older && earlier < at; ++earlier) merge(panes_[earlier].summary, summary);
-    if (in_window && !in_older) absorb(newer_total_, summary, merge);
-    if (at < panes_.size() && panes_[at].span == span) return merge(panes_[at].summary, summary);
-    if (in_older) merge(summary, panes_[at].summary);
-    if (in_window) ++(in_older ? older_ : newer_);
-    panes_.insert(at, {span, std::move(summary)});
+    if (older_ + newer_ > 0 && span <= panes_[older_ + newer_ - 1].span) [[unlikely]]
+      return add_to_current_window(span, std::move(summary), merge);
+    if (Pane* const same = panes_.find(span)) return merge(same->summary, summary);
+    panes_.emplace(span, std::move(summary));
   }
 
   /// For records that count in only the later of their windows, though the earlier ones have not fired.
   void add_straggler(PaneSpan span, Summary summary, auto merge) {
     const auto same = std::ranges::find(stragglers_, span, &Pane::span);
-    same != stragglers_.end() ? merge(same->summary, summary) : stragglers_.push_back({span, std::move(summary)});
+    if (same != stragglers_.end()) return merge(same->summary, summary);
+    stragglers_.push_back({span, std::move(summary)});
   }
 
   /// The summary of the window with this end, if it has records. Call it for ends in rising order.
   std::optional<Summary> fire(Millis end, auto merge) {
-    for (; older_ + newer_ < panes_.size() && panes_[older_ + newer_].span.first_end <= end; ++newer_) {
-      absorb(newer_total_, panes_[older_ + newer_].summary, merge);
-    }
+    const auto has_begun = [end](const Pane& pane) { return pane.span.first_end <= end; };
+    const std::span<Pane> panes = panes_.head_past(has_begun);
+    for (; older_ + newer_ < panes.size() && has_begun(panes[older_ + newer_]); ++newer_)
+      absorb(newer_total_, panes[older_ + newer_].summary, merge);
     std::optional<Summary> total = newer_total_;
     if (older_ > 0) absorb(total, panes_[0].summary, merge);
     for (const Pane& straggler : stragglers_) {
       if (straggler.span.first_end <= end) absorb(total, straggler.summary, merge);
     }
     std::erase_if(stragglers_, [end](const Pane& straggler) { return straggler.span.last_end <= end; });
-    for (; !panes_.empty() && panes_[0].span.last_end <= end; --older_) {
+    for (; older_ + newer_ > 0 && panes_[0].span.last_end <= end; --older_) {
       if (older_ == 0) turn_over(merge);
       panes_.drop_front(1);
     }
@@ -70,7 +63,7 @@ class Panes {
 
   /// The earliest end of any window that a pane is in. There must be one.
   Millis first_end() {
-    Millis end = panes_.empty() ? kEndOfTime : panes_[0].span.first_end;
+    Millis end = panes_.empty() ? kEndOfTime : panes_.head(1)[0].span.first_end;
     for (const Pane& straggler : stragglers_) end = std::min(end, straggler.span.first_end);
     return end;
   }
@@ -90,7 +83,24 @@ class Panes {
   };
 
   static void absorb(std::optional<Summary>& total, const Summary& summary, auto merge) {
-    total ? merge(*total, summary) : void(total.emplace(summary));
+    if (total) return merge(*total, summary);
+    total.emplace(summary);
+  }
+
+  /// For a record whose first windows have fired already.
+  void add_to_current_window(PaneSpan span, Summary summary, auto merge) {
+    const std::span<Pane> window = panes_.head(0).first(older_ + newer_);
+    const auto at = static_cast<std::size_t>(std::ranges::lower_bound(window, span, {}, &Pane::span) - window.begin());
+    const bool in_older = at < older_;
+    if (in_older) {
+      for (Pane& earlier : window.first(at)) merge(earlier.summary, summary);
+    } else {
+      absorb(newer_total_, summary, merge);
+    }
+    if (window[at].span == span) return merge(window[at].summary, summary);
+    if (in_older) merge(summary, window[at].summary);
+    panes_.insert({span, std::move(summary)}, window.size());
+    ++(in_older ? older_ : newer_);
   }
 
   void turn_over(auto merge) {
@@ -99,7 +109,7 @@ class Panes {
     newer_total_.reset();
   }
 
-  Fifo<Pane> panes_;  // The older stack, the newer, and those that no window has reached.
+  SortedQueue<Pane, &Pane::span> panes_;  // The older stack, the newer, and those that no window has reached.
   std::size_t older_ = 0;
   std::size_t newer_ = 0;
   std::optional<Summary> newer_total_;

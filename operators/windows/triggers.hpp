@@ -25,6 +25,7 @@ namespace detail {
 struct WindowTimers {
   TimerSet event;
   TimerSet processing;
+  std::array<std::optional<Millis>, 2> indexed_at;  ///< By domain: the window's place in its WindowTimerIndex.
 
   MILLRACE_SAVED_FIELDS(WindowTimers, event, processing)
 };

@@ -84,7 +84,12 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
   }
 
  private:
-  void on_restored(Entry& entry, bool /*allowance_changed*/) { clock_agenda_.adopt(entry.value.clock_booking, &entry); }
+  void on_restored(Entry& entry, bool /*allowance_changed*/) {
+    clock_agenda_.adopt(entry.value.clock_booking, &entry);
+    if constexpr (!kFiresAtEnd) {
+      for (const Window& window : entry.value.windows) entry.value.timers.add(window);
+    }
+  }
 
   /// A job that allowed no lateness kept panes. Each window that they would have fired is made from them.
   void restore_panes(const Restored& restored) {
@@ -158,6 +163,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
       return expiry(bounds) > watermark ? &window_at(set, bounds) : nullptr;
     for (auto next = std::next(first); next != set.windows.end() && next->bounds.start <= bounds.end;
          next = set.windows.erase(next)) {
+      if constexpr (!kFiresAtEnd) set.timers.remove(*next);
       swallow(*first, *next);
       bounds.end = std::max(bounds.end, next->bounds.end);
     }
@@ -192,7 +198,9 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     } else {
       TriggerContext context = trigger_context(window, time);
       result = window.triggering.trigger.on_element(std::as_const(record), context);
-      book_timers(entry, window);
+      entry.value.timers.add(window);
+      book_next_timers(entry);
+      this->book(entry, expiry(window.bounds));
       if constexpr (!kSessions) entry.value.latest = assigner_.disjoint() ? &window : nullptr;
     }
     window.state ? aggregator_.add(*window.state, record) : void(window.state.emplace(aggregator_.start(record)));
@@ -222,13 +230,16 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     }
     while (!windows.empty() && expiry(windows.begin()->bounds) <= time) {
       if (entry.value.latest == &*windows.begin()) entry.value.latest = nullptr;
+      if constexpr (!kFiresAtEnd) entry.value.timers.remove(*windows.begin());
       windows.erase(windows.begin());
     }
+    if constexpr (!kFiresAtEnd) book_next_timers(entry);
     if (!windows.empty()) this->book(entry, expiry(windows.begin()->bounds));
   }
 
   void call_timers(Entry& entry, TimeDomain domain, Millis time) {
-    for (const Window& window : entry.value.windows) {
+    while (const Window* const taken = entry.value.timers.take_due(domain, time)) {
+      const Window& window = *taken;
       TimerSet& timers =
           domain == TimeDomain::event ? window.triggering.timers.event : window.triggering.timers.processing;
       while (timers.first() && *timers.first() <= time) {
@@ -238,7 +249,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
         chains_.enter(timers, due, domain == TimeDomain::event && watermark_ == kEndOfTime);
         obey(entry, window, ask_trigger(window, domain, due));
       }
-      if (expiry(window.bounds) > time || domain == TimeDomain::processing) book_timers(entry, window);
+      entry.value.timers.add(window);
     }
     chains_.leave();
   }
@@ -260,10 +271,10 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     return {window.bounds, time, watermark_, now_, window.triggering.timers, chains_};
   }
 
-  void book_timers(Entry& entry, const Window& window) {
-    const WindowTimers& timers = window.triggering.timers;
-    this->book(entry, std::min(timers.event.first().value_or(kEndOfTime), expiry(window.bounds)));
-    if (timers.processing.first()) clock_agenda_.book(entry.value.clock_booking, *timers.processing.first(), &entry);
+  void book_next_timers(Entry& entry) {
+    if (const std::optional<Millis> next = entry.value.timers.next_time(TimeDomain::event)) this->book(entry, *next);
+    if (const std::optional<Millis> next = entry.value.timers.next_time(TimeDomain::processing))
+      clock_agenda_.book(entry.value.clock_booking, *next, &entry);
   }
 
   void obey(Entry& entry, const Window& window, TriggerResult result) {
@@ -291,7 +302,10 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     if constexpr (!kFiresAtEnd) {
       while (clock_agenda_.has_call_by(now_)) {
         const auto [entry, call] = this->pop(clock_agenda_);
-        if (call.due) call_timers(entry, TimeDomain::processing, call.time);
+        if (call.due) {
+          call_timers(entry, TimeDomain::processing, call.time);
+          book_next_timers(entry);
+        }
         this->release(entry);
       }
       if (const std::optional<Millis> next = clock_agenda_.next_time()) context_.wake_at_processing_time(*next);

@@ -2,7 +2,7 @@
 
 #include <millrace/engine/core/owned_bytes.hpp>
 #include <millrace/operators/time/agenda.hpp>
-#include <millrace/operators/windows/triggers.hpp>
+#include <millrace/operators/windows/window_timer_index.hpp>
 
 #include <set>
 
@@ -45,12 +45,13 @@ struct WindowSet {
   using Window = OpenWindow<State, Trigger>;
 
   bool unused() const { return windows.empty() && clock_booking.tickets == 0; }
-  friend std::size_t owned_bytes(const WindowSet& set) { return heap_bytes(set.windows); }
+  friend std::size_t owned_bytes(const WindowSet& set) { return heap_bytes(set.windows) + heap_bytes(set.timers); }
 
   const Window* latest = nullptr;  ///< The one that took the last record, if the next can go there with no more ado.
   std::set<Window, std::less<>> windows;
   Booking booking;
   Booking clock_booking;  ///< For triggers' processing-time timers.
+  [[no_unique_address]] std::conditional_t<std::same_as<Trigger, AtEnd>, AtEnd, WindowTimerIndex<Window>> timers;
 
   MILLRACE_SAVED_FIELDS(WindowSet, windows, booking, clock_booking)
 };
