@@ -24,7 +24,7 @@ std::optional<PaddedText> unescape_json(std::string_view spelt, std::string& buf
     buffer += spelt.substr(0, escape);
     spelt.remove_prefix(escape);
     if (spelt[1] != 'u') {
-      buffer += "\"\\/\b\f\n\r\t"[JsonTokens::kEscapeLetters.find(spelt[1])];
+      buffer += std::string_view("\"\\/\b\f\n\r\t").at(JsonTokens::kEscapeLetters.find(spelt[1]));
       spelt.remove_prefix(2);
       continue;
     }
