@@ -56,8 +56,8 @@ class CountWindows : public detail::Aggregations<CountWindows<K, T, KeyOf, kSlid
       make =
           detail::factory_for<detail::TumblingCountWindow<K, T, KeyOf, Aggregator>>(std::move(given), key_of_, size_);
     }
-    return StreamOf<Result>(stream_.then({.kind = kind, .make_operator = std::move(make), .holds_records = true},
-                                         detail::kRecordType<Result>));
+    return StreamOf<Result>(
+        stream_.then({.kind = kind, .make_operator = std::move(make)}, detail::kRecordType<Result>));
   }
 
   detail::Stream stream_;

@@ -128,7 +128,6 @@ class TimeJoin
       using Out = detail::Owned<detail::JoinResult<F, kOuter, Left, Right>>;
       detail::check_output<Either, Out>();
       detail::Node node{.kind = kAsOf ? "as_of_join" : "interval_join",
-                        .holds_records = true,
                         .time = {.reads = true,
                                  .handles_ticks = true,
                                  .requires_event_time = true,

@@ -115,7 +115,6 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
       const detail::Node node{
           .kind = "process",
           .starts_stage = true,
-          .holds_records = true,
           .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = detail::HasOnTimer<F, K, Out>}};
       return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>(node, std::move(function), key_of_);
     } else {

@@ -96,14 +96,17 @@ class Sinks : public OperatorHandle<DataStream<T>> {
     using F = FunctionOf<Given>;
     static_assert(Accepts<F, T>,
                   "for_each(function) and sink_to(function) need a function that takes the stream's record.");
-    Node node{.kind = kind, .width = width};
+    Node node{.kind = kind, .width = width, .is_transactional = Commits<F>};
     static_assert(Commits<F> || !PreparesCommits<F>,
                   "A sink's prepare_commit() must return a transaction, and it needs a commit() that takes a const "
                   "reference to that.");
     if constexpr (Accepts<F, T> && check_function<Given>()) {
-      using Operator = std::conditional_t<Commits<F>, CommittingSink<T, F>, FunctionSink<T, F>>;
-      node.make_operator = factory_for<Operator>(std::move(function));
-      node.holds_records = Commits<F>;
+      if constexpr (Commits<F>) {
+        node.make_operator = factory_for<CommittingSink<T, F>>(
+            std::move(function), std::make_shared<InheritedTransactions<TransactionOf<F>>>());
+      } else {
+        node.make_operator = factory_for<FunctionSink<T, F>>(std::move(function));
+      }
     }
     return Sink(stream_.sink(std::move(node)));
   }

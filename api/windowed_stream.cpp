@@ -10,7 +10,6 @@ Node window_node(const char* kind, OperatorFactory make, const WindowTraits& tra
           .width = traits.is_whole_stream ? Width::exactly_one : Width::job,
           .order = traits.is_whole_stream ? std::optional(Order::turns) : std::nullopt,
           .starts_stage = by_clock || traits.has_trigger,
-          .holds_records = true,
           .time = {.reads = !by_clock,
                    .handles_ticks = true,
                    .drops = by_clock,

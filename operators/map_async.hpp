@@ -63,8 +63,14 @@ class MapAsync final : public FunctionOperator<F> {
 
   void on_wake() override { emit_answers(); }
 
-  void flush(const Receipt& /*receipt*/) override {
+  void flush() override {
     await_while([this] { return !calls_.empty(); });
+  }
+
+  /// A checkpoint that stores state holds the open calls, and need not wait for them.
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    if (!this->context_.stores_checkpoints()) flush();
+    return checkpoint.number;
   }
 
   void close() override {
@@ -94,7 +100,7 @@ class MapAsync final : public FunctionOperator<F> {
   void start_call(In& input, const Label& label, Row row) {
     await_while([this] { return calls_.full(); });
     auto call = std::make_shared<AsyncCallFor<Out>>();
-    if (this->context_.takes_checkpoints()) call->input = to_bytes(input);
+    if (this->context_.stores_checkpoints()) call->input = to_bytes(input);
     calls_.add(call, label);
     this->context_.cursor().row = row;
     consume(this->function_, input, AsyncResult<Out>(std::move(call)));

@@ -21,6 +21,21 @@ void Draft::count_subtask(std::size_t node, bool ended) {
   if (ended) ++operators_[node].ended_subtasks;
 }
 
+std::uint32_t Draft::subtasks_counted(std::size_t node) const {
+  const std::scoped_lock lock(mutex_);
+  return operators_[node].subtasks;
+}
+
+void Draft::note_safe(std::size_t node, CheckpointNumber safe) {
+  const std::scoped_lock lock(mutex_);
+  safe_[node] = std::min(safe_[node], safe);
+}
+
+std::vector<CheckpointNumber> Draft::safe_by_node() const {
+  const std::scoped_lock lock(mutex_);
+  return safe_;
+}
+
 void Draft::before_completing(std::function<void()> action) {
   const std::scoped_lock lock(mutex_);
   actions_.push_back(std::move(action));

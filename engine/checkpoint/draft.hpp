@@ -1,6 +1,7 @@
 #pragma once
 
 #include <millrace/engine/checkpoint/block_store.hpp>
+#include <millrace/engine/checkpoint/checkpoint.hpp>
 
 #include <functional>
 #include <memory>
@@ -13,21 +14,32 @@ namespace millrace::detail {
 class Draft {
  public:
   struct Purpose {
-    bool is_last = false;      ///< The job ends with it.
+    Checkpoint checkpoint;     ///< A rescale has a number too, for the transactions that it makes sinks prepare.
     bool needs_keys = true;    ///< False if no job will go on from it.
     std::vector<int> heirs{};  ///< For a rescale: each node's new parallelism.
   };
 
+  /// `store` is null if the job stores no state. The operators then prepare and commit, but do not save.
   Draft(std::shared_ptr<BlockStore> store, std::size_t nodes, Purpose purpose)
-      : store_(std::move(store)), purpose_(std::move(purpose)), operators_(nodes) {}
+      : store_(std::move(store)),
+        purpose_(std::move(purpose)),
+        operators_(nodes),
+        safe_(nodes, purpose_.checkpoint.number) {}
 
   const Purpose& purpose() const { return purpose_; }
   bool is_handover() const { return !purpose_.heirs.empty(); }
+  bool has_store() const { return store_ != nullptr; }
   BlockStore& store() { return *store_; }
 
   /// Adds one subtask's blocks to the node's section of that name and schema.
   void add(std::size_t node, Section section);
   void count_subtask(std::size_t node, bool ended);
+  std::uint32_t subtasks_counted(std::size_t node) const;
+
+  /// Notes what Operator::prepare_commit() has returned for one of the node's subtasks. The least counts.
+  void note_safe(std::size_t node, CheckpointNumber safe);
+  std::vector<CheckpointNumber> safe_by_node() const;
+
   void before_completing(std::function<void()> action);
   void keep_alive(std::shared_ptr<void> value);
 
@@ -37,8 +49,9 @@ class Draft {
  private:
   std::shared_ptr<BlockStore> store_;
   Purpose purpose_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::vector<SavedOperator> operators_;
+  std::vector<CheckpointNumber> safe_;
   std::vector<std::function<void()>> actions_;
   std::vector<std::shared_ptr<void>> lent_;
 };

@@ -45,27 +45,26 @@ std::string CheckpointFolder::path_of(std::uint64_t number) const {
   return std::filesystem::path(path_) / fmt::format("{}{:06}", kPrefix, number);
 }
 
-std::unique_ptr<CheckpointFile> CheckpointFolder::open_newest(const Logger& logger) {
-  std::string damage;
+std::unique_ptr<CheckpointFile> CheckpointFolder::open_newest() {
+  damage_.clear();
   for (const std::uint64_t number : numbers()) {
     try {
       std::unique_ptr<CheckpointFile> checkpoint = CheckpointFile::open(files_, path_of(number));
-      fell_back_ = !damage.empty();
-      if (fell_back_) logger.warning("{}falling back to {}", damage, checkpoint->path());
       newest_whole_ = number;
       return checkpoint;
     } catch (const DamagedCheckpoint& error) {
-      damage += fmt::format("{}; ", error.what());
+      damage_ += fmt::format("{}; ", error.what());
     }
   }
-  if (damage.empty()) return nullptr;
+  if (damage_.empty()) return nullptr;
   throw DamagedCheckpoint(
       "{}there is no checkpoint to fall back on. Restore from a kept one, or remove the folder to start afresh.",
-      damage);
+      damage_);
 }
 
-std::unique_ptr<CheckpointFile> CheckpointFolder::begin_next() {
-  return CheckpointFile::create(files_, path_of(++last_number_));
+std::unique_ptr<CheckpointFile> CheckpointFolder::begin(std::uint64_t number) {
+  last_number_ = number;
+  return CheckpointFile::create(files_, path_of(number));
 }
 
 void CheckpointFolder::prune() {

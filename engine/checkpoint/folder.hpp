@@ -1,7 +1,6 @@
 #pragma once
 
 #include <millrace/engine/checkpoint/checkpoint_file.hpp>
-#include <millrace/engine/core/logger.hpp>
 
 namespace millrace::detail {
 
@@ -12,12 +11,12 @@ class CheckpointFolder {
   CheckpointFolder(FileSystem& files, std::string path);
 
   /// The newest checkpoint that is whole, or null if there is none at all. Throws DamagedCheckpoint if every one is.
-  std::unique_ptr<CheckpointFile> open_newest(const Logger& logger);
+  std::unique_ptr<CheckpointFile> open_newest();
 
-  /// Whether open_newest() had to pass over a damaged one.
-  bool fell_back() const { return fell_back_; }
+  /// What was wrong with the checkpoints that open_newest() had to pass over, if any.
+  const std::string& damage() const { return damage_; }
 
-  std::unique_ptr<CheckpointFile> begin_next();
+  std::unique_ptr<CheckpointFile> begin(std::uint64_t number);
   std::uint64_t last_number() const { return last_number_; }
 
   /// Once the last one is complete: removes all but that and the one before, to fall back on.
@@ -36,7 +35,7 @@ class CheckpointFolder {
   std::unique_ptr<File> lock_;
   std::uint64_t last_number_ = 0;
   std::uint64_t newest_whole_ = 0;
-  bool fell_back_ = false;
+  std::string damage_;
 };
 
 /// `path` if it is a checkpoint, and if it is a folder of them, the newest.

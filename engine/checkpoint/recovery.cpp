@@ -137,7 +137,7 @@ bool Recovery::is_spent(const Step& step) const {
 
 void Recovery::require_same_input(const Step& step) const {
   if (!manifest_.finished || !choices_.is_published || !step.node.change_since || !has_state(step.id)) return;
-  const auto change = step.node.change_since(Restored(*by_node_[step.id], store_, {0, 1, false, false}));
+  const auto change = step.node.change_since(Restored(*by_node_[step.id], store_, {0, 1, manifest_.number, false}));
   if (!change) return;
   throw Error(
       "the checkpoint is of a job that has finished, and since then {}. To run the job again from the start, remove "
@@ -150,8 +150,7 @@ std::optional<Restored> Recovery::restore(const Step& step, int subtask) {
   const std::scoped_lock lock(mutex_);
   if (by_node_[step.id] == nullptr && catalog_ != nullptr && catalog_->spec(step.id) == nullptr) match(step.id);
   if (by_node_[step.id] == nullptr) return std::nullopt;
-  return Restored(*by_node_[step.id], store_,
-                  {subtask, step.parallelism, catalog_ == nullptr, choices_.resets_watermark});
+  return Restored(*by_node_[step.id], store_, {subtask, step.parallelism, manifest_.number, choices_.resets_watermark});
 }
 
 void Recovery::require_all_taken() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/checkpoint/checkpoint.hpp>
 #include <millrace/engine/checkpoint/manifest.hpp>
 #include <millrace/engine/core/codec.hpp>
 #include <millrace/engine/core/error.hpp>
@@ -36,7 +37,7 @@ class Restored {
   struct Reader {
     int subtask;
     int parallelism;
-    bool is_handover;
+    CheckpointNumber checkpoint;  ///< 0 in a rescale.
     bool resets_watermark;
   };
 
@@ -44,7 +45,8 @@ class Restored {
       : saved_(saved), store_(store), reader_(reader) {}
 
   const SavedOperator& saved() const { return saved_; }
-  bool is_handover() const { return reader_.is_handover; }
+  CheckpointNumber checkpoint() const { return reader_.checkpoint; }
+  bool is_handover() const { return reader_.checkpoint == 0; }
   bool resets_watermark() const { return reader_.resets_watermark; }
   bool had_ended() const { return saved_.ended_subtasks == saved_.subtasks; }
   bool has_same_parallelism() const { return std::cmp_equal(saved_.subtasks, reader_.parallelism); }

@@ -27,7 +27,7 @@ Snapshot::Snapshot(std::shared_ptr<Draft> draft, std::size_t node, int subtask)
     : draft_(std::move(draft)), node_(node), subtask_(subtask) {}
 
 bool Snapshot::is_handover() const { return draft_->is_handover(); }
-bool Snapshot::is_last() const { return draft_->purpose().is_last; }
+Checkpoint Snapshot::checkpoint() const { return draft_->purpose().checkpoint; }
 bool Snapshot::needs_keys() const { return draft_->purpose().needs_keys; }
 
 void Snapshot::put(Section section, const void* value, const std::function<void(Encoder&)>& encode_value) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <millrace/engine/checkpoint/checkpoint.hpp>
 #include <millrace/engine/checkpoint/manifest.hpp>
 #include <millrace/engine/core/codec.hpp>
 #include <millrace/engine/core/key.hpp>
@@ -67,7 +68,7 @@ class Snapshot {
 
   /// Whether this is a rescale. The instance then handles no more records, and lives until its heirs have restored.
   bool is_handover() const;
-  bool is_last() const;
+  Checkpoint checkpoint() const;
   bool needs_keys() const;
 
   /// This subtask's piece of a section that is not keyed.

@@ -10,18 +10,17 @@ namespace {
 /// Leads each message to a consumer. Unless it ends the stream, the batch follows.
 struct Waybill {
   Turn turn = 0;
-  std::uint64_t receipt = 0;
   Row rows = 0;
   std::uint32_t ticks = 0;
   bool ends_turn = false;
   bool is_barrier = false;
   End end = End::open;
 
-  MILLRACE_SAVED_FIELDS(Waybill, turn, receipt, rows, ticks, ends_turn, is_barrier, end)
+  MILLRACE_SAVED_FIELDS(Waybill, turn, rows, ticks, ends_turn, is_barrier, end)
 };
 
-/// A message to a producer is the number of a receipt that has gone, or this.
-constexpr std::uint64_t kCredit = 0;
+/// The one message to a producer: a parcel has been read.
+struct Credit {};
 
 /// Calls `visit(data, bytes)` for each part of a batch that is sent as it lies in memory.
 void for_each_flat_part(Batch& batch, ColumnSet columns, Row rows, const auto& visit) {
@@ -66,16 +65,12 @@ RemoteOutflow::RemoteOutflow(const Peer& consumer, ColumnSet columns, Signal& pr
       columns_(columns),
       producer_(producer),
       bytes_sent_(bytes_sent),
-      subscriber_(consumer.network, consumer.address, [this](Mail& mail) { hear(mail); }) {}
+      subscriber_(consumer.network, consumer.address, [this](Mail& /*mail*/) { take_credit(); }) {}
 
 void RemoteOutflow::push(Parcel& parcel) {
   Batch& batch = parcel.batch;
-  Waybill waybill{parcel.turn,      0, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
-                  parcel.is_barrier};
-  if (parcel.receipt) {
-    const std::scoped_lock lock(mutex_);
-    receipts_[waybill.receipt = ++last_receipt_] = std::exchange(parcel.receipt, nullptr);
-  }
+  const Waybill waybill{parcel.turn, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
+                        parcel.is_barrier};
   Encoder message = consumer_.compose();
   encode(message, waybill);
   write_batch(batch, columns_, message);
@@ -94,12 +89,7 @@ Parcel* RemoteOutflow::reclaim() {
 
 void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
 
-void RemoteOutflow::hear(Mail& mail) {
-  if (const auto receipt = mail.body().read_plain<std::uint64_t>(); receipt != kCredit) {
-    const std::scoped_lock lock(mutex_);
-    receipts_.erase(receipt);
-    return;
-  }
+void RemoteOutflow::take_credit() {
   returned_.fetch_add(1, std::memory_order_release);
   if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();
 }
@@ -109,7 +99,6 @@ RemoteInflow::RemoteInflow(const Peer& producer, const Shape& shape, Signal& con
       producer_(producer),
       shape_(shape),
       consumer_(consumer),
-      job_(job),
       subscriber_(producer.network, producer.address, [this](Mail& mail) { hear(mail); }) {}
 
 void RemoteInflow::hear(Mail& mail) {
@@ -136,8 +125,7 @@ Parcel* RemoteInflow::peek() {
   Decoder in = mail.body();
   const auto waybill = decode<Waybill>(in);
   if (!parcel_) parcel_.emplace(shape_.type, shape_.records, shape_.columns);
-  static_cast<Envelope&>(*parcel_) = {waybill.turn, waybill.ends_turn, waybill.is_barrier,
-                                      stand_in_for(waybill.receipt)};
+  static_cast<Envelope&>(*parcel_) = {waybill.turn, waybill.ends_turn, waybill.is_barrier};
   read_batch(in, waybill, shape_.columns, parcel_->batch);
   producer_.network.recycle(std::move(mail));
   has_parcel_ = true;
@@ -148,23 +136,12 @@ void RemoteInflow::give_back(Parcel& parcel) {
   parcel.batch.make_ready_for_reuse();
   has_parcel_ = false;
   taken_.add(1);
-  producer_.tell(kCredit);
+  producer_.tell(Credit{});
 }
 
 End RemoteInflow::end() {
   const End end = end_.load(std::memory_order_acquire);
   return arrived_.get() == taken_.get() ? end : End::open;
-}
-
-/// Receipts that a failure drops must not count over there, where the job may not have halted yet.
-Receipt RemoteInflow::stand_in_for(std::uint64_t receipt) const {
-  if (receipt == 0) return nullptr;
-  const auto release = [weak = producer_.network.weak_from_this(), rank = producer_.rank, address = producer_.address,
-                        &halted = job_.halted(), receipt](const void* /*unused*/) {
-    const std::shared_ptr<Network> network = weak.lock();
-    if (network && !network->is_closed() && !halted) network->send(rank, address, receipt);
-  };
-  return {this, release};
 }
 
 }  // namespace millrace::detail

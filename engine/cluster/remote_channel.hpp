@@ -28,7 +28,7 @@ class RemoteOutflow final : public Outflow {
   void close(End end) override;
 
  private:
-  void hear(Mail& mail);
+  void take_credit();
 
   Peer consumer_;
   ColumnSet columns_;
@@ -38,9 +38,6 @@ class RemoteOutflow final : public Outflow {
   std::uint64_t reclaimed_ = 0;
   std::atomic<std::uint64_t> returned_{0};
   std::atomic<bool> producer_waits_{false};
-  std::mutex mutex_;
-  std::map<std::uint64_t, Receipt> receipts_;  // Held until their stand-ins over there have gone.
-  std::uint64_t last_receipt_ = 0;
   Subscriber subscriber_;
 };
 
@@ -61,12 +58,10 @@ class RemoteInflow final : public Inflow {
 
  private:
   void hear(Mail& mail);
-  Receipt stand_in_for(std::uint64_t receipt) const;
 
   Peer producer_;
   Shape shape_;
   Signal& consumer_;
-  const JobControl& job_;
   std::mutex mutex_;
   std::deque<Mail> waiting_;
   std::atomic<End> end_{End::open};

@@ -15,8 +15,7 @@ using Turn = std::uint64_t;
 struct Envelope {
   Turn turn = 0;
   bool ends_turn = false;
-  bool is_barrier = false;                ///< A checkpoint holds all that came before it, and nothing after.
-  std::shared_ptr<const void> receipt{};  ///< Like a barrier, it belongs to no turn.
+  bool is_barrier = false;  ///< A checkpoint holds all that came before it, and nothing after. It is in no turn.
 };
 
 /// A batch in transit. Its producer owns it throughout, and reuses it when it comes back.

@@ -21,25 +21,29 @@ End joint_end(std::size_t parts, EndOf end_of) {
 }  // namespace
 
 Parcel* Lane::peek() {
-  if (mid_turn_) return channels_[current_]->peek();
+  if (mid_turn_) return peek_channel();
   // Whichever producer was free took the next turn, and it is at the head of that one's channel.
   for (std::size_t tries = 0; tries < channels_.size(); ++tries, advance()) {
-    Parcel* parcel = at_barrier_[current_] ? nullptr : channels_[current_]->peek();
-    if (parcel == nullptr) continue;
-    if (parcel->is_barrier) {
-      // It goes back at once, as its producer may need the room to send the barriers that others wait for.
-      channels_[current_]->give_back(*parcel);
-      at_barrier_[current_] = true;
-      ++barriers_;
-    } else if (!turns_ || parcel->receipt || parcel->turn == turns_->first) {
-      return parcel;
-    }
+    Parcel* const parcel = peek_channel();
+    if (parcel != nullptr && (!turns_ || parcel->turn == turns_->first)) return parcel;
+  }
+  return nullptr;
+}
+
+/// The current channel's next batch, having taken note of any barrier before it.
+Parcel* Lane::peek_channel() {
+  while (!is_paused(current_)) {
+    Parcel* const parcel = channels_[current_]->peek();
+    if (parcel == nullptr || !parcel->is_barrier) return parcel;
+    // It goes back at once, as its producer may need the room to send the barriers that others wait for.
+    channels_[current_]->give_back(*parcel);
+    at_barrier_[current_] = true;
+    ++barriers_;
   }
   return nullptr;
 }
 
 void Lane::give_back(Parcel& parcel) {
-  if (std::exchange(parcel.receipt, nullptr)) return channels_[current_]->give_back(parcel);
   mid_turn_ = turns_ && !parcel.ends_turn;
   channels_[current_]->give_back(parcel);
   if (mid_turn_) return;

@@ -18,14 +18,20 @@ class Lane {
   };
 
   /// With `turns`, parcels are read in turn order. Without, in each channel's order.
-  Lane(std::vector<Inflow*> channels, std::optional<Turns> turns)
-      : channels_(std::move(channels)), at_barrier_(channels_.size()), turns_(turns) {}
+  ///
+  /// If it `pauses_at_barriers`, a channel that has delivered one is not read again until pass_barrier(). A checkpoint
+  /// that stores state needs that. One that does not must not let an input which is blocked stop the others.
+  Lane(std::vector<Inflow*> channels, std::optional<Turns> turns, bool pauses_at_barriers)
+      : channels_(std::move(channels)),
+        at_barrier_(channels_.size()),
+        pauses_at_barriers_(pauses_at_barriers),
+        turns_(turns) {}
 
   Parcel* peek();
   void give_back(Parcel& parcel);
   End end() const;
 
-  /// Whether some channel has delivered a barrier. It is not read again until pass_barrier().
+  /// Whether some channel has delivered a barrier.
   bool has_barrier() const { return barriers_ > 0; }
 
   /// Whether every channel has done that, or has ended.
@@ -41,11 +47,14 @@ class Lane {
   End end_of(std::size_t track) const { return turns_ ? end() : end_of_channel(track); }
 
  private:
-  End end_of_channel(std::size_t channel) const { return at_barrier_[channel] ? End::open : channels_[channel]->end(); }
+  Parcel* peek_channel();
+  bool is_paused(std::size_t channel) const { return pauses_at_barriers_ && at_barrier_[channel]; }
+  End end_of_channel(std::size_t channel) const { return is_paused(channel) ? End::open : channels_[channel]->end(); }
   void advance() { current_ = current_ + 1 == channels_.size() ? 0 : current_ + 1; }
 
   std::vector<Inflow*> channels_;
   std::vector<bool> at_barrier_;
+  bool pauses_at_barriers_;
   std::size_t barriers_ = 0;
   std::optional<Turns> turns_;
   std::size_t current_ = 0;
@@ -72,7 +81,7 @@ class Gate {
   /// Returns the parcel that peek() gave.
   void give_back(Parcel& parcel);
 
-  /// Call it when peek() has found nothing. If a barrier has come on every channel that is open, lets them go on.
+  /// Returns whether a barrier has come on every channel that is open, and if so lets them go on.
   bool pass_barrier();
 
   /// Open until every channel is closed and empty.

@@ -35,10 +35,6 @@ bool Outbox::has_pending(std::size_t consumer) const {
 
 void Outbox::send(std::size_t consumer, Turn turn, bool ends_turn) { dispatch(consumer, {turn, ends_turn}); }
 
-void Outbox::send_receipt(const std::shared_ptr<const void>& receipt) {
-  for (std::size_t consumer = 0; consumer < ways_.size(); ++consumer) dispatch(consumer, {.receipt = receipt});
-}
-
 void Outbox::send_barrier() {
   for (std::size_t consumer = 0; consumer < ways_.size(); ++consumer) dispatch(consumer, {.is_barrier = true});
 }

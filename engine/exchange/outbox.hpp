@@ -31,8 +31,7 @@ class Outbox {
   bool has_pending(std::size_t consumer) const;
   void send(std::size_t consumer, Turn turn, bool ends_turn);
 
-  /// Each goes to every consumer, none of which may have anything pending.
-  void send_receipt(const std::shared_ptr<const void>& receipt);
+  /// It goes to every consumer, none of which may have anything pending.
   void send_barrier();
 
   /// If not, the producer's worker is notified when that may have changed.

@@ -162,11 +162,6 @@ void Router::flush() {
   }
 }
 
-void Router::send_receipt(const Receipt& receipt) {
-  flush();
-  outbox_->send_receipt(receipt);
-}
-
 void Router::send_barrier() {
   flush();
   outbox_->send_barrier();

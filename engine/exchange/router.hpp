@@ -28,8 +28,7 @@ class Router : public Receiver {
   /// Sends partly filled batches.
   void flush();
 
-  /// Each goes to every consumer, after all that they have been given.
-  void send_receipt(const Receipt& receipt);
+  /// It goes to every consumer, after all that they have been given.
   void send_barrier();
 
   bool has_room() { return outbox_->has_room(); }

@@ -5,6 +5,7 @@
 #include <millrace/engine/core/input_progress.hpp>
 #include <millrace/engine/graph/operator_factory.hpp>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -88,6 +89,12 @@ struct TimeRole {
   bool aligns = false;
 };
 
+/// For a source that commits its position to the system that it reads, as Kafka's does.
+struct CommitPolicy {
+  std::chrono::milliseconds interval;  ///< Between checkpoints, if the job stores none.
+  bool waits_for_state;                ///< Commit nothing past a record that is held in state which is not stored.
+};
+
 struct Node {
   std::string kind;                 ///< The call that made it, such as "map".
   OperatorFactory make_operator{};  ///< Called once for each subtask. Without one, the node passes batches on.
@@ -99,15 +106,15 @@ struct Node {
   Width width = Width::job;
   std::optional<Order> order{};  ///< Set by a node whose output does not keep its input's order.
   bool is_sink = false;
+  bool is_transactional = false;  ///< For a sink: what it has committed cannot be taken back.
   bool is_helper = false;         ///< An inner part of one of the user's operators, left out of the job's result.
   std::optional<NodeId> owner{};  ///< The operator whose name a helper goes by.
   bool waits_for_end = false;     ///< Emits only at the end of its input, so that a stop leaves its output incomplete.
   bool own_thread = false;        ///< May block without warning, and so shares its thread with no other stage.
   /// Runs before any thread starts, and again before a restart. Throws to refuse the job.
   std::function<void(bool has_saved_state)> prepare{};
-  bool starts_stage = false;   ///< Works between batches too, and so is not chained to a source that may be waiting.
-  bool holds_records = false;  ///< May keep records back for ever, so that no source can count them as delivered.
-  bool needs_reader = false;   ///< Waits for the caller to read its results, which execute() would never let happen.
+  bool starts_stage = false;  ///< Works between batches too, and so is not chained to a source that may be waiting.
+  bool needs_reader = false;  ///< Waits for the caller to read its results, which execute() would never let happen.
   OnMalformed on_malformed = OnMalformed::unsupported;
   std::size_t dead_letter_port = 0;
   std::string writes_file{};
@@ -116,6 +123,7 @@ struct Node {
   std::function<bool()> endless{};            ///< For a source, once it is prepared.
   /// For a source whose job had finished: what has changed in its input since, if anything has.
   std::function<std::optional<std::string>(const Restored&)> change_since{};
+  std::optional<CommitPolicy> commits{};
   Parts parts = Parts::none;
   std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
@@ -127,6 +135,11 @@ struct Node {
   bool lends_turns = false;           ///< For an ordered source: subtasks elsewhere can work on its input.
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
   std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
+
+  /// Whether its state depends on records that it has been given, until its input ends.
+  bool holds_records() const {
+    return waits_for_end || (make_operator.state() != nullptr && make_operator.state()->is_keyed());
+  }
 
   bool ends_event_time() const { return waits_for_end || time.drops; }
 

@@ -91,8 +91,9 @@ std::shared_ptr<Draft> Deployment::hand_over(const Plan& next) {
   for (const Step& step : next.steps) {
     if (step.id != kAddedStep) heirs[step.id] = step.parallelism;
   }
-  auto draft = std::make_shared<Draft>(std::make_shared<MemoryBlocks>(), next.steps.size(),
-                                       Draft::Purpose{.heirs = std::move(heirs)});
+  auto draft =
+      std::make_shared<Draft>(std::make_shared<MemoryBlocks>(), next.steps.size(),
+                              Draft::Purpose{.checkpoint = {++job_.cues().last_number}, .heirs = std::move(heirs)});
   Publications publications;
   for (NodeId id = 0; id < plan_.steps.size(); ++id) {
     replaced_.push_back(is_replaced(id, next));

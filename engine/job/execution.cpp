@@ -4,7 +4,8 @@
 #include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
 #include <millrace/engine/job/agreement.hpp>
-#include <millrace/engine/job/checkpointer.hpp>
+#include <millrace/engine/job/checkpoint_coordinator.hpp>
+#include <millrace/engine/job/checkpoint_storage.hpp>
 #include <millrace/engine/job/deployment.hpp>
 #include <millrace/engine/job/follower.hpp>
 #include <millrace/engine/job/leader.hpp>
@@ -32,7 +33,7 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
     leader_->conclude({});
     throw;
   }
-  if (checkpointer_ || network_) supervisor_ = std::thread([this] { follower_ ? follow() : supervise(); });
+  if (coordinator_ || network_) supervisor_ = std::thread([this] { follower_ ? follow() : supervise(); });
   if (threads_ == Threads::own && !follower_ && std::ranges::any_of(counted_->plan.steps, waits_for_watermark))
     stall_logger_ = std::make_unique<StallLogger>(control_, [this] { return metrics(); });
   if (const auto& monitor = control_.settings().monitor) monitor->follow(this, [this] { return metrics(); });
@@ -54,14 +55,14 @@ void Execution::start() {
   if (options.enabled() && threads_ == Threads::callers)
     throw Error("a TestHarness takes no checkpoints. Use an Environment.");
   if (options.enabled() || options.restarts.limit > 0)
-    checkpointer_ = std::make_unique<Checkpointer>(graph_, counted_->plan, control_);
+    storage_ = std::make_unique<CheckpointStorage>(graph_, counted_->plan, control_);
   const auto is_single_use = [](const Node& node) { return node.make_operator.is_single_use(); };
   while (!deployment_) {
     try {
       launch();
     } catch (...) {
-      if (!checkpointer_ || std::ranges::any_of(graph_.nodes, is_single_use) ||
-          !checkpointer_->reconsider(std::current_exception()))
+      if (!storage_ || std::ranges::any_of(graph_.nodes, is_single_use) ||
+          !storage_->reconsider(std::current_exception()))
         throw;
       control_.begin_again({});
     }
@@ -95,15 +96,14 @@ void Execution::run_until_idle() {
 
 /// Leaves no deployment if it throws.
 void Execution::launch() {
-  if (!checkpointer_ && !leader_) return deploy();
+  if (!storage_ && !leader_) return deploy();
   control_.cues().phase = Cues::Phase::opening;
-  if (checkpointer_) checkpointer_->recover();
+  if (storage_) storage_->recover();
   deploy();
-  if (leader_) leader_->launch(checkpointer_ ? checkpointer_->resumption() : std::nullopt);
+  if (leader_) leader_->launch(storage_ ? storage_->resumption() : std::nullopt);
   control_.await_all(&Tally::opened);
   try {
-    if (!control_.halted() && (!checkpointer_ || checkpointer_->secure_start()))
-      return control_.set_phase(Cues::Phase::running);
+    if (!control_.halted() && (!storage_ || secure_start())) return control_.set_phase(Cues::Phase::running);
   } catch (...) {
     control_.fail(std::current_exception());
   }
@@ -112,8 +112,21 @@ void Execution::launch() {
   std::rethrow_exception(error ? error : std::make_exception_ptr(Error("the job was cancelled as it started.")));
 }
 
+/// Makes the state that the job starts from safe to fall back on. Returns false if the job has halted.
+bool Execution::secure_start() {
+  const bool needs_checkpoint = storage_->accept_recovery();
+  control_.set_phase(Cues::Phase::holding);
+  if (needs_checkpoint && !coordinator_->take(counted_->plan)) return false;
+  storage_->note_running();
+  return true;
+}
+
 void Execution::deploy() {
   prepare_nodes();
+  if (!coordinator_ && !follower_ && threads_ == Threads::own) {
+    if (const auto interval = checkpoint_interval(counted_->plan, control_.settings()))
+      coordinator_ = std::make_unique<CheckpointCoordinator>(control_, storage_.get(), counted_->plan, *interval);
+  }
   deployment_ = std::make_unique<Deployment>(*counted_, control_, network_.get(), nullptr);
   if (threads_ == Threads::own) deployment_->start();
 }
@@ -152,11 +165,11 @@ void Execution::follow() {
 }
 
 void Execution::supervise() {
-  const std::unique_lock<std::mutex> lock = checkpointer_ ? checkpoint_and_restart() : std::unique_lock<std::mutex>();
+  const std::unique_lock<std::mutex> lock = coordinator_ ? checkpoint_and_restart() : std::unique_lock<std::mutex>();
   tear_down();
   control_.publish();
-  if (checkpointer_) checkpointer_->conclude();
-  if (leader_) leader_->conclude(checkpointer_ ? checkpointer_->metrics() : CheckpointMetrics{});
+  if (storage_) storage_->conclude();
+  if (leader_) leader_->conclude(storage_ ? storage_->metrics() : CheckpointMetrics{});
   release_functions();
   control_.settle();
 }
@@ -171,18 +184,18 @@ std::unique_lock<std::mutex> Execution::checkpoint_and_restart() {
 }
 
 std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
-  const Clock::duration interval = control_.settings().checkpoints.interval;
+  const Clock::duration interval = coordinator_->interval();
   for (Clock::time_point due = Clock::now() + interval;;) {
     control_.await(&Tally::finished, due);
     std::unique_lock lock(operation_mutex_);
     const Clock::time_point start = Clock::now();
-    if (control_.await(&Tally::finished, start) && checkpointer_->take_last()) {
+    if (control_.await(&Tally::finished, start) && coordinator_->take_last(counted_->plan)) {
       control_.set_phase(Cues::Phase::closing);
       return lock;
     }
     if (control_.halted()) return lock;
     if (start < due) continue;
-    checkpointer_->take();
+    coordinator_->take(counted_->plan);
     // Checkpoints that take longer than the interval must leave time for work.
     const Clock::time_point end = Clock::now();
     due = std::max(start + interval, end + std::min(interval, end - start));
@@ -236,9 +249,9 @@ void Execution::checkpoint(const std::string& path) {
     throw Error("checkpoint() needs a job that takes checkpoints. Call set_checkpoint_dir() before it starts.");
   if (!heeds_caller()) return;
   const std::scoped_lock lock(operation_mutex_);
-  if (!deployment_ || checkpointer_->had_finished() || control_.halted() || !checkpointer_->take())
+  if (!deployment_ || storage_->had_finished() || control_.halted() || !coordinator_->take(counted_->plan))
     throw Error("the job ended before it could take the checkpoint. Its wait() says how.");
-  if (!path.empty()) checkpointer_->keep_latest(path);
+  if (!path.empty()) storage_->keep_latest(path);
 }
 
 bool Execution::rescale(int parallelism) {
@@ -247,7 +260,7 @@ bool Execution::rescale(int parallelism) {
   if (network_)
     throw Error("a job in several processes cannot rescale as it runs. Stop it, and resume it from its checkpoint.");
   const std::scoped_lock lock(operation_mutex_);
-  if (!deployment_ || (checkpointer_ && checkpointer_->had_finished())) return false;
+  if (!deployment_ || (storage_ && storage_->had_finished())) return false;
   if (parallelism == parallelism_) return control_.status() == JobStatus::running;
   auto next = std::make_unique<CountedPlan>(compile(graph_, parallelism));
   control_.await_all(&Tally::opened);
@@ -271,7 +284,7 @@ bool Execution::rescale(int parallelism) {
     control_.fail(std::current_exception());
   }
   deployment_->close();
-  if (!checkpointer_) {
+  if (!coordinator_) {
     control_.publish();
     control_.settle();
   }
@@ -351,7 +364,7 @@ JobResult Execution::metrics() const {
   home_.require("metrics()");
   JobResult result{control_.settings().name, control_.status(), control_.elapsed(), {}};
   if (const std::exception_ptr error = control_.error()) result.error = message_of(error);
-  if (checkpointer_) result.checkpoints = checkpointer_->metrics();
+  if (storage_) result.checkpoints = storage_->metrics();
   const std::scoped_lock lock(plan_mutex_);
   if (pending_restart_) {
     result.error = message_of(pending_restart_->cause);

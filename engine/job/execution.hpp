@@ -8,7 +8,8 @@
 
 namespace millrace::detail {
 
-class Checkpointer;
+class CheckpointCoordinator;
+class CheckpointStorage;
 class Deployment;
 class Follower;
 class Leader;
@@ -60,6 +61,7 @@ class Execution {
   void join_ranks();
   void start();
   void launch();
+  bool secure_start();
   void deploy();
   void follow();
   void prepare_nodes() const;
@@ -80,7 +82,8 @@ class Execution {
   Graph graph_;
   JobControl control_;
   Threads threads_;
-  std::unique_ptr<Checkpointer> checkpointer_;
+  std::unique_ptr<CheckpointStorage> storage_;          // Null if the job stores no state.
+  std::unique_ptr<CheckpointCoordinator> coordinator_;  // Null if it takes no checkpoints, or follows rank 0.
 
   mutable std::mutex plan_mutex_;  // Guards these four, and the nodes' functions, against metrics().
   std::unique_ptr<CountedPlan> counted_;

@@ -43,6 +43,7 @@ Follower::Follower(JobControl& job, Network& network, const CountedPlan& counted
     : job_(job),
       network_(network),
       counted_(counted),
+      nodes_(graph.nodes.size()),
       subscriber_(network, Network::kControl, [this](Mail& mail) { receive(mail); }) {
   job.set_relay(this);
   if (job.settings().checkpoints.enabled()) job.cues().catalog = &catalog_.emplace(graph);
@@ -51,13 +52,13 @@ Follower::Follower(JobControl& job, Network& network, const CountedPlan& counted
 Ending Follower::follow(const Hooks& hooks) {
   std::optional<Ending> ending;
   while (!ending) {
-    std::visit(
-        Overloaded{[&](JobControl::Request request) { job_.request(request); }, [&](Cancel) { job_.cancel(); },
-                   [&](const Failure& failure) { job_.fail(failure.as_error()); },
-                   [&](const Launch& order) { launch(order, hooks); }, [&](Cues::Phase phase) { enter(phase); },
-                   [&](const RaiseBarrier& barrier) { raise_barrier(barrier); }, [&](BlockStored) {},
-                   [&](CompleteBarrier) { job_.complete_barrier(); }, [&](Ending&& last) { ending = std::move(last); }},
-        next_command());
+    std::visit(Overloaded{[&](JobControl::Request request) { job_.request(request); }, [&](Cancel) { job_.cancel(); },
+                          [&](const Failure& failure) { job_.fail(failure.as_error()); },
+                          [&](const Launch& order) { launch(order, hooks); }, [&](Cues::Phase phase) { enter(phase); },
+                          [&](const RaiseBarrier& barrier) { raise_barrier(barrier); }, [&](BlockStored) {},
+                          [&](CompleteBarrier&& done) { job_.complete_barrier(std::move(done.safe)); },
+                          [&](Ending&& last) { ending = std::move(last); }},
+               next_command());
   }
   hooks.tear_down();
   network_.close();
@@ -93,6 +94,7 @@ void Follower::launch(const Launch& launch, const Hooks& hooks) {
   hooks.tear_down();
   network_.set_deployment(launch.deployment);
   job_.forget_failure();
+  job_.cues().takes_checkpoints = launch.takes_checkpoints;
   enter(Cues::Phase::opening);
   try {
     if (launch.resumption) recover(*launch.resumption);
@@ -124,8 +126,8 @@ void Follower::enter(Cues::Phase phase) {
 }
 
 void Follower::raise_barrier(const RaiseBarrier& barrier) {
-  job_.raise_barrier(std::make_shared<Draft>(std::make_shared<SentBlocks>(*this), catalog_->nodes(),
-                                             Draft::Purpose{barrier.is_last, barrier.needs_keys}));
+  job_.raise_barrier(std::make_shared<Draft>(catalog_ ? std::make_shared<SentBlocks>(*this) : nullptr, nodes_,
+                                             Draft::Purpose{barrier.checkpoint, barrier.needs_keys}));
   job_.count(&Tally::saved);
 }
 
@@ -143,7 +145,7 @@ void Follower::hear(Event event) {
 
 void Follower::reached(Tally::Stage stage) try {
   if (stage == &Tally::opened) notify(Opened{});
-  if (stage == &Tally::saved) notify(job_.cues().draft->finish());
+  if (stage == &Tally::saved) notify(Saved{job_.cues().draft->finish(), job_.cues().draft->safe_by_node()});
   if (stage == &Tally::finished) notify(job_.outcome());
   if (stage == &Tally::left) notify(Ending::of(job_, own_readings()));
 } catch (...) {

@@ -45,6 +45,7 @@ class Follower final : public Relay {
   JobControl& job_;
   Network& network_;
   const CountedPlan& counted_;
+  std::size_t nodes_;
   std::optional<Catalog> catalog_;
   std::unique_ptr<CheckpointFile> source_;
   std::optional<Recovery> recovery_;

@@ -11,7 +11,7 @@ Leader::Leader(JobControl& job, Network& network, const CountedPlan& counted)
 }
 
 void Leader::launch(const std::optional<Resumption>& resumption) {
-  command(Launch{network_.deployment(), resumption});
+  command(Launch{network_.deployment(), resumption, job_.cues().takes_checkpoints});
   // The launch makes them forget a failure that this rank's subtasks have had already.
   if (const std::exception_ptr error = job_.error()) command(Failure::of(error));
 }
@@ -51,14 +51,14 @@ void Leader::hear(Event event) {
     case Event::phase_changed:
       return command(job_.cues().phase.load());
     case Event::barrier_completed:
-      return command(CompleteBarrier{});
+      return command(CompleteBarrier{job_.cues().safe});
     case Event::barrier_raised:
       break;
   }
   const std::scoped_lock lock(mutex_);
   draft_ = job_.cues().draft;
   stored_.clear();
-  command(RaiseBarrier{draft_->purpose().is_last, draft_->purpose().needs_keys});
+  command(RaiseBarrier{draft_->purpose().checkpoint, draft_->purpose().needs_keys});
 }
 
 void Leader::receive(Mail& mail) {
@@ -96,16 +96,18 @@ void Leader::store_block(int rank, std::string_view bytes) try {
 void Leader::add_saved(int rank, Saved saved) {
   if (job_.halted()) return;  // Some of its blocks may not have been stored.
   std::unique_lock lock(mutex_);
-  for (std::size_t node = 0; node < saved.size(); ++node) {
-    for (Section& section : saved[node].sections) {
+  for (std::size_t node = 0; node < saved.operators.size(); ++node) {
+    SavedOperator& each = saved.operators[node];
+    draft_->note_safe(node, saved.safe[node]);
+    for (Section& section : each.sections) {
       for (Block& block : section.blocks) {
         const Block& place = stored_[rank].at(block.offset);
         block = {place.offset, place.size, place.checksum, block.values, block.first, block.end};
       }
       draft_->add(node, std::move(section));
     }
-    for (std::uint32_t subtask = 0; subtask < saved[node].subtasks; ++subtask)
-      draft_->count_subtask(node, subtask < saved[node].ended_subtasks);
+    for (std::uint32_t subtask = 0; subtask < each.subtasks; ++subtask)
+      draft_->count_subtask(node, subtask < each.ended_subtasks);
   }
   lock.unlock();
   job_.count(&Tally::saved);

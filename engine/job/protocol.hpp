@@ -38,18 +38,24 @@ struct Cancel {};
 struct Launch {
   std::uint32_t deployment;
   std::optional<Resumption> resumption;
+  bool takes_checkpoints;
 
-  MILLRACE_SAVED_FIELDS(Launch, deployment, resumption)
+  MILLRACE_SAVED_FIELDS(Launch, deployment, resumption, takes_checkpoints)
 };
 
 struct RaiseBarrier {
-  bool is_last;
+  Checkpoint checkpoint;
   bool needs_keys;
 
-  MILLRACE_SAVED_FIELDS(RaiseBarrier, is_last, needs_keys)
+  MILLRACE_SAVED_FIELDS(RaiseBarrier, checkpoint, needs_keys)
 };
 
-struct CompleteBarrier {};
+struct CompleteBarrier {
+  std::vector<CheckpointNumber> safe;
+
+  MILLRACE_SAVED_FIELDS(CompleteBarrier, safe)
+};
+
 struct BlockStored {};
 
 /// From the leader.
@@ -61,8 +67,13 @@ struct Opened {};
 /// The block's bytes follow it.
 struct StoreBlock {};
 
-/// Each block's offset is its number among those that were sent for this checkpoint.
-using Saved = std::vector<SavedOperator>;
+struct Saved {
+  /// Each block's offset is its number among those that were sent for this checkpoint.
+  std::vector<SavedOperator> operators;
+  std::vector<CheckpointNumber> safe;
+
+  MILLRACE_SAVED_FIELDS(Saved, operators, safe)
+};
 
 /// To the leader. An Outcome says that the rank's subtasks have finished, and an Ending that they have left.
 using Notice = std::variant<JobControl::Request, Cancel, Failure, Opened, StoreBlock, Saved, Readings, Outcome, Ending>;

@@ -36,7 +36,8 @@ void add_lane(const Wiring::Side& to, std::size_t consumer, const Link& link, st
   if (link.in_turns) turns = link.route == Route::by_turn ? Lane::Turns{consumer, to.subtasks.size()} : Lane::Turns{};
   static_cast<GateSubtask&>(*to.subtasks[consumer])
       .gate()
-      .add({std::move(channels), turns}, link.timed && carries_time(to.step));
+      .add({std::move(channels), turns, to.subtasks[consumer]->place().job.settings().checkpoints.enabled()},
+           link.timed && carries_time(to.step));
 }
 
 }  // namespace

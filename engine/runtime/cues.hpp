@@ -1,8 +1,11 @@
 #pragma once
 
+#include <millrace/engine/checkpoint/checkpoint.hpp>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace millrace::detail {
 
@@ -21,12 +24,15 @@ struct Cues {
   };
 
   std::atomic<Phase> phase{Phase::running};
-  std::atomic<std::uint64_t> barrier{0};    ///< Counts the checkpoints that have begun. One is taken at a time.
-  std::atomic<std::uint64_t> completed{0};  ///< The barrier of the last one to be complete.
-  std::shared_ptr<Draft> draft;             ///< Set before its barrier is raised.
-  std::atomic<bool> suspending{false};      ///< Sources are to end for a rescale, and operators to stay open.
-  Catalog* catalog = nullptr;               ///< If the job takes checkpoints.
-  Recovery* recovery = nullptr;             ///< While subtasks open, if they have state to take over.
+  std::atomic<std::uint64_t> barrier{0};         ///< Counts the checkpoints that have begun. One is taken at a time.
+  std::atomic<std::uint64_t> completed{0};       ///< The barrier of the last one to be complete.
+  std::shared_ptr<Draft> draft;                  ///< Set before its barrier is raised.
+  std::vector<CheckpointNumber> safe;            ///< By Step::id, for Operator::commit(). Set before `completed`.
+  std::atomic<CheckpointNumber> last_number{0};  ///< Of the latest checkpoint or rescale, here or before a restore.
+  std::atomic<bool> takes_checkpoints{false};    ///< Whether they store state or not.
+  std::atomic<bool> suspending{false};           ///< Sources are to end for a rescale, and operators to stay open.
+  Catalog* catalog = nullptr;                    ///< If the job stores checkpoints.
+  Recovery* recovery = nullptr;                  ///< While subtasks open, if they have state to take over.
 };
 
 }  // namespace millrace::detail

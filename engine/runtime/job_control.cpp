@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <utility>
 
 namespace millrace::detail {
@@ -14,14 +13,6 @@ JobStatus status_after(End end) {
 }
 
 }  // namespace
-
-void Publications::absorb(Publications&& other) {
-  Publications taken = std::exchange(other, {});
-  std::ranges::move(taken.outputs, std::back_inserter(outputs));
-  std::ranges::move(taken.commits, std::back_inserter(commits));
-  std::ranges::move(taken.receipts, std::back_inserter(receipts));
-  held_back = held_back || taken.held_back;
-}
 
 std::string JobControl::rank_prefix() const {
   return settings_.placement.ranks > 1 ? fmt::format("rank {}: ", settings_.placement.rank) : "";
@@ -108,6 +99,11 @@ std::stop_token JobControl::interruption() const {
   return interruption_.get_token();
 }
 
+void JobControl::interrupt_sources() {
+  std::unique_lock lock(mutex_);
+  interrupt(lock);
+}
+
 void JobControl::interrupt(std::unique_lock<std::mutex>& lock) {
   const std::stop_source earlier = interruption_;
   if (requested() == Request::none && !halted_) interruption_ = {};
@@ -131,10 +127,12 @@ void JobControl::raise_barrier(std::shared_ptr<Draft> draft) {
   tell(Relay::Event::barrier_raised);
 }
 
-void JobControl::complete_barrier() {
+void JobControl::complete_barrier(std::vector<CheckpointNumber> safe) {
+  std::unique_lock lock(mutex_);
+  cues_.safe = std::move(safe);
   cues_.completed = cues_.barrier.load();
+  interrupt(lock);
   tell(Relay::Event::barrier_completed);
-  wake_workers();
 }
 
 bool JobControl::suspend() {
@@ -158,7 +156,7 @@ void JobControl::forget_failure() {
 }
 
 void JobControl::reset(const std::unique_lock<std::mutex>& /*lock*/) {
-  publications_ = {};  // While the job is still halted, so that their receipts count for nothing.
+  publications_.clear();
   halted_ = false;
   error_ = nullptr;
   cancel_source_ = {};
@@ -176,8 +174,7 @@ void JobControl::count(Tally::Stage stage) {
   std::unique_lock lock(mutex_);
   if (++(tally_.*stage) < tally_.subtasks) return;
   changed_.notify_all();
-  const bool ends_job =
-      stage == &Tally::left && relay_ == nullptr && !cues_.suspending && !settings_.checkpoints.enabled();
+  const bool ends_job = stage == &Tally::left && relay_ == nullptr && !cues_.suspending && !cues_.takes_checkpoints;
   lock.unlock();
   if (relay_ != nullptr) relay_->reached(stage);
   if (!ends_job) return;
@@ -200,7 +197,7 @@ void JobControl::subtask_left(Publications publications) {
 
 void JobControl::absorb(Publications publications) {
   const std::scoped_lock lock(mutex_);
-  publications_.absorb(std::move(publications));
+  publications_.merge(publications);
 }
 
 bool JobControl::await(Tally::Stage stage, Clock::time_point deadline) {
@@ -217,14 +214,13 @@ void JobControl::await_all(Tally::Stage stage) {
 
 Outcome JobControl::outcome() const {
   const std::scoped_lock lock(mutex_);
-  return published_.value_or(Outcome{end_, unread_input_, publications_.held_back, halted_});
+  return published_.value_or(Outcome{end_, unread_input_, halted_});
 }
 
 void JobControl::absorb(const Outcome& other) {
   std::unique_lock lock(mutex_);
   end_ = std::max(end_, other.end);
   unread_input_ = unread_input_ || other.unread_input;
-  publications_.held_back = publications_.held_back || other.held_back;
   lock.unlock();
   if (other.halted) halt();
 }
@@ -238,8 +234,7 @@ void JobControl::publish() {
   lock.unlock();
   if (last.halted || last.unread_input) return;
   try {
-    for (const auto& publish : all.outputs) publish();
-    if (!last.held_back) std::ranges::for_each(all.commits, [](const auto& commit) { commit(); });
+    for (const auto& [node, publish] : all) publish();
   } catch (...) {
     fail(std::current_exception());
   }

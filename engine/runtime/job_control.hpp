@@ -14,21 +14,16 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <stop_token>
 #include <vector>
 
 namespace millrace::detail {
 
-/// What a subtask leaves to be done if the whole job succeeds.
-struct Publications {
-  std::vector<std::function<void()>> outputs;
-  std::vector<std::function<void()>> commits;  ///< Run after all outputs, unless records are `held_back`.
-  bool held_back = false;
-  std::vector<std::shared_ptr<const void>> receipts;  ///< That operators which have gone were still holding.
-
-  void absorb(Publications&& other);
-};
+/// What operators leave to be done if the whole job succeeds, by Step::id. Those furthest downstream come first, so
+/// that a source commits its last position only when all its output is published.
+using Publications = std::multimap<std::size_t, std::function<void()>, std::greater<>>;
 
 /// How many of a deployment's subtasks have got how far.
 struct Tally {
@@ -45,10 +40,9 @@ struct Tally {
 struct Outcome {
   End end = End::complete;
   bool unread_input = false;
-  bool held_back = false;
   bool halted = false;
 
-  MILLRACE_SAVED_FIELDS(Outcome, end, unread_input, held_back, halted)
+  MILLRACE_SAVED_FIELDS(Outcome, end, unread_input, halted)
 };
 
 /// Hears of what happens to a job in this process, to tell its other processes. It is called with no lock held.
@@ -106,12 +100,14 @@ class JobControl {
   std::stop_token stop_token() const;
   std::stop_token cancel_token() const;
 
-  /// Take it before looking at the cues. It is signalled by any stop, barrier or suspension that they did not show.
+  /// Take it before looking at the cues. It is signalled by any stop, barrier, commit or suspension that they did not
+  /// show.
   std::stop_token interruption() const;
+  void interrupt_sources();
 
   void set_phase(Cues::Phase phase);
   void raise_barrier(std::shared_ptr<Draft> draft);
-  void complete_barrier();
+  void complete_barrier(std::vector<CheckpointNumber> safe);
 
   /// Asks the subtasks to leave, with their operators open. Returns false if the job is ending.
   bool suspend();

@@ -15,10 +15,6 @@ namespace millrace::detail {
 
 class WatermarkLeaps;
 
-/// Follows a source's records through the job. The last copy is destroyed once every sink has made their results safe,
-/// or the job has halted.
-using Receipt = std::shared_ptr<const void>;
-
 /// Stands for the partition, where an input has none.
 inline constexpr Millis kWholeInput = -1;
 
@@ -31,17 +27,9 @@ class OperatorContext : public RuntimeContext {
   /// Throws Error if nothing reads that side output.
   virtual Outlet& side_outlet(const std::string& tag, const RecordType& type) = 0;
 
-  /// Runs `publish` after every subtask has ended well, unless a stop left this operator's input incomplete.
+  /// Runs `publish` after every subtask has ended well and the operators downstream have published, unless a stop left
+  /// this operator's input incomplete.
   virtual void on_success(std::function<void()> publish) = 0;
-
-  /// Runs `commit` after all publishing, unless a stop left some operator holding records back.
-  virtual void on_delivered(std::function<void()> commit) = 0;
-
-  /// Says that some results were not delivered, so that nothing given to on_delivered() in this job runs.
-  virtual void hold_back() = 0;
-
-  /// For a source: sends `receipt` after all that it has emitted.
-  virtual void send_receipt(Receipt receipt) = 0;
 
   /// A function that any thread may call, until close(), to have Operator::on_wake() or Source::take() called soon.
   virtual std::function<void()> waker() = 0;
@@ -87,16 +75,13 @@ class OperatorContext : public RuntimeContext {
   virtual std::function<bool()> own_thread_test() const = 0;
 
   virtual const JobSettings& settings() const = 0;
-  bool takes_checkpoints() const { return settings().checkpoints.enabled(); }
+  bool stores_checkpoints() const { return settings().checkpoints.enabled(); }
 
   /// Whether the function has declared state with keep().
   virtual bool keeps_state() const = 0;
 
   /// In close(): whether the job may go on with another instance, after a rescale or a restart.
   virtual bool has_successor() const = 0;
-
-  /// In close(): whether the operator has had all the input that it should, so that its output may be made visible.
-  virtual bool has_whole_input() const = 0;
 
   /// For a source and its with_event_time(): whether each subtask reads an ordered input of its own.
   virtual bool reads_own_input() const = 0;
@@ -154,16 +139,22 @@ class Operator {
   /// The part of that which is known at once.
   virtual TableSize table_size() const { return {}; }
 
-  /// Emits or makes safe whatever is under way. A sink that cannot do so yet keeps a copy of `receipt` until it has.
-  /// Also called, with no receipt, when the input ends or is stopped.
-  virtual void flush(const Receipt& /*receipt*/) {}
+  /// The input has ended or been stopped, or a rescale begins: emits or writes whatever is under way.
+  virtual void flush() {}
 
-  /// At each checkpoint, and when a rescale replaces the instance. A sink makes what it has written safe. It may come
-  /// after finish(), and in a rescale even after close().
+  /// At each checkpoint, whether it stores state or not. A sink makes what it has written as safe as it can.
+  ///
+  /// Returns the latest checkpoint whose records would outlive a crash even if no state were stored: this one, unless
+  /// the operator still holds earlier records. What on_success() publishes is safe at the last checkpoint.
+  virtual CheckpointNumber prepare_commit(Checkpoint checkpoint) { return checkpoint.number; }
+
+  /// After prepare_commit() if the checkpoint stores state, and without it when a rescale replaces the instance. It may
+  /// come after finish(), and in a rescale even after close().
   virtual void save(Snapshot& /*snapshot*/) {}
 
-  /// The checkpoint that save() was last called for is complete.
-  virtual void commit() {}
+  /// The checkpoint that prepare_commit() was last called for is complete. For a source that has a CommitPolicy, `safe`
+  /// is the least that prepare_commit() has returned downstream.
+  virtual void commit(CheckpointNumber /*safe*/) {}
 
   /// The input has ended for good, and its time with it. Not called after a stop, a cancel or a failure. After a
   /// restore or a rescale it may be called again, and must not emit anything twice.

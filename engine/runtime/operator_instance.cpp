@@ -186,7 +186,7 @@ void OperatorInstance::open() {
     operator_ = make ? make.function()(*this) : std::make_unique<PassThrough>(outlet());
     site_->source = dynamic_cast<Source*>(operator_.get());
     operator_->open();
-    if (site_->source != nullptr && takes_checkpoints()) require_replay();
+    if (site_->source != nullptr && stores_checkpoints()) require_replay();
     had_ended_ = state_.restore(*operator_, state_site());
     if (job_.cues().recovery != nullptr) meter_.enforce_limit(*operator_);
   });
@@ -213,7 +213,14 @@ bool OperatorInstance::keep_state(KeptState state) {
 
 void OperatorInstance::save(const std::shared_ptr<Draft>& draft) {
   if (!operator_ || step_->id == kAddedStep) return;
-  call(nullptr, [&] { state_.save(*operator_, draft, state_site(), had_ended_ || end_ == End::complete); });
+  if (!draft->is_handover()) prepare_commit(*draft);
+  draft->count_subtask(step_->id, had_ended_ || end_ == End::complete);
+  if (draft->has_store()) call(nullptr, [&] { state_.save(*operator_, draft, state_site()); });
+}
+
+void OperatorInstance::prepare_commit(Draft& draft) {
+  call(nullptr, [&] { draft.note_safe(step_->id, operator_->prepare_commit(draft.purpose().checkpoint)); });
+  if (end_ == End::cut_short || (end_ != End::complete && step_->node.holds_records())) draft.note_safe(step_->id, 0);
 }
 
 bool OperatorInstance::keep_saving() {
@@ -222,10 +229,22 @@ bool OperatorInstance::keep_saving() {
 }
 
 void OperatorInstance::commit() {
-  call(nullptr, [this] { operator_->commit(); });
+  if (step_->id != kAddedStep) call(nullptr, [this] { operator_->commit(job_.cues().safe[step_->id]); });
+}
+
+/// In a job that takes no checkpoints, a transactional sink has one of its own, once it has had all its input.
+void OperatorInstance::commit_at_end() {
+  if (!step_->node.is_transactional || job_.cues().takes_checkpoints || job_.halted()) return;
+  if (end_ != End::complete && !is_stop(end_)) return;
+  const Checkpoint last{job_.cues().last_number + 1, true};
+  try {
+    site_->guard(Cursor::kNoRow, [&] { operator_->commit(operator_->prepare_commit(last)); });
+  } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the operator must still close
+  }
 }
 
 void OperatorInstance::save_position(const std::shared_ptr<Draft>& draft) {
+  if (!draft->has_store()) return;
   Snapshot snapshot(draft, step_->id, 0);
   call(nullptr, [&] { source().save_position(snapshot); });
 }
@@ -265,6 +284,8 @@ void OperatorInstance::accept(Batch& batch) {
 
 void OperatorInstance::before_blocking() {
   if (site_->source != nullptr) place_->stopwatch.charge(&place_->counters->idle);
+  // Its wait could last for ever, and the checkpoint needs this thread to go on saving.
+  if (is_interruptible_ && place_->is_saving) job_.interrupt_sources();
   place_->seat.step_aside();
 }
 
@@ -288,11 +309,6 @@ void OperatorInstance::emit() {
 void OperatorInstance::wake() {
   call(nullptr, [this] { operator_->on_wake(); });
   wake_at(meter_.sample(*operator_, *counters_));
-}
-
-void OperatorInstance::flush(const Receipt& receipt) {
-  if (receipt && (step_->node.holds_records || step_->node.waits_for_end)) publications_.receipts.push_back(receipt);
-  call(nullptr, [&] { operator_->flush(receipt); });
 }
 
 std::function<void()> OperatorInstance::waker() {
@@ -354,7 +370,7 @@ std::function<bool()> OperatorInstance::own_thread_test() const {
 End OperatorInstance::finish(End stage_end) {
   end_ = upstream_ != nullptr ? upstream_->end_ : stage_end;
   counters_->is_open.set(false);
-  flush(nullptr);
+  call(nullptr, [this] { operator_->flush(); });
   if (end_ == End::complete) {
     call(nullptr, [this] { operator_->finish(); });
     meter_.sample(*operator_, *counters_);
@@ -365,19 +381,19 @@ End OperatorInstance::finish(End stage_end) {
   } else if (end_ == End::broken_off) {
     call(nullptr, [this] { end_ = operator_->accept_broken_input() ? End::broken_off : End::cut_short; });
   }
-  if (is_stop(end_) && step_->node.time.judges && !takes_checkpoints() && operator_->table_size().keys > 0) {
+  if (is_stop(end_) && step_->node.time.judges && !stores_checkpoints() && operator_->table_size().keys > 0) {
     logger_.warning(
         "the job stops with windows or joins open for {} keys, which emit nothing. To fire them, end it with drain() "
         "or --drain.",
         operator_->table_size().keys);
   }
-  if (end_ == End::cut_short || (is_stop(end_) && step_->node.holds_records)) hold_back();
   return end_;
 }
 
 void OperatorInstance::close(Publications& publications) noexcept {
   if (std::exchange(is_closed_, true)) return;
   counters_->is_open.set(false);
+  commit_at_end();
   try {
     if (operator_) site_->guard(Cursor::kNoRow, [this] { operator_->close(); });
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the other operators must close
@@ -388,8 +404,8 @@ void OperatorInstance::close(Publications& publications) noexcept {
   meter_.release();
   counters_->user.show({});
   if (follows_clock_) job_.settings().clock->unsubscribe(this);
-  if (end_ == End::cut_short) publications_.outputs.clear();
-  publications.absorb(std::move(publications_));
+  if (end_ == End::cut_short) publications_.clear();
+  publications.merge(publications_);
 }
 
 Outlet& OperatorInstance::side_outlet(const std::string& tag, const RecordType& type) {

@@ -39,9 +39,9 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void accept(Batch& batch) override;
   void wake();
   void end_turn();
-  void flush(const Receipt& receipt);
 
-  /// Begins to save the state. That is done when keep_saving() returns false, and records may come in between.
+  /// Prepares a commit, and begins to save the state. That is done when keep_saving() returns false, and records may
+  /// come in between.
   void save(const std::shared_ptr<Draft>& draft);
   bool keep_saving();
   void commit();
@@ -89,10 +89,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
     return counters_->user.histogram(name, std::move(bounds));
   }
   TroubleReporter trouble() override { return trouble_; }
-  void on_success(std::function<void()> publish) override { publications_.outputs.push_back(std::move(publish)); }
-  void hold_back() override { publications_.held_back = true; }
-  void on_delivered(std::function<void()> commit) override { publications_.commits.push_back(std::move(commit)); }
-  void send_receipt(Receipt receipt) override { place_->receipts.push_back(std::move(receipt)); }
+  void on_success(std::function<void()> publish) override { publications_.emplace(step_->id, std::move(publish)); }
   std::function<void()> waker() override;
   void pause_output() override;
   void emit_tick(Tick::Kind kind, Millis value) override;
@@ -111,7 +108,6 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool keep_state(KeptState state) override;
   bool keeps_state() const override { return state_.keeps_state(); }
   bool has_successor() const override;
-  bool has_whole_input() const override { return !job_.halted() && (end_ == End::complete || is_stop(end_)); }
   bool reads_own_input() const override { return reads_own_input_; }
   std::stop_token interruption() const override { return place_->interruption; }
   void allow_interruptions() override { is_interruptible_ = true; }
@@ -130,6 +126,8 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool tolerant() const { return step_->node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
   void require_replay();
+  void prepare_commit(Draft& draft);
+  void commit_at_end();
   StateKeeper::Site state_site() const { return {*step_, place_->index, job_.cues()}; }
 
   class Alarm;

@@ -46,9 +46,8 @@ bool StateKeeper::restore(Operator& target, const Site& site) {
   return restored->had_ended();
 }
 
-void StateKeeper::save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site, bool has_ended) {
+void StateKeeper::save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site) {
   Snapshot& snapshot = snapshot_.emplace(draft, site.step.id, site.subtask);
-  draft->count_subtask(site.step.id, has_ended);
   target.save(snapshot);
   for (const KeptState& state : kept_) state.save(snapshot);
 }

@@ -23,7 +23,7 @@ class StateKeeper {
   bool restore(Operator& target, const Site& site);
 
   /// Begins a snapshot. It is complete when advance() returns false.
-  void save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site, bool has_ended);
+  void save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site);
   bool is_saving() const { return snapshot_.has_value(); }
   bool advance();
 

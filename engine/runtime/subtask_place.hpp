@@ -22,8 +22,8 @@ struct SubtaskPlace {
   Counters* counters = nullptr;  ///< Its first operator's.
   std::atomic<bool> woken{false};
   Clock::time_point wake_time = kNever;
-  std::vector<Receipt> receipts{};  ///< Arrived, and not yet sent on.
-  std::stop_token interruption{};   ///< For a source. See OperatorContext::interruption().
+  bool is_saving = false;          ///< For a checkpoint, a slice at a time.
+  std::stop_token interruption{};  ///< For a source. See OperatorContext::interruption().
 };
 
 }  // namespace millrace::detail

@@ -21,10 +21,6 @@ bool GateSubtask::pass_on_silent_inputs() {
 }
 
 void GateSubtask::read(Parcel& parcel) {
-  if (parcel.receipt) {
-    place().receipts.push_back(parcel.receipt);
-    return gate_.give_back(parcel);
-  }
   begin_turn(parcel.turn);
   gate_.merge_watermarks(parcel);
   head().accept(parcel.batch);
@@ -35,12 +31,12 @@ void GateSubtask::read(Parcel& parcel) {
 
 Progress GateSubtask::feed() {
   Parcel* parcel = gate_.peek();
+  // A barrier from another rank can arrive ahead of the news of its checkpoint.
+  if (is_barrier_raised() && gate_.pass_barrier()) return pass_barrier();
   const bool is_held_back = parcel != nullptr && !has_room();
   note_held_back(is_held_back);
   if (is_held_back) return Progress::idle;
   if (parcel == nullptr) {
-    // A barrier from another rank can arrive ahead of the news of its checkpoint.
-    if (is_barrier_raised() && gate_.pass_barrier()) return pass_barrier();
     const End end = gate_.end();
     if (end != End::open) return finish(end);
     if (pass_on_silent_inputs()) send_everything();

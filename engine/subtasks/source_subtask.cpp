@@ -43,6 +43,7 @@ Progress SourceSubtask::feed() {
   if (head().had_ended()) return finish(End::complete);
   if (place().interruption.stop_requested() || !place().interruption.stop_possible())
     place().interruption = place().job.interruption();
+  if (is_commit_due()) return Progress::worked;  // It would have to wait for the input.
   const auto request = [this] { return lender_ != nullptr && !resumes_ ? lender_->next_request() : std::nullopt; };
   const bool must_act = is_barrier_raised() || cues().suspending;
   const std::optional<Turn> turn = must_act || may_read(request().has_value()) ? turns_.claim(member_) : std::nullopt;

@@ -61,10 +61,20 @@ Progress Subtask::work() {
   commit();
   if (end_ != End::open) return linger();
   wake_operators();
+  if (place_.is_saving) return feed_and_save();
   const Progress progress = feed();
-  if (progress == Progress::finished) return progress;
-  pass_receipts_on();
-  return keep_saving() ? Progress::worked : progress;
+  keep_saving();  // It may have passed a barrier.
+  return progress;
+}
+
+/// Saving gets at least as much time as feeding, which for a quiet source is mostly a wait.
+Progress Subtask::feed_and_save() {
+  const Clock::time_point start = Clock::now();
+  if (feed() == Progress::finished) return Progress::finished;
+  const Clock::time_point fed = Clock::now();
+  while (keep_saving() && Clock::now() - fed < fed - start) {
+  }
+  return Progress::worked;
 }
 
 /// A subtask that has finished still has state to save, and output to commit.
@@ -80,7 +90,7 @@ Progress Subtask::linger() {
 }
 
 void Subtask::leave() {
-  const bool is_suspended = end_ == End::suspended || (cues().suspending && cues().catalog != nullptr);
+  const bool is_suspended = end_ == End::suspended || (cues().suspending && cues().takes_checkpoints);
   Publications publications;
   for (OperatorInstance* instance : operators_) {
     if (!is_suspended || place_.job.halted()) instance->close(publications);
@@ -100,15 +110,15 @@ Progress Subtask::pass_barrier() {
 void Subtask::save() {
   commit();
   passed_barrier_ = cues().barrier;
-  saving_ = true;
+  place_.is_saving = true;
   for (OperatorInstance* instance : operators_) instance->save(cues().draft);
 }
 
 bool Subtask::keep_saving() {
-  if (!saving_) return false;
-  saving_ = std::ranges::any_of(operators_, &OperatorInstance::keep_saving);
-  if (!saving_) place_.job.count(&Tally::saved);
-  return saving_;
+  if (!place_.is_saving) return false;
+  place_.is_saving = std::ranges::any_of(operators_, &OperatorInstance::keep_saving);
+  if (!place_.is_saving) place_.job.count(&Tally::saved);
+  return place_.is_saving;
 }
 
 void Subtask::commit() {
@@ -124,15 +134,6 @@ void Subtask::wake_operators() {
   if (due) place_.wake_time = kNever;
   for (OperatorInstance* instance : operators_) instance->wake();
   send_everything();
-}
-
-/// Those that arrived together go on as one, or each stage would multiply them by its parallelism.
-void Subtask::pass_receipts_on() {
-  if (place_.receipts.empty()) return;
-  const Receipt bundle = std::make_shared<std::vector<Receipt>>(place_.receipts);
-  for (OperatorInstance* instance : operators_) instance->flush(bundle);
-  for (const Exit& exit : exits_) exit.router->send_receipt(bundle);
-  place_.receipts.clear();  // Not sooner: after a failure, the job must have halted before they go.
 }
 
 bool Subtask::has_room() {
@@ -185,7 +186,7 @@ Progress Subtask::finish(End end) {
   for (const Exit& exit : exits_) exit.router->close(exit.from->end());
   if (end_ == End::suspended) return Progress::finished;
   place_.job.subtask_finished(end_);
-  return cues().catalog != nullptr ? Progress::worked : Progress::finished;
+  return cues().takes_checkpoints ? Progress::worked : Progress::finished;
 }
 
 }  // namespace millrace::detail

@@ -50,6 +50,7 @@ class Subtask : public Task {
   void pace(std::uint64_t records, Clock::duration elapsed);
 
   bool is_barrier_raised() const { return cues().barrier > passed_barrier_; }
+  bool is_commit_due() const { return cues().completed > committed_; }
   std::uint64_t passed_barrier() const { return passed_barrier_; }
   const Cues& cues() const { return place_.job.cues(); }
 
@@ -74,16 +75,15 @@ class Subtask : public Task {
   void leave();
   void save();
   bool keep_saving();
+  Progress feed_and_save();
   void commit();
   void wake_operators();
-  void pass_receipts_on();
 
   SubtaskPlace place_;
   std::vector<OperatorInstance*> operators_;
   std::vector<Exit> exits_;
   bool opened_ = false;
   bool started_ = false;
-  bool saving_ = false;
   std::uint64_t passed_barrier_;
   std::uint64_t committed_;
   End end_ = End::open;

@@ -6,6 +6,7 @@
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,6 +14,8 @@
 
 namespace millrace {
 namespace detail {
+
+class TransactionalWriter;
 
 /// Some bytes of a file that is open.
 struct FileRange {
@@ -127,11 +130,26 @@ class ByteOutput {
 /// An output that shows each record exactly once, by a two-phase commit. See docs/checkpoints.md.
 class TransactionalOutput : public ByteOutput {
  public:
+  /// By default the header is written once, before the job's first record, and not again when the job resumes.
+  void open(std::string_view header, RuntimeContext& /*context*/) override { header_ = header; }
+
+  /// After open(), and before the first write(): aborts what was prepared for any checkpoint above `checkpoint`, which
+  /// is the one that the job resumes from, or 0.
+  virtual void recover(std::uint64_t /*checkpoint*/, RuntimeContext& /*context*/) {}
+
+  /// Gives the number of the checkpoint that the next prepare_commit() is for.
+  virtual void on_checkpoint(std::uint64_t /*checkpoint*/) {}
+
   /// Makes what was written since the last call safe, but not yet visible. Returns what commit() needs to find it.
   virtual std::string prepare_commit(RuntimeContext& context) = 0;
 
   /// Makes it visible. After a restore it may be called again for the same transaction.
   virtual void commit(const std::string& transaction, RuntimeContext& context) = 0;
+
+ private:
+  friend detail::TransactionalWriter;
+
+  std::string header_;
 };
 
 }  // namespace millrace

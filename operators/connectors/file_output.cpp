@@ -73,7 +73,7 @@ class FileWriter final : public Operator {
     for (const std::string& chunk : batch.records<std::string>()) file_->write(chunk);
   }
 
-  void flush(const Receipt& receipt) override { receipts_.push_back(receipt); }
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override { return checkpoint.is_last ? checkpoint.number : 0; }
   void save(Snapshot& snapshot) override { snapshot.put_made("file", file_->save(snapshot)); }
 
   /// The older file may be the whole of what this one is a part of, unless this job published it at an earlier stop.
@@ -100,7 +100,6 @@ class FileWriter final : public Operator {
   std::optional<PendingFile::Progress> restored_;
   std::shared_ptr<PendingFile> file_;
   bool spares_older_file_ = false;
-  std::vector<Receipt> receipts_;  // Nothing is delivered before the job ends.
 };
 
 /// The number of the open file that a path such as `/dev/stdout` or `/dev/fd/3` leads to.

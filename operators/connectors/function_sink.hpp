@@ -11,11 +11,23 @@
 namespace millrace::detail {
 
 template <class F>
-concept PreparesCommits = requires(F& function) { function.prepare_commit(); };
+concept PreparesCommits = requires(F& function) { function.prepare_commit(); } ||
+                          requires(F& function) { function.prepare_commit(CheckpointNumber()); };
+
+template <PreparesCommits F>
+auto prepare_commit_of(F& function, [[maybe_unused]] CheckpointNumber number) {
+  if constexpr (requires { function.prepare_commit(); }) {
+    return function.prepare_commit();
+  } else {
+    return function.prepare_commit(number);
+  }
+}
 
 template <class F>
-concept Commits =
-    requires(F& function) { function.commit(std::declval<const decltype(function.prepare_commit())&>()); };
+using TransactionOf = decltype(prepare_commit_of(std::declval<F&>(), 0));
+
+template <class F>
+concept Commits = requires(F& function, const TransactionOf<F>& transaction) { function.commit(transaction); };
 
 /// Hands each record to a function.
 template <class T, class F>
@@ -28,59 +40,59 @@ class FunctionSink : public FunctionOperator<F> {
     this->context_.cursor().for_each(batch.size(), [&](std::size_t row) { consume(this->function_, records[row]); });
   }
 
-  void flush(const Receipt& /*receipt*/) override {
+  void flush() override {
     if constexpr (requires { this->function_.flush(); }) this->function_.flush();
   }
 
-  void save(Snapshot& snapshot) override {
-    if (!snapshot.is_handover()) flush(nullptr);
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    flush();
+    return checkpoint.number;
   }
 };
 
-/// Likewise, for a function that makes its records visible by a two-phase commit.
+/// Hands each record to a function that makes its records visible by a two-phase commit.
 template <class T, class F>
 class CommittingSink final : public FunctionSink<T, F> {
   using Base = FunctionSink<T, F>;
-  using Base::context_;
   using Base::function_;
-  using Pending = Transactions<std::remove_cvref_t<decltype(std::declval<F&>().prepare_commit())>>;
+  using Transaction = TransactionOf<F>;
+  using Inherited = Transactions<Transaction>::Inherited;
 
  public:
-  using Base::Base;
+  template <class Make>
+  CommittingSink(OperatorContext& context, const Make& make, Inherited inherited)
+      : Base(context, make),
+        transactions_(context, std::move(inherited),
+                      {.prepare = [this](CheckpointNumber number) { return prepare_commit_of(function_, number); },
+                       .commit = [this](const Transaction& transaction) { function_.commit(transaction); },
+                       .recover = [this](CheckpointNumber number) { recover(number); }}) {}
 
-  static StateSpec state_spec(const auto& /*given*/) { return Pending::state_spec(); }
+  static StateSpec state_spec(const auto&... /*arguments*/) { return Transactions<Transaction>::state_spec(); }
 
-  void save(Snapshot& snapshot) override {
-    if (is_closed_) return;
-    Base::save(snapshot);
-    pending_.add(function_.prepare_commit());
-    pending_.save(snapshot);
+  void restore(const Restored& restored) override { transactions_.restore(restored); }
+  void start() override { transactions_.start(); }
+  void commit(CheckpointNumber /*safe*/) override { transactions_.commit(); }
+
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    this->flush();
+    return transactions_.prepare_commit(checkpoint);
   }
 
-  void restore(const Restored& restored) override { pending_.restore(restored); }
-  void start() override { commit(); }
-  void commit() override { pending_.commit_saved(committer()); }
+  void save(Snapshot& snapshot) override {
+    if (!is_closed_) transactions_.save(snapshot);
+  }
 
   void close() override {
     is_closed_ = true;
-    try {
-      if (!context_.takes_checkpoints() && context_.has_whole_input()) {
-        pending_.add(function_.prepare_commit());
-        pending_.commit_all(committer());
-      }
-    } catch (...) {
-      Base::close();
-      throw;
-    }
     Base::close();
   }
 
  private:
-  auto committer() {
-    return [this](const auto& transaction) { function_.commit(transaction); };
+  void recover([[maybe_unused]] CheckpointNumber number) {
+    if constexpr (requires { function_.recover(number); }) function_.recover(number);
   }
 
-  Pending pending_;
+  Transactions<Transaction> transactions_;
   bool is_closed_ = false;
 };
 
@@ -98,7 +110,7 @@ class CollectSink final : public Operator {
     for (T& record : batch.records<T>()) records_->push_back(std::move(record));
   }
 
-  void flush(const Receipt& receipt) override { receipts_.push_back(receipt); }
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override { return checkpoint.is_last ? checkpoint.number : 0; }
 
   static StateSpec state_spec() { return {{{"records", schema_of<std::vector<T>>}}}; }
   void save(Snapshot& snapshot) override { snapshot.put("records", *records_); }
@@ -107,7 +119,6 @@ class CollectSink final : public Operator {
   }
 
  private:
-  std::vector<Receipt> receipts_;  // Nothing is delivered before the job ends.
   std::shared_ptr<std::vector<T>> records_ = std::make_shared<std::vector<T>>();
 };
 

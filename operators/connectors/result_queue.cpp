@@ -32,12 +32,15 @@ class ResultQueue::Sink final : public Operator {
     for (Selection rest{batch.all().rows}; !rest.empty();) {
       auto piece = std::make_unique<Batch>(batch.type(), static_cast<Row>(rest.rows.size()), ColumnSet{});
       piece->append(batch, rest, Transfer::move);
-      queue_->put({std::move(piece), nullptr}, context_);
+      queue_->put({std::move(piece), latest_checkpoint_}, context_);
     }
   }
 
-  void flush(const Receipt& receipt) override {
-    if (receipt) queue_->put({nullptr, receipt}, context_);
+  /// Records are safe once they have been taken.
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    latest_checkpoint_ = checkpoint.number;
+    const std::scoped_lock lock(queue_->lock_);
+    return queue_->has_record() ? queue_->current_after_ : checkpoint.number;
   }
 
   /// With a restart still possible, the stream is not over until the job is.
@@ -88,8 +91,6 @@ class ResultQueue::Sink final : public Operator {
   void close() override {
     if (context_.has_successor()) return;
     queue_->end(context_.cursor().halted() ? State::broken : State::complete);
-    const std::scoped_lock lock(queue_->lock_);
-    if (queue_->has_record()) context_.hold_back();
   }
 
  private:
@@ -99,6 +100,7 @@ class ResultQueue::Sink final : public Operator {
   std::unique_ptr<Batch> restored_;
   PublicationRecord all_taken_;  // Results may still be taken after the job's last checkpoint, which holds them.
   bool were_all_taken_ = false;
+  CheckpointNumber latest_checkpoint_ = 0;
 };
 
 Node ResultQueue::node(const Saving& saving) {
@@ -136,7 +138,7 @@ void ResultQueue::put(Entry entry, OperatorContext& context) {
     if (!has_room())
       throw Error("it is full, and its last Pulled handle has been destroyed. Read to the end, or cancel the job.");
   }
-  queued_bytes_ += entry.bytes = kBytesPerEntry + (entry.batch ? entry.batch->footprint() : 0);
+  queued_bytes_ += entry.bytes = kBytesPerEntry + entry.batch->footprint();
   queue_.push_back(std::move(entry));
   changed_.notify_all();
 }
@@ -147,6 +149,7 @@ bool ResultQueue::has_record() {
   while (!current_ || next_row_ == current_->size()) {
     if (queue_.empty()) return false;
     current_ = std::move(queue_.front().batch);
+    current_after_ = queue_.front().after;
     next_row_ = 0;
     queued_bytes_ -= queue_.front().bytes;
     queue_.pop_front();

@@ -60,7 +60,7 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
 
   struct Entry {
     std::unique_ptr<Batch> batch;
-    Receipt receipt;  // In place of a batch. It is dropped when the reader gets this far.
+    CheckpointNumber after = 0;  // The latest checkpoint before it.
     std::size_t bytes = 0;
   };
 
@@ -76,6 +76,7 @@ class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
   SpinLock lock_;
   std::condition_variable_any changed_;
   std::unique_ptr<Batch> current_;
+  CheckpointNumber current_after_ = 0;
   Row next_row_ = 0;
   std::deque<Entry> queue_;
   std::size_t queued_bytes_ = 0;

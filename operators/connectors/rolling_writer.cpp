@@ -88,7 +88,7 @@ class RollingWriter final : public Operator {
   void start() override {
     if (restored_) return go_back_to(*restored_);
     const std::set<std::uint64_t> published = series_.numbers(files_);
-    if (context_.takes_checkpoints()) files_.sync_folder(series_.folder() / "..");  // It may just have been made.
+    if (context_.stores_checkpoints()) files_.sync_folder(series_.folder() / "..");  // It may just have been made.
     number_ = published.empty() ? 0 : *published.rbegin();
     record_.set(0);
   }
@@ -107,16 +107,17 @@ class RollingWriter final : public Operator {
     Clock::now() >= due_ ? roll() : context_.wake_at(due_);
   }
 
-  void flush(const Receipt& receipt) override {
-    if (file_ && receipt) receipts_.push_back(receipt);
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    latest_checkpoint_ = checkpoint.number;
+    return file_ && !checkpoint.is_last ? checkpoint_before_file_ : checkpoint.number;
   }
 
   void finish() override {
-    if (file_ && context_.takes_checkpoints()) roll();
+    if (file_ && context_.stores_checkpoints()) roll();
   }
 
   void save(Snapshot& snapshot) override {
-    if (file_ && snapshot.is_last()) roll();
+    if (file_ && snapshot.checkpoint().is_last) roll();
     saved_ = complete_;
     if (!saved_.empty())
       snapshot.before_completing([&files = files_, folder = series_.folder()] { files.sync_folder(folder); });
@@ -125,7 +126,7 @@ class RollingWriter final : public Operator {
                                 series_.numbered(1)});
   }
 
-  void commit() override {
+  void commit(CheckpointNumber /*safe*/) override {
     if (saved_.empty()) return;
     const std::map<std::uint64_t, std::string> saved = std::exchange(saved_, {});
     for (const auto& [number, tag] : saved) {
@@ -146,6 +147,7 @@ class RollingWriter final : public Operator {
 
  private:
   void begin_file() {
+    checkpoint_before_file_ = latest_checkpoint_;
     open_file(++number_, std::nullopt);
     file_->write(header_);
     bytes_ = header_.size();
@@ -159,13 +161,12 @@ class RollingWriter final : public Operator {
 
   void roll() {
     file_->finish(context_);
-    if (context_.takes_checkpoints()) {
+    if (context_.stores_checkpoints()) {
       complete_.emplace(number_, file_->leave());
     } else {
       file_->publish(FileSystem::Existing::refuse);
     }
     file_.reset();
-    receipts_.clear();
   }
 
   /// Each is still to be published, or has been, and a reader may even have taken it away.
@@ -217,7 +218,8 @@ class RollingWriter final : public Operator {
   Clock::time_point due_;
   std::map<std::uint64_t, std::string> complete_;
   std::map<std::uint64_t, std::string> saved_;  // Those that the latest checkpoint holds.
-  std::vector<Receipt> receipts_;               // For records in the file that is not yet published.
+  CheckpointNumber latest_checkpoint_ = 0;
+  CheckpointNumber checkpoint_before_file_ = 0;
 };
 
 }  // namespace

@@ -3,15 +3,11 @@
 #include <millrace/operators/connectors/transactions.hpp>
 
 namespace millrace::detail {
-namespace {
 
-class Writer final : public Operator {
+class Writer : public Operator {
  public:
   Writer(OperatorContext& context, std::shared_ptr<ByteOutput> output, std::string header)
-      : context_(context),
-        output_(std::move(output)),
-        header_(std::move(header)),
-        transactional_(dynamic_cast<TransactionalOutput*>(output_.get())) {}
+      : context_(context), output_(std::move(output)), header_(std::move(header)) {}
 
   void open() override {
     context_.on_success([output = output_] { output->publish(); });
@@ -22,58 +18,65 @@ class Writer final : public Operator {
     for (const std::string& chunk : batch.records<std::string>()) output_->write(chunk, context_);
   }
 
-  void flush(const Receipt& receipt) override {
-    if (!receipt) return;
-    output_->flush(context_) && transactional_ == nullptr ? receipts_.clear() : receipts_.push_back(receipt);
-  }
-
-  void save(Snapshot& snapshot) override {
-    if (transactional_ != nullptr) {
-      pending_.add(transactional_->prepare_commit(context_));
-      return pending_.save(snapshot);
-    }
-    if (output_->flush(context_)) return;
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    if (output_->flush(context_)) return safe_ = checkpoint.number;
+    if (!context_.stores_checkpoints()) return checkpoint.is_last ? checkpoint.number : safe_;
     throw Error(
         "its output's flush() has not made the records safe, as a checkpoint needs. Derive it from "
         "TransactionalOutput.");
   }
 
-  void restore(const Restored& restored) override { pending_.restore(restored); }
-  void start() override { commit(); }
-  void commit() override { pending_.commit_saved(committer()); }
-
   void close() override {
-    if (transactional_ != nullptr && !context_.takes_checkpoints() && context_.has_whole_input()) {
-      pending_.add(transactional_->prepare_commit(context_));
-      pending_.commit_all(committer());
-    }
     if (!context_.cursor().halted()) output_->finish(context_);
   }
 
  private:
-  std::function<void(const std::string&)> committer() {
-    return [this](const std::string& transaction) { transactional_->commit(transaction, context_); };
-  }
-
   OperatorContext& context_;
   std::shared_ptr<ByteOutput> output_;
   std::string header_;
-  TransactionalOutput* transactional_;
-  Transactions<std::string> pending_;
-  std::vector<Receipt> receipts_;
+  CheckpointNumber safe_ = 0;
 };
 
-}  // namespace
+class TransactionalWriter final : public Writer {
+ public:
+  TransactionalWriter(OperatorContext& context, const std::shared_ptr<TransactionalOutput>& output, std::string header)
+      : Writer(context, output, std::move(header)),
+        // There is one instance at any parallelism, so no rescale leaves a transaction behind.
+        transactions_(context, std::make_shared<InheritedTransactions<std::string>>(), calls_to(*output, context)) {}
+
+  void restore(const Restored& restored) override { transactions_.restore(restored); }
+  void start() override { transactions_.start(); }
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override { return transactions_.prepare_commit(checkpoint); }
+  void save(Snapshot& snapshot) override { transactions_.save(snapshot); }
+  void commit(CheckpointNumber /*safe*/) override { transactions_.commit(); }
+
+ private:
+  static Transactions<std::string>::Calls calls_to(TransactionalOutput& output, RuntimeContext& context) {
+    const auto prepare = [&](CheckpointNumber number) {
+      output.on_checkpoint(number);
+      return output.prepare_commit(context);
+    };
+    const auto recover = [&](CheckpointNumber number) {
+      output.recover(number, context);
+      if (number == 0 && !output.header_.empty()) output.write(output.header_, context);
+    };
+    return {prepare, [&](const std::string& transaction) { output.commit(transaction, context); }, recover};
+  }
+
+  Transactions<std::string> transactions_;
+};
 
 Node writer_node(std::unique_ptr<ByteOutput> output, std::string header) {
   const std::shared_ptr<ByteOutput> shared = std::move(output);
-  OperatorFactory make([shared, header = std::move(header)](OperatorContext& context) {
+  const auto transactional = std::dynamic_pointer_cast<TransactionalOutput>(shared);
+  OperatorFactory make([=, header = std::move(header)](OperatorContext& context) -> std::unique_ptr<Operator> {
+    if (transactional) return std::make_unique<TransactionalWriter>(context, transactional, header);
     return std::make_unique<Writer>(context, shared, header);
   });
-  if (dynamic_cast<TransactionalOutput*>(shared.get()) != nullptr)
-    make = make.keeping(Transactions<std::string>::state_spec());
+  if (transactional) make = make.keeping(Transactions<std::string>::state_spec());
   return {.kind = "writer",
           .make_operator = std::move(make),
+          .is_transactional = transactional != nullptr,
           .prepare = [shared](bool /*has_saved_state*/) { shared->prepare(); },
           .writes_file = shared->destination()};
 }

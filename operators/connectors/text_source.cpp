@@ -11,7 +11,7 @@ constexpr std::size_t kBytesPerRecord = 8;
 void TextSourceBase::open() {
   if (reader_->is_interruptible()) context_.allow_interruptions();
   // The input is subtask 0's alone while the subtasks open.
-  if (context_.subtask_index() == 0 && context_.takes_checkpoints()) can_replay_ = reader_->keep_position();
+  if (context_.subtask_index() == 0 && context_.stores_checkpoints()) can_replay_ = reader_->keep_position();
   if (context_.tracks_parts() && endless())
     throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");
 }

@@ -3,46 +3,97 @@
 #include <millrace/engine/graph/operator_factory.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
+#include <mutex>
+
 namespace millrace::detail {
 
-/// A sink's transactions that are prepared and not yet committed, oldest first.
+/// The transactions that a rescale has left behind, oldest first. All instances of a sink share one of these.
+template <class Transaction>
+struct InheritedTransactions {
+  std::mutex mutex;
+  std::vector<Transaction> transactions;
+};
+
+/// The two-phase commit, for one instance of a sink: keeps what it has prepared until a checkpoint holds that.
+///
+/// A key's transactions commit in order, even when the key moves to another instance. So after a rescale, the first
+/// instance to commit does the inherited ones, while the others wait. After a restore, the first subtask does them all
+/// as it starts, and no later checkpoint can complete before that.
 template <class Transaction>
 class Transactions {
  public:
+  using Inherited = std::shared_ptr<InheritedTransactions<Transaction>>;
+
+  /// The sink's own calls.
+  struct Calls {
+    std::function<Transaction(CheckpointNumber)> prepare;
+    std::function<void(const Transaction&)> commit;
+    std::function<void(CheckpointNumber)> recover;
+  };
+
   static StateSpec state_spec() { return {{{"transactions", schema_of<std::vector<Transaction>>}}}; }
 
-  void add(Transaction transaction) { prepared_.push_back(std::move(transaction)); }
+  Transactions(const RuntimeContext& context, Inherited inherited, Calls calls)
+      : is_first_subtask_(context.subtask_index() == 0), inherited_(std::move(inherited)), calls_(std::move(calls)) {}
+
+  // Each of these does the work of the Operator's member of that name.
+
+  void restore(const Restored& restored) {
+    is_heir_ = restored.is_handover();
+    committed_ = is_heir_ ? 0 : restored.checkpoint();
+    if (is_heir_ || !is_first_subtask_) return;
+    for (std::vector<Transaction>& piece : restored.all<std::vector<Transaction>>("transactions"))
+      std::ranges::move(piece, std::back_inserter(own_));
+  }
+
+  void start() {
+    if (is_heir_) return;
+    if (is_first_subtask_) {
+      const std::scoped_lock lock(inherited_->mutex);
+      inherited_->transactions.clear();  // A restart goes back to before the rescale that left them.
+    }
+    commit_all(own_);
+    calls_.recover(committed_);
+  }
+
+  /// A crash loses a transaction that is neither stored nor committed, so only earlier ones count as safe. After the
+  /// last checkpoint, nothing is published unless this commit succeeds.
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) {
+    own_.push_back(calls_.prepare(checkpoint.number));
+    prepared_ = checkpoint.number;
+    return checkpoint.is_last ? prepared_ : committed_;
+  }
 
   void save(Snapshot& snapshot) {
-    if (!prepared_.empty()) snapshot.put("transactions", prepared_);
-    if (!snapshot.is_handover()) saved_ = prepared_.size();
+    const std::scoped_lock lock(inherited_->mutex);
+    std::vector<Transaction>& inherited = inherited_->transactions;
+    if (snapshot.is_handover()) return inherited.push_back(calls_.prepare(snapshot.checkpoint().number));
+    if (is_first_subtask_ && !inherited.empty()) snapshot.put("transactions", inherited);
+    snapshot.put("transactions", own_);
   }
 
-  /// Those that a rescale hands over are in no checkpoint yet, and wait for the next.
-  void restore(const Restored& restored) {
-    restored.inherit<std::vector<Transaction>>("transactions", [this](std::vector<Transaction>&& more) {
-      std::ranges::move(more, std::back_inserter(prepared_));
-    });
-    saved_ = restored.is_handover() ? 0 : prepared_.size();
-  }
-
-  /// Calls `commit(transaction)` for those that a complete checkpoint holds.
-  void commit_saved(const auto& commit) {
-    for (; saved_ > 0; --saved_) {
-      commit(std::as_const(prepared_.front()));
-      prepared_.erase(prepared_.begin());
+  void commit() {
+    {
+      const std::scoped_lock lock(inherited_->mutex);
+      commit_all(inherited_->transactions);
     }
-  }
-
-  /// For the end of a job that takes no checkpoints.
-  void commit_all(const auto& commit) {
-    saved_ = prepared_.size();
-    commit_saved(commit);
+    commit_all(own_);
+    committed_ = prepared_;
   }
 
  private:
-  std::vector<Transaction> prepared_;
-  std::size_t saved_ = 0;
+  void commit_all(std::vector<Transaction>& transactions) {
+    for (const Transaction& transaction : transactions) calls_.commit(transaction);
+    transactions.clear();
+  }
+
+  bool is_first_subtask_;
+  bool is_heir_ = false;
+  Inherited inherited_;
+  Calls calls_;
+  std::vector<Transaction> own_;
+  CheckpointNumber prepared_ = 0;
+  CheckpointNumber committed_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -29,7 +29,7 @@ StateColumn& KeyedState::add_column(std::unique_ptr<StateColumn> column) {
     throw Error("state {} expires in event time, but the input has none. Call with_event_time() before key_by().",
                 excerpt(column->name));
   }
-  if (context_.takes_checkpoints()) require_savable(column->section().schema);
+  if (context_.stores_checkpoints()) require_savable(column->section().schema);
   if (scope_ != Scope::none) column->role = Section::Role::declared_later;
   column->reach(static_cast<KeyPlace>(values_.capacity() - 1));
   saved_.claim(*column);

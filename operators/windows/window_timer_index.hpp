@@ -46,7 +46,9 @@ class WindowTimerIndex {
 
  private:
   struct Place {
-    bool operator<(const Place& other) const { return time != other.time ? time < other.time : *window < *other.window; }
+    bool operator<(const Place& other) const {
+      return time != other.time ? time < other.time : *window < *other.window;
+    }
 
     Millis time;
     const Window* window;

@@ -189,9 +189,8 @@ TEST_F(KafkaSourceFaults, AnExpiredOffsetFailsUnlessItMayBeSkipped) {
   EXPECT_THAT(results(env, env.read(Source(bounded_source()))), IsEmpty());
   produce(0, numbered_lines(80, std::string(100'000, 'x')));  // More than the mock keeps.
   env.read(Source(bounded_source())).discard();
-  EXPECT_THAT(error_of(env),
-              testing::ContainsRegex(
-                  "partition 0 runs from offset [1-9][0-9]* to 80, so it does not have offset 0. Set skip_expired"));
+  EXPECT_THAT(error_of(env), testing::ContainsRegex("partition 0 runs from offset [1-9][0-9]* to 80, so it does not "
+                                                    "have offset 0. Set skip_expired.*--checkpoint-dir"));
   kafka::SourceOptions options = bounded_source();
   options.skip_expired = true;
   EXPECT_THAT(results(env, env.read(Source(options))).back(), testing::EndsWith("x79"));

@@ -15,6 +15,12 @@ constexpr milliseconds kReportInterval{50};
 constexpr milliseconds kFetchErrorShown{1500};  // Longer than librdkafka waits before it fetches again.
 constexpr std::size_t kMostTurnBytes = 1 << 20;
 
+/// When to commit the same offsets again. A broker forgets those that are not, by default after a week.
+std::chrono::steady_clock::time_point time_to_repeat(const kafka::SourceOptions& options) {
+  return std::chrono::steady_clock::now() +
+         60 * std::min<milliseconds>(options.commit_interval, std::chrono::minutes(1));
+}
+
 }  // namespace
 
 Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones)
@@ -25,13 +31,15 @@ Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorCon
       monitor_(subscription_->monitor(context.tracks_parts())),
       queue_(rd_kafka_queue_get_consumer(client_->get())),
       on_stop_(context.stop_token(), [this] { rd_kafka_queue_yield(queue_.get()); }),
-      next_discovery_(Clock::now() + subscription_->options().discovery_interval) {
+      next_discovery_(Clock::now() + subscription_->options().discovery_interval),
+      next_repeat_(time_to_repeat(subscription_->options())) {
   client_->log_to(context.logger());
   for (const PartitionRange& range : subscription_->partitions()) {
     if (!owns(range.start)) continue;
     partitions_[{range.start.topic, range.start.partition}].high = range.end;
     assign(range.start, subscription_->options().stop_at_end ? range.end : INT64_MAX);
   }
+  if (!context.stores_checkpoints()) safe_offsets_ = positions();
 }
 
 bool Consumer::owns(const kafka::Offset& partition) const {
@@ -53,7 +61,7 @@ void Consumer::save(Snapshot& snapshot) {
   for (const auto& [name, partition] : partitions_) ranges.push_back({partition.next, partition.end});
   snapshot.put_made("partitions", std::move(ranges));
   snapshot.put_made("fingerprints", trusted_fingerprints());
-  if (!snapshot.is_handover()) saved_ = positions();
+  if (snapshot.is_handover()) snapshot.put("safe offsets", safe_offsets_);
 }
 
 void Consumer::restore(const Restored& restored) {
@@ -76,6 +84,9 @@ void Consumer::restore(const Restored& restored) {
       if (fingerprint.hash && partitions_.contains(name)) own[name] = partitions_.at(name).last = fingerprint;
     }
   }
+  safe_offsets_.clear();
+  for (const auto& piece : restored.all<std::vector<kafka::Offset>>("safe offsets"))
+    std::ranges::copy_if(piece, std::back_inserter(safe_offsets_), [this](const auto& each) { return owns(each); });
   if (restored.is_handover()) return;
   if (const auto difference = subscription_->find_replaced_topic(starts, own, context_.cancel_token()))
     restored.refuse(*difference);
@@ -87,10 +98,24 @@ Fingerprints Consumer::trusted_fingerprints() {
   return monitor_->verifier().note(latest);
 }
 
-void Consumer::commit_saved() {
-  checkpointed_ = std::exchange(saved_, {});
-  if (!subscription_->options().group.empty() && !checkpointed_.empty())
-    rd_kafka_commit(client_->get(), to_list(checkpointed_).get(), 1);
+void Consumer::prepare_commit(Checkpoint checkpoint) {
+  if (!prepared_ || checkpoint.is_last) prepared_ = {checkpoint, positions()};
+}
+
+void Consumer::commit(CheckpointNumber safe) {
+  const kafka::SourceOptions& options = subscription_->options();
+  const bool is_stored = context_.stores_checkpoints();
+  bool is_due = is_stored || Clock::now() >= next_repeat_;
+  if (prepared_ && (is_stored || prepared_->checkpoint.number <= safe)) {
+    is_all_safe_ = prepared_->checkpoint.is_last;
+    is_due = is_due || prepared_->offsets != safe_offsets_;
+    safe_offsets_ = std::exchange(prepared_, std::nullopt)->offsets;
+  }
+  // The last offsets wait for commit_last(), as the job's files are not yet published.
+  if (!is_due || is_all_safe_ || options.group.empty() || safe_offsets_.empty()) return;
+  // A commit that fails is logged by librdkafka, and only means that more is read again after a restart.
+  rd_kafka_commit(client_->get(), to_list(safe_offsets_).get(), 1);
+  next_repeat_ = time_to_repeat(options);
 }
 
 std::vector<Tick> Consumer::partition_ticks() const {
@@ -112,7 +137,6 @@ void Consumer::set_fetching(Partition& partition, bool fetching) {
 }
 
 void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
-  commit_what_is_safe();
   for (auto& [name, partition] : partitions_) {
     set_fetching(partition, partition.next.offset < partition.end && !context_.is_ahead(partition.number));
     if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
@@ -234,7 +258,6 @@ void Consumer::advance(Partition& partition, std::int64_t offset) {
   offset = std::min(offset, partition.end);
   if (offset <= partition.next.offset) return;
   partition.next.offset = offset;
-  moved_ = true;
   if (offset == partition.end) --unfinished_;
 }
 
@@ -274,23 +297,6 @@ void Consumer::discover_partitions(const TopicNews& news) {
   next_discovery_ = Clock::now() + options.discovery_interval;
 }
 
-/// One receipt is out at a time. When it is gone, all that was emitted before it is safe, unless the job has halted.
-void Consumer::commit_what_is_safe() {
-  const kafka::SourceOptions& options = subscription_->options();
-  if (options.group.empty() || context_.takes_checkpoints() || receipt_.lock()) return;
-  if (!unconfirmed_.empty() && !context_.cursor().halted()) {
-    // A commit that fails is logged by librdkafka, and only means that more is read again after a restart.
-    rd_kafka_commit(client_->get(), to_list(std::exchange(unconfirmed_, {})).get(), 1);
-  }
-  if (!moved_ || Clock::now() < next_receipt_) return;
-  const Receipt receipt = std::make_shared<char>();
-  context_.send_receipt(receipt);
-  receipt_ = receipt;
-  unconfirmed_ = positions();
-  moved_ = false;
-  next_receipt_ = Clock::now() + options.commit_interval;
-}
-
 std::vector<kafka::Offset> Consumer::positions() const {
   std::vector<kafka::Offset> offsets;
   offsets.reserve(partitions_.size());
@@ -298,18 +304,18 @@ std::vector<kafka::Offset> Consumer::positions() const {
   return offsets;
 }
 
-void Consumer::commit_on_delivery() {
-  const bool is_safe = context_.takes_checkpoints();
-  const auto commit = [subscription = subscription_, client = client_, monitor = monitor_,
-                       offsets = is_safe ? checkpointed_ : positions(), logger = context_.logger()] {
+void Consumer::commit_last() {
+  if (!is_all_safe_ || context_.cursor().halted()) return;
+  const auto commit = [subscription = subscription_, client = client_, monitor = monitor_, offsets = safe_offsets_,
+                       logger = context_.logger()] {
     try {
       subscription->commit_last(*client, offsets, *monitor->news());
     } catch (const Error& error) {
       logger.warning("the group's offsets are behind, so the last records may be read again: {}", error.what());
     }
   };
-  if (context_.has_successor() || context_.cursor().halted()) return;
-  is_safe ? commit() : context_.on_delivered(commit);
+  if (context_.stores_checkpoints()) return commit();
+  context_.on_success(commit);
 }
 
 }  // namespace millrace::detail

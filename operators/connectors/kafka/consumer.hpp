@@ -19,14 +19,14 @@ class Consumer {
   /// Only with stop_at_end.
   bool ended() const { return subscription_->options().stop_at_end && unfinished_ == 0; }
 
-  /// Has the job commit the final offsets once it has delivered everything.
-  void commit_on_delivery();
-
+  /// Each does the work of the Operator's member of that name.
+  void prepare_commit(Checkpoint checkpoint);
   void save(Snapshot& snapshot);
   void restore(const Restored& restored);
+  void commit(CheckpointNumber safe);
 
-  /// Commits the offsets that were last saved.
-  void commit_saved();
+  /// As the source closes: sees to it that the final offsets reach the broker, if they are safe.
+  void commit_last();
 
   /// The ticks that name each of its partitions.
   std::vector<Tick> partition_ticks() const;
@@ -45,6 +45,11 @@ class Consumer {
     Fingerprint last{};  // Of the last message that was read.
   };
 
+  struct PreparedOffsets {
+    Checkpoint checkpoint;
+    std::vector<kafka::Offset> offsets;
+  };
+
   bool owns(const kafka::Offset& partition) const;
   void assign(const kafka::Offset& start, std::int64_t end);
   void set_fetching(Partition& partition, bool fetching);
@@ -55,7 +60,6 @@ class Consumer {
   Fingerprints trusted_fingerprints();
   void show_lag();
   void discover_partitions(const TopicNews& news);
-  void commit_what_is_safe();
   std::vector<kafka::Offset> positions() const;
   void nudge_fetching();
   Partition& partition_of(const rd_kafka_message_t& message);
@@ -80,12 +84,10 @@ class Consumer {
   std::string fetch_error_;
   Clock::time_point fetch_error_until_;
 
-  bool moved_ = false;                      // Since the last receipt was sent.
-  std::vector<kafka::Offset> unconfirmed_;  // The positions that it stands for.
-  std::weak_ptr<const void> receipt_;
-  Clock::time_point next_receipt_;
-  std::vector<kafka::Offset> saved_;
-  std::vector<kafka::Offset> checkpointed_;
+  std::optional<PreparedOffsets> prepared_;  // The oldest that are not yet safe.
+  std::vector<kafka::Offset> safe_offsets_;
+  bool is_all_safe_ = false;  // At the job's last checkpoint.
+  Clock::time_point next_repeat_;
 };
 
 }  // namespace millrace::detail

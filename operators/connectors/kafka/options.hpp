@@ -28,6 +28,8 @@ struct Offset {
   std::string topic;
   std::int32_t partition = 0;
   std::int64_t offset = 0;
+
+  bool operator==(const Offset&) const = default;
 };
 MILLRACE_RECORD(Offset, topic, partition, offset)
 
@@ -45,6 +47,8 @@ struct SourceOptions {
   std::chrono::milliseconds commit_interval{1000};
   std::chrono::milliseconds discovery_interval{10'000};  ///< How often to look for new partitions.
   std::chrono::milliseconds timeout{5000};               ///< For each of a broker's answers.
+  /// Without checkpoints, commit offsets even past records that are held in state. A restart then loses those.
+  bool commit_past_state = false;
 };
 
 /// Where a kafka::Sink writes. The topic must exist.

@@ -54,11 +54,14 @@ class Producer final : public Operator {
     if (undelivered()) context_.wake_at(Clock::now() + kPollInterval);
   }
 
-  void flush(const Receipt& /*receipt*/) override {
+  void flush() override {
     while (undelivered()) wait_a_little([this] { rd_kafka_flush(client_->get(), milliseconds_of(kPollInterval)); });
   }
 
-  void save(Snapshot& /*snapshot*/) override { flush(nullptr); }
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    flush();
+    return checkpoint.number;
+  }
 
   void close() override {
     rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);

@@ -12,6 +12,11 @@ std::optional<Bytes> bytes_at(const void* data, std::size_t size) {
   return Bytes(static_cast<const char*>(data), size);
 }
 
+std::optional<CommitPolicy> commit_policy(const kafka::SourceOptions& options) {
+  if (options.group.empty()) return std::nullopt;
+  return CommitPolicy{options.commit_interval, !options.commit_past_state};
+}
+
 }  // namespace
 
 struct KafkaSourceBase::Polling {
@@ -53,12 +58,17 @@ std::optional<std::string> KafkaSourceBase::locate(Row row) const {
 }
 
 void KafkaSourceBase::close() {
-  if (polling_) polling_->consumer.commit_on_delivery();
+  if (polling_) polling_->consumer.commit_last();
+}
+
+CheckpointNumber KafkaSourceBase::prepare_commit(Checkpoint checkpoint) {
+  polling_->consumer.prepare_commit(checkpoint);
+  return checkpoint.number;
 }
 
 void KafkaSourceBase::save(Snapshot& snapshot) { polling_->consumer.save(snapshot); }
 void KafkaSourceBase::restore(const Restored& restored) { polling_->consumer.restore(restored); }
-void KafkaSourceBase::commit() { polling_->consumer.commit_saved(); }
+void KafkaSourceBase::commit(CheckpointNumber safe) { polling_->consumer.commit(safe); }
 
 void KafkaSourceBase::repeat_ticks() {
   if (!context_.tracks_parts()) return;
@@ -107,6 +117,7 @@ Node kafka_source_node(kafka::SourceOptions options,
               [subscription](const Restored& restored) {
                 return subscription->find_unread(restored.all<std::vector<PartitionRange>>("partitions"));
               },
+          .commits = commit_policy(subscription->options()),
           .parts = Parts::partitions,
           .name_partition = [subscription](std::int64_t number) { return subscription->name_of(number); }};
 }

@@ -20,9 +20,10 @@ class KafkaSourceBase : public Source {
   std::string_view bytes(Row row) const final { return values_[row]; }
   std::optional<std::string> locate(Row row) const final;
   void close() final;
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) final;
   void save(Snapshot& snapshot) final;
   void restore(const Restored& restored) final;
-  void commit() final;
+  void commit(CheckpointNumber safe) final;
   void repeat_ticks() final;
 
  protected:

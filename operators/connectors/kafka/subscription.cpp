@@ -180,7 +180,8 @@ std::int64_t Subscription::skip_expired(const kafka::Offset& wanted, PartitionEx
   throw Error("topic {} partition {} runs from offset {} to {}, so it does not have offset {}. {}", wanted.topic,
               wanted.partition, extent.low, extent.high, wanted.offset,
               wanted.offset < extent.low
-                  ? "Set skip_expired to go on without the deleted records."
+                  ? "Set skip_expired to go on without the deleted records. A job that keeps state commits its "
+                    "progress only with --checkpoint-dir."
                   : "If it has been deleted and created again, choose where to start with the option start.");
 }
 

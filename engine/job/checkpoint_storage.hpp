@@ -6,13 +6,13 @@
 
 namespace millrace::detail {
 
-/// Finds the checkpoint that a job starts from, and takes the next ones.
+/// Finds the checkpoint that a job starts from, and stores the next ones.
 ///
 /// Threads: one at a time, and none of the job's workers. Any may call metrics().
-class Checkpointer {
+class CheckpointStorage {
  public:
   /// Takes the folder. Throws Error if that is in use, or the job cannot be saved. All three must outlive it.
-  Checkpointer(const Graph& graph, const Plan& plan, JobControl& job);
+  CheckpointStorage(const Graph& graph, const Plan& plan, JobControl& job);
 
   /// Before a deployment is made: puts the state that it starts from in the job's cues. Throws Error.
   void recover();
@@ -20,16 +20,20 @@ class Checkpointer {
   /// What recover() has chosen, unless the job starts afresh.
   const std::optional<Resumption>& resumption() const { return resumption_; }
 
-  /// Once every operator is open: makes that state safe to fall back on. Returns false if the job has halted.
-  bool secure_start();
+  /// Once every operator is open. Throws Error if some state has found no taker. Returns whether the job must take a
+  /// checkpoint before it reads a record, so that a restart has one to go back to.
+  bool accept_recovery();
+
+  /// Once that has been taken, if it was needed.
+  void note_running();
 
   /// A discard_state() is not applied to a checkpoint that was taken under it. Returns whether that was the cause of
   /// this refusal, in which case it will be applied next time.
   bool reconsider(const std::exception_ptr& refusal);
 
-  /// Each returns whether the checkpoint is complete. If not, the job has halted.
-  bool take();
-  bool take_last();
+  /// The two ends of a checkpoint. Each throws Error.
+  std::shared_ptr<Draft> begin(Checkpoint checkpoint);
+  void complete(Draft& draft);
 
   /// Copies the latest checkpoint. Throws Error.
   void keep_latest(const std::string& path) const;
@@ -43,8 +47,9 @@ class Checkpointer {
  private:
   /// Returns whether it is the folder's newest.
   bool choose_source();
-  bool take(Draft::Purpose purpose, bool finished);
-  void store(Draft& draft, CheckpointFile& file, bool finished);
+  void allow_fallback() const;
+  bool is_finished_by(Checkpoint checkpoint) const;
+  void store(Draft& draft, CheckpointFile& file);
 
   JobControl& job_;
   const CheckpointOptions& options_;
@@ -58,6 +63,9 @@ class Checkpointer {
   Origin origin_;
   bool has_run_ = false;
   bool needs_first_checkpoint_ = true;
+  std::string transactional_sink_;  // The name of one, if the job has any.
+  std::shared_ptr<CheckpointFile> pending_;
+  Clock::time_point pending_began_;
   std::shared_ptr<const CheckpointFile> latest_;
   mutable std::mutex mutex_;
   CheckpointMetrics metrics_;

@@ -1,4 +1,4 @@
-#include <millrace/engine/job/checkpointer.hpp>
+#include <millrace/engine/job/checkpoint_storage.hpp>
 
 #include <millrace/engine/core/text.hpp>
 #include <millrace/engine/runtime/worker.hpp>
@@ -38,7 +38,7 @@ void with_write_signals_blocked(const std::function<void()>& write) {
 
 }  // namespace
 
-Checkpointer::Checkpointer(const Graph& graph, const Plan& plan, JobControl& job)
+CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobControl& job)
     : job_(job),
       options_(job.settings().checkpoints),
       files_(*job.settings().files),
@@ -47,26 +47,45 @@ Checkpointer::Checkpointer(const Graph& graph, const Plan& plan, JobControl& job
   require_fit_for_checkpoints(plan, options_);
   if (!options_.folder.empty()) folder_.emplace(files_, options_.folder);
   job.cues().catalog = &catalog_;
+  job.cues().last_number = folder_ ? folder_->last_number() : 0;
+  for (const Step& step : plan.steps) {
+    if (step.node.is_transactional) transactional_sink_ = step.node.name;
+  }
 }
 
-bool Checkpointer::choose_source() {
+bool CheckpointStorage::choose_source() {
   const bool is_directed = !options_.restore_from.empty() && !has_run_;
   try {
-    source_ = folder_ ? folder_->open_newest(job_.logger()) : nullptr;
+    source_ = folder_ ? folder_->open_newest() : nullptr;
   } catch (const DamagedCheckpoint&) {
     if (!is_directed) throw;
   }
-  if (!is_directed) return source_ && !folder_->fell_back();
-  std::unique_ptr<CheckpointFile> given = CheckpointFile::open(files_, checkpoint_at(files_, options_.restore_from));
-  origin_.checkpoint = given->manifest().identity;
-  if (source_ && source_->manifest().origin.checkpoint == origin_.checkpoint) return !folder_->fell_back();
-  source_ = std::move(given);
-  return false;
+  if (is_directed) {
+    auto given = CheckpointFile::open(files_, checkpoint_at(files_, options_.restore_from));
+    origin_.checkpoint = given->manifest().identity;
+    if (!source_ || source_->manifest().origin.checkpoint != origin_.checkpoint) {
+      source_ = std::move(given);
+      return false;
+    }
+  }
+  if (source_ && !folder_->damage().empty()) allow_fallback();
+  return source_ && folder_->damage().empty();
 }
 
-void Checkpointer::recover() {
+void CheckpointStorage::allow_fallback() const {
+  if (transactional_sink_.empty())
+    return job_.logger().warning("{}falling back to {}", folder_->damage(), source_->path());
+  throw DamagedCheckpoint(
+      "{0}\"{1}\" may have committed what came after {2}, and would write that again. To go back there all the same, "
+      "pass "
+      "--restore-from {2}, or call restore_from().",
+      folder_->damage(), transactional_sink_, source_->path());
+}
+
+void CheckpointStorage::recover() {
   Cues& cues = job_.cues();
   cues.draft = nullptr;
+  pending_.reset();
   cues.recovery = nullptr;
   recovery_.reset();
   source_.reset();
@@ -76,6 +95,7 @@ void Checkpointer::recover() {
   if (!source_) return;
 
   const Manifest& manifest = source_->manifest();
+  cues.last_number = std::max(cues.last_number.load(), manifest.number);
   const bool is_own = options_.restore_from.empty() || manifest.origin.checkpoint == origin_.checkpoint;
   Recovery::Choices choices{.is_published = !is_own || folder_->is_published()};
   for (const std::string& id : options_.discarded) {
@@ -97,7 +117,7 @@ void Checkpointer::recover() {
   if (has_run_) ++metrics_.restarts;
 }
 
-bool Checkpointer::secure_start() {
+bool CheckpointStorage::accept_recovery() {
   if (recovery_) {
     recovery_->require_all_taken();
     const std::string& name = job_.settings().name;
@@ -112,14 +132,15 @@ bool Checkpointer::secure_start() {
   job_.cues().recovery = nullptr;
   recovery_.reset();
   source_.reset();
-  job_.set_phase(Cues::Phase::holding);
-  if (needs_first_checkpoint_ && !take()) return false;
-  has_run_ = true;
-  discard_again_.clear();
-  return true;
+  return needs_first_checkpoint_;
 }
 
-bool Checkpointer::reconsider(const std::exception_ptr& refusal) {
+void CheckpointStorage::note_running() {
+  has_run_ = true;
+  discard_again_.clear();
+}
+
+bool CheckpointStorage::reconsider(const std::exception_ptr& refusal) {
   const std::optional<std::string> id = mismatched_id(refusal);
   if (!id || !std::ranges::contains(options_.discarded, *id) || std::ranges::contains(discard_again_, *id))
     return false;
@@ -127,56 +148,44 @@ bool Checkpointer::reconsider(const std::exception_ptr& refusal) {
   return true;
 }
 
-/// The operators of a job that had finished are not even open, so its last checkpoint must stay the last.
-bool Checkpointer::take() { return had_finished() || take({}, false); }
-
-bool Checkpointer::take_last() {
-  const bool finished = job_.outcome().end == End::complete;
-  if (had_finished()) return true;
-  if (!take({.is_last = true, .needs_keys = !finished}, finished)) return false;
-  if (!finished && latest_)
-    job_.logger().info("job \"{}\" has stopped, and will resume from {}", job_.settings().name, latest_->path());
-  return true;
+bool CheckpointStorage::is_finished_by(Checkpoint checkpoint) const {
+  return checkpoint.is_last && job_.outcome().end == End::complete;
 }
 
-bool Checkpointer::take(Draft::Purpose purpose, bool finished) try {
-  const Clock::time_point start = Clock::now();
-  std::shared_ptr<CheckpointFile> file;
-  if (folder_) with_write_signals_blocked([&] { file = folder_->begin_next(); });
-  // With no folder, a checkpoint only lets sinks commit.
-  purpose.needs_keys = purpose.needs_keys && file;
-  const auto draft =
-      std::make_shared<Draft>(file ? std::shared_ptr<BlockStore>(file) : std::make_shared<MemoryBlocks>(),
-                              catalog_.nodes(), std::move(purpose));
-  job_.raise_barrier(draft);
-  if (!job_.await(&Tally::saved)) return false;
-  with_write_signals_blocked([&] { file ? store(*draft, *file, finished) : void(draft->finish()); });
+std::shared_ptr<Draft> CheckpointStorage::begin(Checkpoint checkpoint) {
+  pending_began_ = Clock::now();
+  // A job that only restores has no folder, and its checkpoints only let sinks commit.
+  if (!folder_)
+    return std::make_shared<Draft>(std::make_shared<MemoryBlocks>(), catalog_.nodes(),
+                                   Draft::Purpose{checkpoint, false});
+  with_write_signals_blocked([&] { pending_ = folder_->begin(checkpoint.number); });
+  return std::make_shared<Draft>(pending_, catalog_.nodes(), Draft::Purpose{checkpoint, !is_finished_by(checkpoint)});
+}
+
+void CheckpointStorage::complete(Draft& draft) {
+  const std::shared_ptr<CheckpointFile> file = std::exchange(pending_, nullptr);
+  with_write_signals_blocked([&] {
+    if (file) return store(draft, *file);
+    draft.finish();
+  });
   latest_ = file;
-  {
-    const std::scoped_lock lock(mutex_);
-    ++metrics_.completed;
-    metrics_.bytes = file ? file->size() : 0;
-    metrics_.duration = Clock::now() - start;
-    latest_began_ = start;
-  }
-  job_.complete_barrier();
-  return true;
-} catch (const std::exception& error) {
-  try {
-    std::throw_with_nested(Error("cannot take a checkpoint: {}", error.what()));
-  } catch (...) {
-    job_.fail(std::current_exception());
-  }
-  return false;
+  if (file && draft.purpose().checkpoint.is_last && !file->manifest().finished)
+    job_.logger().info("job \"{}\" has stopped, and will resume from {}", job_.settings().name, file->path());
+  const std::scoped_lock lock(mutex_);
+  ++metrics_.completed;
+  metrics_.bytes = file ? file->size() : 0;
+  metrics_.duration = Clock::now() - pending_began_;
+  latest_began_ = pending_began_;
 }
 
-void Checkpointer::store(Draft& draft, CheckpointFile& file, bool finished) {
+void CheckpointStorage::store(Draft& draft, CheckpointFile& file) {
+  const Checkpoint checkpoint = draft.purpose().checkpoint;
   std::random_device random;
   Manifest manifest{.job = job_.settings().name,
-                    .number = folder_->last_number(),
+                    .number = checkpoint.number,
                     .identity = std::uint64_t{random()} << 32 | random() | 1,
                     .time = std::chrono::floor<Duration>(std::chrono::system_clock::now()),
-                    .finished = finished,
+                    .finished = is_finished_by(checkpoint),
                     .key_groups = kKeyGroups,
                     .program = catalog_.program(),
                     .origin = origin_};
@@ -193,11 +202,11 @@ void Checkpointer::store(Draft& draft, CheckpointFile& file, bool finished) {
   job_.logger().debug("{} is complete, with {} bytes", file.path(), file.size());
 }
 
-void Checkpointer::keep_latest(const std::string& path) const {
+void CheckpointStorage::keep_latest(const std::string& path) const {
   with_write_signals_blocked([&] { latest_->copy_to(path); });
 }
 
-void Checkpointer::conclude() {
+void CheckpointStorage::conclude() {
   try {
     const bool finished = latest_ ? latest_->manifest().finished : had_finished() && options_.restore_from.empty();
     if (finished && folder_ && !job_.halted()) folder_->mark_published();
@@ -205,11 +214,12 @@ void Checkpointer::conclude() {
     job_.fail(std::current_exception());
   }
   job_.cues().draft = nullptr;
+  pending_.reset();
   latest_.reset();
   folder_.reset();
 }
 
-CheckpointMetrics Checkpointer::metrics() const {
+CheckpointMetrics CheckpointStorage::metrics() const {
   const std::scoped_lock lock(mutex_);
   CheckpointMetrics metrics = metrics_;
   if (metrics.completed > 0) metrics.age = Clock::now() - latest_began_;

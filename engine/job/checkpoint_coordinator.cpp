@@ -1,0 +1,117 @@
+#include <millrace/engine/job/checkpoint_coordinator.hpp>
+
+#include <millrace/engine/job/checkpoint_storage.hpp>
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace millrace::detail {
+namespace {
+
+constexpr std::chrono::seconds kTransactionInterval{1};
+constexpr std::chrono::seconds kOverdue{10};
+
+bool is_endless_source(const Step& step) { return step.node.endless && step.node.endless(); }
+
+/// The steps that the records of `plan.steps[source]` lead to, apart from those that the compiler has added.
+std::vector<const Step*> steps_downstream(const Plan& plan, NodeId source) {
+  std::vector<bool> is_reached(plan.steps.size());
+  std::vector<const Step*> steps;
+  is_reached[source] = true;
+  for (NodeId index = source + 1; index < plan.steps.size(); ++index) {
+    const Step& step = plan.steps[index];
+    is_reached[index] = std::ranges::any_of(step.links, [&](const Link& link) { return is_reached[link.edge.from]; });
+    if (is_reached[index] && step.id != kAddedStep) steps.push_back(&step);
+  }
+  return steps;
+}
+
+/// By Step::id, what Operator::commit() is told. A source may commit only what is safe everywhere downstream of it.
+std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const Draft& draft) {
+  std::vector<CheckpointNumber> safe = draft.safe_by_node();
+  for (NodeId index = 0; index < plan.steps.size(); ++index) {
+    const Step& source = plan.steps[index];
+    if (!source.node.commits) continue;
+    for (const Step* step : steps_downstream(plan, index)) {
+      if (source.node.commits->waits_for_state || !step->node.holds_records())
+        safe[source.id] = std::min(safe[source.id], safe[step->id]);
+    }
+  }
+  return safe;
+}
+
+void warn_of_held_commits(const Plan& plan, const Logger& logger) {
+  for (NodeId index = 0; index < plan.steps.size(); ++index) {
+    const Step& source = plan.steps[index];
+    if (!source.node.commits || !source.node.commits->waits_for_state || !is_endless_source(source)) continue;
+    const std::vector<const Step*> steps = steps_downstream(plan, index);
+    const auto holder = std::ranges::find_if(steps, [](const Step* step) { return step->node.holds_records(); });
+    if (holder == steps.end()) continue;
+    logger.warning(
+        "\"{}\" commits no new position, because the state of \"{}\" is not saved. So a restart reads all of the input "
+        "again. Pass --checkpoint-dir, or call set_checkpoint_dir().",
+        source.node.name, (*holder)->node.name);
+  }
+}
+
+}  // namespace
+
+std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSettings& settings) {
+  if (settings.checkpoints.enabled()) return settings.checkpoints.interval;
+  const bool is_endless = std::ranges::any_of(plan.steps, is_endless_source);
+  std::vector<Clock::duration> wanted;
+  for (const Step& step : plan.steps) {
+    if (step.node.commits) wanted.emplace_back(step.node.commits->interval);
+    if (step.node.is_transactional && is_endless) wanted.emplace_back(kTransactionInterval);
+  }
+  if (wanted.empty()) return std::nullopt;
+  return std::ranges::min(wanted);
+}
+
+CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, const Plan& plan,
+                                             Clock::duration interval)
+    : job_(job), storage_(storage), interval_(interval) {
+  job.cues().takes_checkpoints = true;
+  if (storage == nullptr) warn_of_held_commits(plan, job.logger());
+}
+
+bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
+  // The operators of a job that had finished are not even open, so its last checkpoint must stay the last.
+  if (storage_ != nullptr && storage_->had_finished()) return true;
+  const Checkpoint checkpoint{++job_.cues().last_number, is_last};
+  const std::shared_ptr<Draft> draft =
+      storage_ != nullptr ? storage_->begin(checkpoint)
+                          : std::make_shared<Draft>(nullptr, plan.steps.size(), Draft::Purpose{checkpoint});
+  job_.raise_barrier(draft);
+  if (!await_subtasks(plan, *draft)) return false;
+  if (storage_ != nullptr) storage_->complete(*draft);
+  job_.complete_barrier(safe_to_commit(plan, *draft));
+  return true;
+} catch (const std::exception& error) {
+  try {
+    std::throw_with_nested(Error("cannot take a checkpoint: {}", error.what()));
+  } catch (...) {
+    job_.fail(std::current_exception());
+  }
+  return false;
+}
+
+bool CheckpointCoordinator::await_subtasks(const Plan& plan, const Draft& draft) {
+  if (job_.await(&Tally::saved, Clock::now() + kOverdue)) return true;
+  const auto has_not_begun = [&draft](const Step& step) {
+    return step.id != kAddedStep && std::cmp_less(draft.subtasks_counted(step.id), step.parallelism);
+  };
+  const auto first = std::ranges::find_if(plan.steps, has_not_begun);
+  if (!job_.halted() && first != plan.steps.end()) {
+    std::vector<std::string_view> names;
+    for (const NodeId index : plan.stages[first->stage].steps) names.emplace_back(plan.steps[index].node.name);
+    job_.logger().warning(
+        "a checkpoint has waited {} s for \"{}\", and nothing is committed until it is complete. A call there is slow "
+        "or blocks, or its output is not being read.",
+        kOverdue.count(), fmt::join(names, "\", \""));
+  }
+  return job_.await(&Tally::saved);
+}
+
+}  // namespace millrace::detail
