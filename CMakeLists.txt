@@ -28,6 +28,7 @@ find_package(spdlog REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(absl REQUIRED)
+find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_package(FastFloat REQUIRED)
@@ -84,7 +85,8 @@ target_include_directories(millrace
   PRIVATE ${HIGHWAY_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${PROMETHEUS_INCLUDE_DIR})
 target_link_libraries(millrace
   PUBLIC Boost::headers fmt::fmt Threads::Threads
-  PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings ZLIB::ZLIB ${ZSTD_LIBRARY} ${PROMETHEUS_LIBRARY}
+  PRIVATE spdlog::spdlog simdjson::simdjson absl::time absl::strings TBB::tbb ZLIB::ZLIB ${ZSTD_LIBRARY}
+          ${PROMETHEUS_LIBRARY}
           $<BUILD_INTERFACE:FastFloat::fast_float> $<BUILD_INTERFACE:CLI11::CLI11> $<BUILD_INTERFACE:millrace_warnings>)
 
 set(libraries millrace)

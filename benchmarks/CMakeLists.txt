@@ -1,7 +1,6 @@
 option(MILLRACE_UNITY_BENCHMARKS "Compile each folder of benchmarks as one file" OFF)
 
 find_package(benchmark REQUIRED)
-find_package(TBB REQUIRED)
 find_package(absl REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
 

@@ -19,7 +19,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost1.81-dev, libfmt-dev, libspdlog-dev, libsimdjson-dev, libabsl-dev, \
-zlib1g-dev, libzstd-dev, prometheus-cpp-dev, tzdata")
+libtbb-dev, zlib1g-dev, libzstd-dev, prometheus-cpp-dev, tzdata")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "librdkafka-dev, libopenmpi-dev")
 if(PROJECT_IS_TOP_LEVEL)
   include(CPack)

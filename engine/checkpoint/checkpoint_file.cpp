@@ -4,8 +4,9 @@
 #include <millrace/engine/core/cores.hpp>
 #include <millrace/engine/core/key.hpp>
 
-#include <atomic>
-#include <future>
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
 
 namespace millrace::detail {
 namespace {
@@ -125,17 +126,16 @@ void CheckpointFile::check_blocks() const {
     }
   }
   std::ranges::sort(blocks, {}, &Block::offset);
-  std::atomic<std::size_t> next = 0;
-  const auto check = [&] {
+  const auto check = [&](const tbb::blocked_range<std::size_t>& range) {
     std::string buffer;
-    for (std::size_t index = next++; index < blocks.size(); index = next++) get(*blocks[index], buffer);
+    for (std::size_t index = range.begin(); index < range.end(); ++index) get(*blocks[index], buffer);
   };
+  const tbb::blocked_range<std::size_t> all(0, blocks.size());
+  // oneTBB ignores a cgroup's quota of cores, and ThreadSanitizer cannot see how it synchronises.
   constexpr std::uint64_t kBytesWorthAThread = 8 << 20;
-  std::vector<std::future<void>> helpers(
-      std::min(size_ / kBytesWorthAThread, static_cast<std::uint64_t>(available_cores() - 1)));
-  for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, check);
-  check();
-  for (std::future<void>& helper : helpers) helper.get();
+  const int threads = static_cast<int>(std::min(1 + size_ / kBytesWorthAThread, static_cast<std::uint64_t>(available_cores())));
+  if (threads == 1 || __has_feature(thread_sanitizer)) return check(all);
+  tbb::task_arena(threads).execute([&] { tbb::parallel_for(all, check); });
 }
 
 }  // namespace millrace::detail
