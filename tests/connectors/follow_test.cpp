@@ -32,7 +32,7 @@ class FollowedLog : public Resumable {
   void shell(const std::string& command) const { run_in(folder, command); }
 
   void run() {
-    job_.emplace(start(
+    job_ = std::make_unique<Job>(start(
         [this](Environment& env) {
           read(env).for_each([this](const std::string& line) {
             const std::scoped_lock lock(mutex_);
@@ -73,7 +73,7 @@ class FollowedLog : public Resumable {
  private:
   std::mutex mutex_;
   std::vector<std::string> lines_;
-  std::optional<Job> job_;
+  std::unique_ptr<Job> job_;
 };
 
 constexpr const char* kShift =
