@@ -84,12 +84,14 @@ Parcel* RemoteOutflow::reclaim() {
   ++reclaimed_;
   Parcel* const parcel = out_.front();
   out_.pop_front();
+  parcel->read_at = last_returned_at_.load(std::memory_order_relaxed);
   return parcel;
 }
 
 void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
 
 void RemoteOutflow::take_credit() {
+  last_returned_at_.store(Clock::now(), std::memory_order_relaxed);
   returned_.fetch_add(1, std::memory_order_release);
   if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();
 }

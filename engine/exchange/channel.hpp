@@ -3,6 +3,7 @@
 #include <millrace/engine/batch/end.hpp>
 #include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/metrics/counters.hpp>
+#include <millrace/engine/runtime/signal.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -24,6 +25,12 @@ struct alignas(64) Parcel : Envelope {
 
   Batch batch;
   std::size_t weight = 0;  ///< What it took from its producer's budget.
+
+  // For the channel's Backlog.
+  Row records = 0;
+  std::size_t backlog = 0;  ///< The records that were out once it had been sent.
+  Clock::time_point sent_at;
+  Clock::time_point read_at;
 };
 
 /// A producer starts no new work while this many of its parcels are out on a channel of that capacity.
@@ -40,7 +47,7 @@ class Outflow {
 
   virtual void push(Parcel& parcel) = 0;
 
-  /// The oldest parcel, if the consumer is done with it.
+  /// The oldest parcel, if the consumer is done with it. Its `read_at` says when that was.
   virtual Parcel* reclaim() = 0;
 
   /// Asks to be notified of the next parcel that comes back. Try reclaim() again afterwards.

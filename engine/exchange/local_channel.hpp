@@ -41,6 +41,7 @@ class LocalChannel final : public Outflow, public Inflow {
   void give_back(Parcel& parcel) override {
     // Plain records go back to their producer, which uses their memory again.
     if (!parcel.batch.type().plain_data) parcel.batch.clear();
+    parcel.read_at = Clock::now();
     full_.pop();
     taken_.add(1);
     empty_.push(&parcel);

@@ -47,8 +47,19 @@ void Outbox::dispatch(std::size_t consumer, const Envelope& envelope) {
   static_cast<Envelope&>(parcel) = envelope;
   parcel.weight = weight;
   bytes_in_flight_ += weight;
-  if (++way.in_flight == crowded_at_) ++crowded_ways_;
+  ++way.in_flight;
+  if (limits_.limits_backlog) {
+    way.backlog.add(parcel);
+    load_ = std::max(load_, way.backlog.load_of(parcel.records));
+  }
+  update_crowding(way);
   way.channel->push(parcel);
+}
+
+void Outbox::update_crowding(Way& way) {
+  crowded_ways_ -= way.is_crowded ? 1 : 0;
+  way.is_crowded = way.in_flight >= crowded_at_ || way.backlog.is_over_limit();
+  crowded_ways_ += way.is_crowded ? 1 : 0;
 }
 
 bool Outbox::has_room() {
@@ -81,7 +92,9 @@ void Outbox::reclaim(Way& way) {
   while (way.in_flight > 0) {
     Parcel* parcel = way.channel->reclaim();
     if (parcel == nullptr) return;
-    if (way.in_flight-- == crowded_at_) --crowded_ways_;
+    --way.in_flight;
+    way.backlog.remove(*parcel);
+    update_crowding(way);
     bytes_in_flight_ -= parcel->weight;
     parcel->batch.make_ready_for_reuse();
     pool_for(way).push_back(parcel);

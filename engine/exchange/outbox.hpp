@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/exchange/channel.hpp>
+#include <millrace/engine/exchange/backlog.hpp>
 #include <millrace/engine/runtime/subtask_place.hpp>
 
 #include <deque>
@@ -18,6 +18,7 @@ class Outbox {
     Row batch_records;
     std::size_t parcels_per_channel;
     std::size_t bytes;
+    bool limits_backlog = true;
   };
 
   Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Outflow*>& channels,
@@ -37,6 +38,10 @@ class Outbox {
   /// If not, the producer's worker is notified when that may have changed.
   bool has_room();
 
+  /// The greatest Backlog::load_of() among the parcels that were sent since reset_load().
+  double load() const { return load_; }
+  void reset_load() { load_ = 0; }
+
   void close(End end);
 
  private:
@@ -44,6 +49,8 @@ class Outbox {
     Outflow* channel;
     Parcel* pending = nullptr;
     std::size_t in_flight = 0;
+    Backlog backlog{};
+    bool is_crowded = false;
   };
 
   bool within_half_budget() const { return crowded_ways_ == 0 && bytes_in_flight_ <= limits_.bytes / 2; }
@@ -51,6 +58,7 @@ class Outbox {
   void dispatch(std::size_t consumer, const Envelope& envelope);
   bool may_send(const Way& way) const;
   void wait_until_may_send(Way& way);
+  void update_crowding(Way& way);
   void reclaim(Way& way);
   void reclaim_all(bool expect_more);
 
@@ -66,6 +74,7 @@ class Outbox {
   std::vector<Parcel*> free_remote_;
   std::size_t bytes_in_flight_ = 0;
   std::size_t crowded_ways_ = 0;
+  double load_ = 0;
 };
 
 }  // namespace millrace::detail

@@ -146,6 +146,7 @@ void Router::accept(Batch& batch) {
 void Router::begin_turn(Turn turn) {
   if (marks_turns_) turn_ = turn;
   load_ = 0;
+  outbox_->reset_load();
 }
 
 void Router::end_turn() {

@@ -33,8 +33,10 @@ class Router : public Receiver {
 
   bool has_room() { return outbox_->has_room(); }
 
-  /// The current turn's output, as a share of what would fill each consumer's batch.
-  double load() const { return load_ / static_cast<double>(consumers_per_turn() * batches_per_turn_); }
+  /// The current turn's output, as a share of what would fill each consumer's batch, or of what a slow one should get.
+  double load() const {
+    return std::max(load_ / static_cast<double>(consumers_per_turn() * batches_per_turn_), outbox_->load());
+  }
 
   void close(End end);
 

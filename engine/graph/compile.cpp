@@ -173,6 +173,14 @@ void keep_needed_hashes(Plan& plan) {
   }
 }
 
+void keep_needed_batches_full(Plan& plan) {
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    if (step->node.pays_per_batch) step->needs_full_batches = true;
+    if (!step->needs_full_batches) continue;
+    for (const Link& link : step->links) plan.steps[link.edge.from].needs_full_batches = true;
+  }
+}
+
 void chain_stages(Plan& plan) {
   for (NodeId id = 0; id < plan.steps.size(); ++id) {
     Step& step = plan.steps[id];
@@ -199,6 +207,7 @@ Plan compile(const Graph& graph, int parallelism, int ranks) {
   assign_order(plan);
   assign_routes(plan);
   keep_needed_hashes(plan);
+  keep_needed_batches_full(plan);
   assign_time(plan);
   chain_stages(plan);
   return plan;

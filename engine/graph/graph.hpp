@@ -128,6 +128,7 @@ struct Node {
   std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
   bool gathers = false;         ///< Holds output until the end of each turn, and emits less if turns are long.
+  bool pays_per_batch = false;  ///< A call may be slow however few its records, so smaller batches would not help.
   bool may_lose_input = false;  ///< For a source: the user knows that it cannot replay.
   bool is_result = false;       ///< Its state is what the job returns, even when it had already finished.
 

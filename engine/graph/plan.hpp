@@ -47,7 +47,8 @@ struct Step {
   std::vector<Link> links{};  ///< Takes the place of node.inputs.
   int parallelism = 1;
   Order order = Order::turns;
-  bool keeps_hashes = false;  ///< Its output carries key hashes, because a wider operator downstream needs them.
+  bool keeps_hashes = false;        ///< Its output carries key hashes, because a wider operator downstream needs them.
+  bool needs_full_batches = false;  ///< It or an operator downstream has Node::pays_per_batch.
   std::size_t stage = 0;
 
   Timing timing = Timing::none;

@@ -51,7 +51,8 @@ void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_ind
   const std::size_t producers = from.subtasks.size();
   const std::size_t consumers = to.subtasks.size();
   const bool feeds_one = link.route == Route::by_subtask;
-  const Outbox::Limits budget = limits(type, producers, feeds_one ? 1 : consumers);
+  Outbox::Limits budget = limits(type, producers, feeds_one ? 1 : consumers);
+  budget.limits_backlog = !to.step.needs_full_batches;
   const RemoteInflow::Shape shape{type, budget.batch_records, columns_of(to.step, link)};
 
   bool leaves_process = false;
