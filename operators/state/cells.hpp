@@ -123,9 +123,7 @@ class CellColumn final : public KeyedColumn {
   /// For a map. Null if there is no such entry.
   auto* find(const auto& key) { return cache_.find(read().entries, key, removals_); }
 
-  void clear() {
-    shrink([](Cell& cell) { cell = Cell(); });
-  }
+  void clear() { shrink(reset); }
 
   void reach(KeyPlace place) override { cells_.reach(place); }
   std::size_t bytes(std::size_t samples) const override { return cells_.bytes(samples); }
@@ -154,7 +152,13 @@ class CellColumn final : public KeyedColumn {
     if (cell.empty() == was_empty) [[likely]]
       return;
     state_.count_value(was_empty);
-    if (!was_empty) cell = Cell();
+    if (!was_empty) reset(cell);
+  }
+
+  /// Also frees the memory that an empty cell may still have.
+  static void reset(Cell& cell) {
+    std::destroy_at(&cell);
+    std::construct_at(&cell);
   }
 
   KeyedState& state_;
