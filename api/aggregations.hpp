@@ -2,10 +2,10 @@
 
 #include <millrace/api/data_stream.hpp>
 #include <millrace/api/rank.hpp>
-#include <millrace/operators/aggregators/accumulator.hpp>
-#include <millrace/operators/aggregators/built_in.hpp>
-#include <millrace/operators/aggregators/reducer.hpp>
-#include <millrace/operators/aggregators/wide_sum.hpp>
+#include <millrace/operators/keyed/aggregators/accumulator.hpp>
+#include <millrace/operators/keyed/aggregators/built_in.hpp>
+#include <millrace/operators/keyed/aggregators/reducer.hpp>
+#include <millrace/operators/keyed/aggregators/wide_sum.hpp>
 
 namespace millrace::detail {
 

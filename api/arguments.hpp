@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/base/configuration.hpp>
 
 #include <functional>
 #include <memory>

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <millrace/api/stream.hpp>
-#include <millrace/engine/core/error.hpp>
-#include <millrace/operators/connectors/function_sink.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/operators/connectors/host/function_sink.hpp>
 
 #include <vector>
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/api/keyed_stream.hpp>
-#include <millrace/operators/two_inputs.hpp>
+#include <millrace/operators/basic/two_inputs.hpp>
 
 namespace millrace {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/api/aggregations.hpp>
-#include <millrace/operators/aggregators/gatherer.hpp>
+#include <millrace/operators/keyed/aggregators/gatherer.hpp>
 #include <millrace/operators/windows/count_window.hpp>
 
 namespace millrace {

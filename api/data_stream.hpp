@@ -4,16 +4,16 @@
 #include <millrace/api/rank.hpp>
 #include <millrace/api/sinks.hpp>
 #include <millrace/api/stream.hpp>
-#include <millrace/engine/core/dead_letter.hpp>
+#include <millrace/engine/base/dead_letter.hpp>
 #include <millrace/engine/runtime/key_hasher.hpp>
-#include <millrace/operators/field.hpp>
-#include <millrace/operators/filter.hpp>
-#include <millrace/operators/flat_map.hpp>
-#include <millrace/operators/map.hpp>
-#include <millrace/operators/map_async.hpp>
+#include <millrace/operators/basic/field.hpp>
+#include <millrace/operators/basic/filter.hpp>
+#include <millrace/operators/basic/flat_map.hpp>
+#include <millrace/operators/basic/map.hpp>
+#include <millrace/operators/basic/map_async.hpp>
+#include <millrace/operators/basic/top_n.hpp>
+#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/time/event_time.hpp>
-#include <millrace/operators/top_n.hpp>
-#include <millrace/operators/two_inputs.hpp>
 
 namespace millrace {
 

@@ -1,8 +1,8 @@
 #include <millrace/api/environment.hpp>
 
+#include <millrace/engine/base/cores.hpp>
 #include <millrace/engine/cluster/cluster.hpp>
-#include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/core/fork.hpp>
+#include <millrace/engine/io/fork.hpp>
 #include <millrace/engine/job/execution.hpp>
 #include <millrace/engine/metrics/job_monitor.hpp>
 

@@ -4,11 +4,11 @@
 #include <millrace/api/job.hpp>
 #include <millrace/api/web/options.hpp>
 #include <millrace/engine/runtime/settings.hpp>
-#include <millrace/operators/connectors/files.hpp>
-#include <millrace/operators/connectors/function_source.hpp>
-#include <millrace/operators/connectors/generator_source.hpp>
-#include <millrace/operators/connectors/push_source.hpp>
-#include <millrace/operators/connectors/socket.hpp>
+#include <millrace/operators/connectors/files/files.hpp>
+#include <millrace/operators/connectors/host/function_source.hpp>
+#include <millrace/operators/connectors/host/generator_source.hpp>
+#include <millrace/operators/connectors/host/push_source.hpp>
+#include <millrace/operators/connectors/socket/socket.hpp>
 #include <millrace/operators/connectors/text_source.hpp>
 #include <millrace/operators/formats/json.hpp>
 

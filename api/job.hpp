@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/metrics/job_result.hpp>
-#include <millrace/operators/connectors/path.hpp>
+#include <millrace/operators/connectors/files/path.hpp>
 
 #include <memory>
 

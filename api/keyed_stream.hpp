@@ -5,9 +5,9 @@
 #include <millrace/api/queryable.hpp>
 #include <millrace/api/windowed_stream.hpp>
 #include <millrace/operators/joins/interval_join.hpp>
-#include <millrace/operators/keyed_process.hpp>
-#include <millrace/operators/rolling.hpp>
-#include <millrace/operators/totals.hpp>
+#include <millrace/operators/keyed/keyed_process.hpp>
+#include <millrace/operators/keyed/rolling.hpp>
+#include <millrace/operators/keyed/totals.hpp>
 
 namespace millrace {
 

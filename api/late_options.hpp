@@ -1,9 +1,9 @@
 #pragma once
 
 #include <millrace/api/stream.hpp>
-#include <millrace/operators/collector.hpp>
+#include <millrace/operators/basic/collector.hpp>
+#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/time/lateness.hpp>
-#include <millrace/operators/two_inputs.hpp>
 
 namespace millrace::detail {
 

@@ -8,6 +8,6 @@
 #include <millrace/api/keyed_stream.hpp>
 #include <millrace/api/run.hpp>
 #include <millrace/api/test_harness.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/time.hpp>
 
 #include <boost/describe/enum.hpp>

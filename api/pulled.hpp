@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/api/stream.hpp>
-#include <millrace/operators/connectors/result_queue.hpp>
+#include <millrace/operators/connectors/host/result_queue.hpp>
 
 #include <optional>
 

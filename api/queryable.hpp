@@ -2,9 +2,9 @@
 
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/data_stream.hpp>
-#include <millrace/operators/queried.hpp>
-#include <millrace/operators/rolling.hpp>
-#include <millrace/operators/totals.hpp>
+#include <millrace/operators/keyed/queried.hpp>
+#include <millrace/operators/keyed/rolling.hpp>
+#include <millrace/operators/keyed/totals.hpp>
 
 namespace millrace {
 

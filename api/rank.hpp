@@ -1,8 +1,8 @@
 #pragma once
 
 #include <millrace/api/stream.hpp>
-#include <millrace/operators/field.hpp>
-#include <millrace/operators/top_n.hpp>
+#include <millrace/operators/basic/field.hpp>
+#include <millrace/operators/basic/top_n.hpp>
 
 namespace millrace::detail {
 

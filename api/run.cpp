@@ -3,8 +3,8 @@
 #include <millrace/api/program/command_line.hpp>
 #include <millrace/api/program/watcher.hpp>
 #include <millrace/api/web/dashboard.hpp>
-#include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/core/fork.hpp>
+#include <millrace/engine/base/cores.hpp>
+#include <millrace/engine/io/fork.hpp>
 #include <millrace/engine/job/agreement.hpp>
 
 #include <csignal>

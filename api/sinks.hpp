@@ -3,7 +3,7 @@
 #include <millrace/api/collected.hpp>
 #include <millrace/api/pulled.hpp>
 #include <millrace/api/stream.hpp>
-#include <millrace/operators/connectors/function_sink.hpp>
+#include <millrace/operators/connectors/host/function_sink.hpp>
 #include <millrace/operators/connectors/text_sink.hpp>
 #include <millrace/operators/formats/csv.hpp>
 #include <millrace/operators/formats/json.hpp>

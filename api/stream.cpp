@@ -1,7 +1,7 @@
 #include <millrace/api/stream.hpp>
 
-#include <millrace/engine/core/dead_letter.hpp>
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/dead_letter.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/graph/plan.hpp>
 
 namespace millrace::detail {

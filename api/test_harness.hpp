@@ -2,7 +2,7 @@
 
 #include <millrace/api/environment.hpp>
 #include <millrace/engine/runtime/manual_clock.hpp>
-#include <millrace/operators/connectors/scripted_source.hpp>
+#include <millrace/operators/connectors/host/scripted_source.hpp>
 
 namespace millrace {
 

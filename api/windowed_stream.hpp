@@ -2,8 +2,8 @@
 
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/late_options.hpp>
-#include <millrace/operators/aggregators/gatherer.hpp>
-#include <millrace/operators/keyed_operator.hpp>
+#include <millrace/operators/keyed/aggregators/gatherer.hpp>
+#include <millrace/operators/keyed/keyed_operator.hpp>
 #include <millrace/operators/windows/combiner.hpp>
 #include <millrace/operators/windows/pane_windows.hpp>
 #include <millrace/operators/windows/window_operator.hpp>

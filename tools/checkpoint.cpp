@@ -1,7 +1,7 @@
 // millrace-checkpoint: checks a checkpoint, and lists its operators, their sizes and their positions.
 
+#include <millrace/engine/base/text.hpp>
 #include <millrace/engine/checkpoint/folder.hpp>
-#include <millrace/engine/core/text.hpp>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include <millrace/api/program/progress_line.hpp>
 
-#include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
 
 #include <fmt/core.h>
 #include <unistd.h>

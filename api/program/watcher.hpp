@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/api/program/progress_line.hpp>
-#include <millrace/engine/core/interrupts.hpp>
+#include <millrace/engine/io/interrupts.hpp>
 #include <millrace/engine/job/execution.hpp>
 
 #include <memory>

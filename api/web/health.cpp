@@ -1,6 +1,6 @@
 #include <millrace/api/web/health.hpp>
 
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/utf8.hpp>
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #include <millrace/api/web/http_server.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/fork.hpp>
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/text.hpp>
+#include <millrace/engine/io/fork.hpp>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>

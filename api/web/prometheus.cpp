@@ -1,7 +1,7 @@
 #include <millrace/api/web/prometheus.hpp>
 
 #include <millrace/api/web/health.hpp>
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/utf8.hpp>
 #include <millrace/engine/metrics/period.hpp>
 
 #include <prometheus/metric_family.h>

@@ -1,6 +1,6 @@
 #include <millrace/api/environment.hpp>
 #include <millrace/api/web/dashboard.hpp>
-#include <millrace/engine/core/fork.hpp>
+#include <millrace/engine/io/fork.hpp>
 
 namespace millrace {
 

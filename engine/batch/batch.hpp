@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/engine/core/key.hpp>
-#include <millrace/engine/core/record.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/key.hpp>
+#include <millrace/engine/base/record.hpp>
+#include <millrace/engine/base/time.hpp>
 
 #include <algorithm>
 #include <cstddef>

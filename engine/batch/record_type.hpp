@@ -1,13 +1,13 @@
 #pragma once
 
+#include <millrace/engine/base/flat.hpp>
+#include <millrace/engine/base/owned_bytes.hpp>
+#include <millrace/engine/base/prefetch.hpp>
+#include <millrace/engine/base/quick_move.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
+#include <millrace/engine/base/text.hpp>
 #include <millrace/engine/batch/batch.hpp>
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/flat.hpp>
-#include <millrace/engine/core/owned_bytes.hpp>
-#include <millrace/engine/core/prefetch.hpp>
-#include <millrace/engine/core/quick_move.hpp>
-#include <millrace/engine/core/scope_exit.hpp>
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <memory>
 

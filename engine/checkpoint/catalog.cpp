@@ -1,10 +1,10 @@
 #include <millrace/engine/checkpoint/catalog.hpp>
 
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/file_system.hpp>
-#include <millrace/engine/core/key.hpp>
-#include <millrace/engine/core/running_hash.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/key.hpp>
+#include <millrace/engine/base/running_hash.hpp>
+#include <millrace/engine/io/file_system.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <set>
 

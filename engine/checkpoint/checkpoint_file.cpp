@@ -1,8 +1,8 @@
 #include <millrace/engine/checkpoint/checkpoint_file.hpp>
 
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/base/cores.hpp>
+#include <millrace/engine/base/key.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
@@ -133,7 +133,8 @@ void CheckpointFile::check_blocks() const {
   const tbb::blocked_range<std::size_t> all(0, blocks.size());
   // oneTBB ignores a cgroup's quota of cores, and ThreadSanitizer cannot see how it synchronises.
   constexpr std::uint64_t kBytesWorthAThread = 8 << 20;
-  const int threads = static_cast<int>(std::min(1 + size_ / kBytesWorthAThread, static_cast<std::uint64_t>(available_cores())));
+  const int threads =
+      static_cast<int>(std::min(1 + size_ / kBytesWorthAThread, static_cast<std::uint64_t>(available_cores())));
   if (threads == 1 || __has_feature(thread_sanitizer)) return check(all);
   tbb::task_arena(threads).execute([&] { tbb::parallel_for(all, check); });
 }

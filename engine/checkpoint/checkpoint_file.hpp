@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/checkpoint/block_store.hpp>
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/file_system.hpp>
+#include <millrace/engine/io/file_system.hpp>
 
 namespace millrace::detail {
 

@@ -1,6 +1,6 @@
 #include <millrace/engine/checkpoint/folder.hpp>
 
-#include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/base/configuration.hpp>
 
 #include <algorithm>
 #include <filesystem>

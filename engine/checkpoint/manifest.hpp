@@ -2,8 +2,8 @@
 
 // The table of contents of a checkpoint. docs/checkpoint-format.md describes each field.
 
-#include <millrace/engine/core/schema.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/time.hpp>
+#include <millrace/engine/serialization/schema.hpp>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include <millrace/engine/checkpoint/recovery.hpp>
 
-#include <millrace/engine/core/file_system.hpp>
+#include <millrace/engine/io/file_system.hpp>
 
 #include <fmt/format.h>
 

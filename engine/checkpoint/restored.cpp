@@ -1,7 +1,7 @@
 #include <millrace/engine/checkpoint/restored.hpp>
 
 #include <millrace/engine/checkpoint/block_store.hpp>
-#include <millrace/engine/core/schema_change.hpp>
+#include <millrace/engine/serialization/schema_change.hpp>
 
 namespace millrace::detail {
 

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <millrace/engine/base/key.hpp>
 #include <millrace/engine/checkpoint/checkpoint.hpp>
 #include <millrace/engine/checkpoint/manifest.hpp>
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <functional>
 

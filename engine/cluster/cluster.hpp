@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/encoding.hpp>
+#include <millrace/engine/serialization/encoding.hpp>
 
 #include <memory>
 #include <optional>

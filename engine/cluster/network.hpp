@@ -1,9 +1,9 @@
 #pragma once
 
 #include <millrace/engine/cluster/cluster.hpp>
-#include <millrace/engine/core/codec.hpp>
 #include <millrace/engine/graph/placement.hpp>
 #include <millrace/engine/runtime/worker.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <condition_variable>
 #include <functional>

@@ -1,6 +1,6 @@
 #include <millrace/engine/cluster/remote_channel.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <cstring>
 

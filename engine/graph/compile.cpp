@@ -1,4 +1,4 @@
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
 #include <millrace/engine/graph/validate.hpp>

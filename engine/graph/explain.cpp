@@ -1,4 +1,4 @@
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/utf8.hpp>
 #include <millrace/engine/graph/plan.hpp>
 
 #include <fmt/core.h>

@@ -1,6 +1,6 @@
 #include <millrace/engine/graph/graph.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 namespace millrace::detail {
 namespace {

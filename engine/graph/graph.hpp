@@ -2,7 +2,7 @@
 
 // The logical graph: what the API calls record, before anything is checked or started.
 
-#include <millrace/engine/core/input_progress.hpp>
+#include <millrace/engine/base/input_progress.hpp>
 #include <millrace/engine/graph/operator_factory.hpp>
 
 #include <chrono>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/schema.hpp>
+#include <millrace/engine/serialization/schema.hpp>
 
 #include <functional>
 #include <map>

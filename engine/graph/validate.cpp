@@ -1,8 +1,8 @@
 #include <millrace/engine/graph/validate.hpp>
 
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/key.hpp>
 #include <millrace/engine/batch/record_type.hpp>
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/key.hpp>
 
 #include <algorithm>
 #include <set>

@@ -1,8 +1,8 @@
 #include <millrace/engine/job/agreement.hpp>
 
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/batch/record_type.hpp>
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include <millrace/engine/job/checkpoint_storage.hpp>
 
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/text.hpp>
 #include <millrace/engine/runtime/worker.hpp>
 
 #include <algorithm>

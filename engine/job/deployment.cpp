@@ -1,7 +1,7 @@
 #include <millrace/engine/job/deployment.hpp>
 
+#include <millrace/engine/base/cores.hpp>
 #include <millrace/engine/checkpoint/recovery.hpp>
-#include <millrace/engine/core/cores.hpp>
 #include <millrace/engine/subtasks/borrowing_subtask.hpp>
 #include <millrace/engine/subtasks/gate_subtask.hpp>
 #include <millrace/engine/subtasks/source_subtask.hpp>

@@ -1,7 +1,7 @@
 #include <millrace/engine/job/execution.hpp>
 
-#include <millrace/engine/core/pages.hpp>
-#include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/base/pages.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
 #include <millrace/engine/graph/plan_time.hpp>
 #include <millrace/engine/job/agreement.hpp>
 #include <millrace/engine/job/checkpoint_coordinator.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/fork.hpp>
+#include <millrace/engine/io/fork.hpp>
 #include <millrace/engine/metrics/counted_plan.hpp>
 #include <millrace/engine/runtime/job_control.hpp>
 

@@ -1,7 +1,7 @@
 #include <millrace/engine/job/follower.hpp>
 
+#include <millrace/engine/base/overloaded.hpp>
 #include <millrace/engine/checkpoint/draft.hpp>
-#include <millrace/engine/core/overloaded.hpp>
 
 namespace millrace::detail {
 namespace {

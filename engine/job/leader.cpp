@@ -1,6 +1,6 @@
 #include <millrace/engine/job/leader.hpp>
 
-#include <millrace/engine/core/overloaded.hpp>
+#include <millrace/engine/base/overloaded.hpp>
 
 namespace millrace::detail {
 

@@ -1,6 +1,6 @@
 #include <millrace/engine/job/restart_budget.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include <millrace/engine/job/wiring.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/subtasks/gate_subtask.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include <millrace/engine/metrics/job_result.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/metrics/period.hpp>
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/cycles.hpp>
+#include <millrace/engine/base/cycles.hpp>
 
 #include <atomic>
 #include <utility>

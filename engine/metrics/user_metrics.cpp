@@ -1,6 +1,6 @@
 #include <millrace/engine/metrics/user_metrics.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include <millrace/engine/runtime/fault_site.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/runtime/key_hasher.hpp>
 
 namespace millrace::detail {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <millrace/engine/base/record.hpp>
 #include <millrace/engine/batch/end.hpp>
-#include <millrace/engine/core/logger.hpp>
-#include <millrace/engine/core/record.hpp>
+#include <millrace/engine/io/logger.hpp>
 #include <millrace/engine/metrics/job_result.hpp>
 #include <millrace/engine/runtime/alignment.hpp>
 #include <millrace/engine/runtime/cues.hpp>

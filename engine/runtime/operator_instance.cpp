@@ -1,9 +1,9 @@
 #include <millrace/engine/runtime/operator_instance.hpp>
 
+#include <millrace/engine/base/dead_letter.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
 #include <millrace/engine/checkpoint/draft.hpp>
-#include <millrace/engine/core/dead_letter.hpp>
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/scope_exit.hpp>
 #include <millrace/engine/runtime/manual_clock.hpp>
 
 #include <algorithm>

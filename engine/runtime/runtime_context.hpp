@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/core/configuration.hpp>
-#include <millrace/engine/core/logger.hpp>
+#include <millrace/engine/base/configuration.hpp>
+#include <millrace/engine/io/logger.hpp>
 #include <millrace/engine/metrics/user_metrics.hpp>
 #include <millrace/engine/runtime/kept_state.hpp>
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <millrace/engine/base/configuration.hpp>
 #include <millrace/engine/checkpoint/options.hpp>
-#include <millrace/engine/core/configuration.hpp>
-#include <millrace/engine/core/file_system.hpp>
-#include <millrace/engine/core/logger.hpp>
 #include <millrace/engine/graph/placement.hpp>
+#include <millrace/engine/io/file_system.hpp>
+#include <millrace/engine/io/logger.hpp>
 
 #include <cstddef>
 #include <cstdint>

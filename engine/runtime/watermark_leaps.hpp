@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/time.hpp>
 
 #include <map>
 #include <mutex>

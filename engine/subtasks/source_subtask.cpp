@@ -1,6 +1,6 @@
 #include <millrace/engine/subtasks/source_subtask.hpp>
 
-#include <millrace/engine/core/interrupts.hpp>
+#include <millrace/engine/io/interrupts.hpp>
 
 #include <algorithm>
 #include <thread>

@@ -1,6 +1,6 @@
 #include <millrace/engine/subtasks/subtask.hpp>
 
-#include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include <millrace/engine/vectors/kernels.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <cstdlib>
 

@@ -1,7 +1,7 @@
 #include <millrace/operators/connectors/block_loans.hpp>
 
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 namespace millrace::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 // Connectors move bytes and know nothing of records, so each works with every format.
 
-#include <millrace/engine/core/input_progress.hpp>
+#include <millrace/engine/base/input_progress.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <cstddef>

@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/compression.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #define ZLIB_CONST

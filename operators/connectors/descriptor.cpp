@@ -1,7 +1,7 @@
 #include <millrace/operators/connectors/descriptor.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/interrupts.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/io/interrupts.hpp>
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/fork.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/io/fork.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/file_system.hpp>
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/text.hpp>
+#include <millrace/engine/io/file_system.hpp>
 #include <millrace/operators/connectors/block_reader.hpp>
 #include <millrace/operators/connectors/read_position.hpp>
 #include <millrace/operators/connectors/sequencer.hpp>

@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/part_text.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/transcoder.hpp>
 
 namespace millrace::detail {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/running_hash.hpp>
+#include <millrace/engine/base/running_hash.hpp>
 #include <millrace/operators/connectors/text_rules.hpp>
 
 #include <functional>

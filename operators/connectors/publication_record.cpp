@@ -1,7 +1,7 @@
 #include <millrace/operators/connectors/publication_record.hpp>
 
-#include <millrace/engine/core/configuration.hpp>
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/base/configuration.hpp>
+#include <millrace/engine/base/key.hpp>
 
 #include <algorithm>
 

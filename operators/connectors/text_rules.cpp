@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/text_rules.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/transcoder.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/record.hpp>
+#include <millrace/engine/base/record.hpp>
 #include <millrace/operators/connectors/bytes.hpp>
 #include <millrace/operators/formats/layout.hpp>
 #include <millrace/operators/formats/text_filter.hpp>

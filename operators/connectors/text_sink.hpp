@@ -2,10 +2,10 @@
 
 // A text sink is two operators: records become text in parallel, and one writer puts the text out in order.
 
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/connectors/bytes.hpp>
-#include <millrace/operators/connectors/file_output.hpp>
-#include <millrace/operators/connectors/rolling_writer.hpp>
-#include <millrace/operators/function.hpp>
+#include <millrace/operators/connectors/files/file_output.hpp>
+#include <millrace/operators/connectors/files/rolling_writer.hpp>
 
 #include <string>
 

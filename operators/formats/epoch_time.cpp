@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/epoch_time.hpp>
 
-#include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/base/configuration.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #include <cmath>

@@ -1,8 +1,8 @@
 #include <millrace/operators/formats/json_tokens.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/text.hpp>
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/text.hpp>
+#include <millrace/engine/base/utf8.hpp>
 
 namespace millrace::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/json_writer.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/json_tokens.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/text.hpp>
 
 #include <string>
 #include <string_view>

@@ -1,7 +1,7 @@
 #include <millrace/operators/formats/padded_text.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/utf8.hpp>
 
 #include <utility>
 

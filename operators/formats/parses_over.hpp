@@ -3,7 +3,7 @@
 // The quicker ways to parse that Millrace's own formats have. A class derived from one may parse in its own way, so
 // each names itself as `Exactly`.
 
-#include <millrace/engine/core/record.hpp>
+#include <millrace/engine/base/record.hpp>
 #include <millrace/operators/formats/layout.hpp>
 #include <millrace/operators/formats/padded_text.hpp>
 

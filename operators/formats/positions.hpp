@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/record.hpp>
+#include <millrace/engine/base/record.hpp>
 
 #include <cstdint>
 #include <string>

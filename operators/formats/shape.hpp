@@ -2,9 +2,9 @@
 
 // A description of a record type as data, so that the JSON and CSV readers are compiled once and stay out of headers.
 
-#include <millrace/engine/core/compact_string.hpp>
-#include <millrace/engine/core/text.hpp>
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/compact_string.hpp>
+#include <millrace/engine/base/text.hpp>
+#include <millrace/engine/base/utf8.hpp>
 
 #include <array>
 #include <span>

@@ -1,8 +1,8 @@
 #include <millrace/operators/formats/time_format.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/scope_exit.hpp>
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
+#include <millrace/engine/base/text.hpp>
 
 #include <absl/strings/str_replace.h>
 

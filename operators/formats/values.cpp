@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/values.hpp>
 
-#include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/base/configuration.hpp>
 
 #include <fmt/format.h>
 

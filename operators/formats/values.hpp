@@ -2,8 +2,8 @@
 
 // Storing a parsed value in a field that is known only by its shape. Each throws MalformedRecord if it does not fit.
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/quick_move.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/quick_move.hpp>
 #include <millrace/operators/formats/iso_time.hpp>
 #include <millrace/operators/formats/shape.hpp>
 

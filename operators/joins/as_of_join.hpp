@@ -1,9 +1,9 @@
 #pragma once
 
+#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/joins/sides.hpp>
 #include <millrace/operators/time/lateness.hpp>
 #include <millrace/operators/time/timed_operator.hpp>
-#include <millrace/operators/two_inputs.hpp>
 
 namespace millrace::detail {
 

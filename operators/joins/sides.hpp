@@ -2,7 +2,7 @@
 
 // What the interval join and the as-of join have in common: each side's records by time, and how pairs are emitted.
 
-#include <millrace/operators/function.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/state/keyed_table.hpp>
 #include <millrace/operators/state/sorted_queue.hpp>
 #include <millrace/operators/time/agenda.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/operators/aggregators/gatherer.hpp>
-#include <millrace/operators/two_inputs.hpp>
+#include <millrace/operators/basic/two_inputs.hpp>
+#include <millrace/operators/keyed/aggregators/gatherer.hpp>
 #include <millrace/operators/windows/results.hpp>
 
 #include <span>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/base/key.hpp>
 
 #include <map>
 #include <vector>

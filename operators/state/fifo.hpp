@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/core/codec.hpp>
-#include <millrace/engine/core/owned_bytes.hpp>
+#include <millrace/engine/base/owned_bytes.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 
 #include <span>
 #include <vector>

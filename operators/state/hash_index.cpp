@@ -1,6 +1,6 @@
 #include <millrace/operators/state/hash_index.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <span>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/core/key.hpp>
-#include <millrace/engine/core/pages.hpp>
+#include <millrace/engine/base/key.hpp>
+#include <millrace/engine/base/pages.hpp>
 
 #include <algorithm>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include <millrace/operators/state/keyed_state.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/time/saved_time.hpp>
 
 #include <algorithm>

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <millrace/engine/base/owned_bytes.hpp>
 #include <millrace/engine/batch/cursor.hpp>
 #include <millrace/engine/checkpoint/restored.hpp>
 #include <millrace/engine/checkpoint/snapshot.hpp>
-#include <millrace/engine/core/owned_bytes.hpp>
 #include <millrace/engine/graph/operator_factory.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/state/hash_index.hpp>

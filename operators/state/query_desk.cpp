@@ -1,7 +1,7 @@
 #include <millrace/operators/state/query_desk.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/scope_exit.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/scope_exit.hpp>
 
 namespace millrace::detail {
 

@@ -1,6 +1,6 @@
 #include <millrace/operators/state/saved_columns.hpp>
 
-#include <millrace/engine/core/schema_change.hpp>
+#include <millrace/engine/serialization/schema_change.hpp>
 #include <millrace/operators/state/keyed_state.hpp>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/owned_bytes.hpp>
+#include <millrace/engine/base/owned_bytes.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
 #include <array>

@@ -4,8 +4,8 @@
 // reads and writes the current key's own value. Handles with one name are the same state, and must agree on its type
 // and its Ttl.
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/operators/aggregators/accumulator.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/operators/keyed/aggregators/accumulator.hpp>
 #include <millrace/operators/state/cells.hpp>
 
 namespace millrace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/function.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/time/watermark_keeper.hpp>
 
 #include <map>

@@ -1,6 +1,6 @@
 #include <millrace/operators/time/lateness.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/runtime/watermark_leaps.hpp>
 
 namespace millrace::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/operators/field.hpp>
-#include <millrace/operators/function.hpp>
+#include <millrace/operators/basic/field.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/state/keyed_table.hpp>
 #include <millrace/operators/time/agenda.hpp>
 #include <millrace/operators/time/saved_time.hpp>

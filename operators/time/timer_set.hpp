@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/core/record.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/record.hpp>
+#include <millrace/engine/base/time.hpp>
 
 #include <memory>
 #include <optional>

@@ -1,6 +1,6 @@
 #include <millrace/operators/time/watermark_keeper.hpp>
 
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/text.hpp>
 #include <millrace/engine/runtime/watermark_leaps.hpp>
 #include <millrace/engine/vectors/kernels.hpp>
 #include <millrace/operators/time/saved_time.hpp>

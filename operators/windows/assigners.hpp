@@ -2,8 +2,8 @@
 
 // The kinds of time window. A window is [start, end), and fires when the watermark reaches its last millisecond.
 
-#include <millrace/engine/core/record.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/record.hpp>
+#include <millrace/engine/base/time.hpp>
 
 #include <algorithm>
 #include <concepts>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/keyed_operator.hpp>
+#include <millrace/operators/keyed/keyed_operator.hpp>
 
 #include <optional>
 #include <vector>

@@ -2,8 +2,8 @@
 
 // What becomes of a window's result: it is emitted as it is, or with its bounds, or is handed to the user's function.
 
-#include <millrace/operators/collector.hpp>
-#include <millrace/operators/function.hpp>
+#include <millrace/operators/basic/collector.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/windows/assigners.hpp>
 
 namespace millrace {

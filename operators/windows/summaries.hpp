@@ -5,11 +5,11 @@
 // not aggregated. `state_of` and `summary_of` turn it into the aggregator's own state, and back. One that only adds
 // integers up also has `term(record)` and `add_terms(summary, sum)`.
 
-#include <millrace/operators/aggregators/accumulator.hpp>
-#include <millrace/operators/aggregators/built_in.hpp>
-#include <millrace/operators/aggregators/mergeable.hpp>
-#include <millrace/operators/aggregators/reducer.hpp>
-#include <millrace/operators/aggregators/wide_sum.hpp>
+#include <millrace/operators/keyed/aggregators/accumulator.hpp>
+#include <millrace/operators/keyed/aggregators/built_in.hpp>
+#include <millrace/operators/keyed/aggregators/mergeable.hpp>
+#include <millrace/operators/keyed/aggregators/reducer.hpp>
+#include <millrace/operators/keyed/aggregators/wide_sum.hpp>
 
 namespace millrace::detail {
 

@@ -1,6 +1,6 @@
 #include <millrace/operators/windows/triggers.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 namespace millrace {
 

@@ -8,7 +8,7 @@
 //   TriggerResult on_processing_time(timestamp, context)   likewise
 //   void merge(other)                                      if it has state, and the windows are sessions
 
-#include <millrace/engine/core/codec.hpp>
+#include <millrace/engine/serialization/codec.hpp>
 #include <millrace/operators/time/timer_chains.hpp>
 #include <millrace/operators/time/timer_set.hpp>
 #include <millrace/operators/windows/assigners.hpp>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/owned_bytes.hpp>
+#include <millrace/engine/base/owned_bytes.hpp>
 #include <millrace/operators/time/agenda.hpp>
 #include <millrace/operators/windows/window_timer_index.hpp>
 

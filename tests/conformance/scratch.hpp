@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/file_system.hpp>
+#include <millrace/engine/io/file_system.hpp>
 
 #include <filesystem>
 

@@ -1,8 +1,8 @@
 // A libFuzzer target for the parsing of CSV, JSON and times that Millrace does itself. docs/architecture.md says how to
 // run it.
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/time.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/time.hpp>
 #include <millrace/operators/formats/csv.hpp>
 #include <millrace/operators/formats/json.hpp>
 #include <millrace/operators/formats/json_tokens.hpp>

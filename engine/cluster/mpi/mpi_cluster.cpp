@@ -1,6 +1,6 @@
+#include <millrace/engine/base/cores.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/engine/cluster/mpi/mpi_transport.hpp>
-#include <millrace/engine/core/cores.hpp>
-#include <millrace/engine/core/error.hpp>
 
 #include <unistd.h>
 

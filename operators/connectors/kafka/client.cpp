@@ -1,7 +1,7 @@
 #include <millrace/operators/connectors/kafka/client.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/text.hpp>
 
 #include <syslog.h>
 

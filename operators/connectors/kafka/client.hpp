@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/core/logger.hpp>
+#include <millrace/engine/io/logger.hpp>
 #include <millrace/operators/connectors/kafka/errors.hpp>
 #include <millrace/operators/connectors/kafka/options.hpp>
 

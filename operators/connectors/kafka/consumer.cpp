@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/kafka/consumer.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/kafka/fingerprint.hpp>
 
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/base/key.hpp>
 
 #include <fmt/core.h>
 

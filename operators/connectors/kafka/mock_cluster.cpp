@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/kafka/mock_cluster.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/connectors/kafka/client.hpp>
 
 #include <librdkafka/rdkafka_mock.h>

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/engine/core/record.hpp>
-#include <millrace/engine/core/time.hpp>
-#include <millrace/engine/core/utf8.hpp>
+#include <millrace/engine/base/record.hpp>
+#include <millrace/engine/base/time.hpp>
+#include <millrace/engine/base/utf8.hpp>
 
 #include <chrono>
 #include <map>

@@ -1,6 +1,6 @@
 #include <millrace/operators/connectors/kafka/sink.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/connectors/kafka/client.hpp>
 
 #include <algorithm>

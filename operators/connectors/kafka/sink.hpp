@@ -2,9 +2,9 @@
 
 // A Kafka sink is two operators: records become messages in parallel, and one producer sends them in order.
 
-#include <millrace/engine/core/text.hpp>
+#include <millrace/engine/base/text.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/connectors/kafka/options.hpp>
-#include <millrace/operators/function.hpp>
 
 namespace millrace::detail {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/operators/basic/function.hpp>
 #include <millrace/operators/connectors/kafka/options.hpp>
-#include <millrace/operators/function.hpp>
 
 namespace millrace::detail {
 

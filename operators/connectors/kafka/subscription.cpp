@@ -1,7 +1,7 @@
 #include <millrace/operators/connectors/kafka/subscription.hpp>
 
-#include <millrace/engine/core/error.hpp>
-#include <millrace/engine/core/key.hpp>
+#include <millrace/engine/base/error.hpp>
+#include <millrace/engine/base/key.hpp>
 #include <millrace/operators/formats/values.hpp>
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/csv/header.hpp>
 
-#include <millrace/engine/core/configuration.hpp>
+#include <millrace/engine/base/configuration.hpp>
 #include <millrace/operators/formats/csv/row_ends.hpp>
 #include <millrace/operators/formats/values.hpp>
 

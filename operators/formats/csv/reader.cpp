@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/csv/reader.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/csv/header.hpp>
 #include <millrace/operators/formats/csv/rows.hpp>
 #include <millrace/operators/formats/json_reader.hpp>

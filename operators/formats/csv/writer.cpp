@@ -1,6 +1,6 @@
 #include <millrace/operators/formats/csv/writer.hpp>
 
-#include <millrace/engine/core/error.hpp>
+#include <millrace/engine/base/error.hpp>
 #include <millrace/operators/formats/csv/header.hpp>
 
 namespace millrace::detail {

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <millrace/operators/basic/collector.hpp>
+#include <millrace/operators/basic/function.hpp>
+#include <millrace/operators/time/saved_time.hpp>
+
+namespace millrace::detail {
+
+template <class F, class Out>
+concept WatchesWatermarks =
+    requires(F& function, ProcessContext<Out>& context) { function.on_watermark(Timestamp(), context); };
+
+/// Lets the function emit any number of records for each one. This is both flat_map and the unkeyed process.
+template <class In, class Out, class F>
+class FlatMap final : public FunctionOperator<F> {
+ public:
+  using FunctionOperator<F>::FunctionOperator;
+
+  void process(Batch& batch) override {
+    In* const records = batch.storage<In>();
+    ProcessContext<Out> out(this->context_);
+    Cursor& cursor = this->context_.cursor();
+    const auto visit = [&](std::size_t row) { consume(this->function_, records[row], out); };
+    if constexpr (WatchesWatermarks<F, Out>) {
+      for_each_stretch(
+          batch, [&](Row begin, Row end) { cursor.for_each(begin, end, visit); },
+          [this](const Tick& tick) {
+            if (tick.kind == Tick::Kind::watermark) advance(tick.value);
+            this->context_.emit_tick(tick.kind, tick.value);
+          });
+    } else {
+      cursor.for_each(batch.size(), visit);
+    }
+  }
+
+  void finish() override {
+    if constexpr (WatchesWatermarks<F, Out>) {
+      if (this->context_.input_has_event_time()) advance(kEndOfTime);
+    }
+  }
+
+  static StateSpec state_spec(const auto& /*given*/)
+    requires WatchesWatermarks<F, Out>
+  {
+    return {};
+  }
+
+  void save([[maybe_unused]] Snapshot& snapshot) override {
+    if constexpr (WatchesWatermarks<F, Out>) save_watermark(snapshot, watermark_);
+  }
+
+  void restore([[maybe_unused]] const Restored& restored) override {
+    if constexpr (WatchesWatermarks<F, Out>) watermark_ = restore_own_watermark(restored, this->context_);
+  }
+
+ private:
+  void advance(Millis watermark) {
+    if (watermark <= watermark_) return;
+    watermark_ = watermark;
+    this->context_.cursor().label({.timestamp = std::min(watermark, kTimeLimit)});
+    ProcessContext<Out> out(this->context_);
+    this->function_.on_watermark(to_timestamp(watermark), out);
+  }
+
+  Millis watermark_ = kStartOfTime;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,158 @@
+#pragma once
+
+// The aggregators that keep every record, for a function that wants to see them all.
+
+#include <millrace/engine/serialization/codec.hpp>
+#include <millrace/operators/basic/collector.hpp>
+#include <millrace/operators/basic/function.hpp>
+
+#include <list>
+#include <span>
+#include <vector>
+
+namespace millrace::detail {
+
+/// Moves `record` to the end. With many keys each visit finds a key's vector cold, so this prefetches for the next.
+template <class T>
+void append_record(std::vector<T>& records, T& record) {
+  __builtin_prefetch(records.data() + std::min(records.size() + 2, records.capacity()));
+  records.push_back(std::move(record));
+}
+
+/// Small vectors that windows have finished with, to spare the next ones from growing step by step.
+template <class T>
+class SpareVectors {
+ public:
+  SpareVectors() = default;
+  SpareVectors(const SpareVectors& /*other*/) {}
+  SpareVectors& operator=(const SpareVectors&) = delete;
+
+  /// Gives `records` the memory of a spare vector, if it has none of its own.
+  void lend_to(std::vector<T>& records) {
+    if (records.capacity() > 0 || spares_.empty()) [[likely]]
+      return;
+    records.swap(spares_.back());
+    spares_.pop_back();
+  }
+
+  void take_back(std::vector<T>& records) {
+    if (records.capacity() == 0 || records.capacity() * sizeof(T) > kMostBytesEach || spares_.size() == kMostSpares)
+      return;
+    records.clear();
+    spares_.push_back(std::move(records));
+  }
+
+ private:
+  static constexpr std::size_t kMostBytesEach = 4 << 10;
+  static constexpr std::size_t kMostSpares = 2048;
+
+  std::vector<std::vector<T>> spares_;
+};
+
+/// A window's records. When sessions merge, their vectors are only linked, and are joined when someone reads them.
+/// Joining them at once would move a long session's records each time that a short one comes before it.
+template <class T>
+class Gathered {
+ public:
+  void add(T& record, SpareVectors<T>& spares) {
+    spares.lend_to(last_);
+    append_record(last_, record);
+  }
+
+  /// Takes the records of `later`, and puts them after its own.
+  void splice(Gathered& later) {
+    earlier_.push_back(std::exchange(last_, std::move(later.last_)));
+    earlier_.splice(earlier_.end(), later.earlier_);
+  }
+
+  std::span<const T> records() const {
+    if (!earlier_.empty()) join();
+    return last_;
+  }
+
+  /// Ends its use.
+  void recycle(SpareVectors<T>& spares) { spares.take_back(last_); }
+
+  friend std::size_t owned_bytes(const Gathered& all) { return heap_bytes(all.earlier_) + heap_bytes(all.last_); }
+
+ private:
+  friend Coding<Gathered, Form::opaque>;
+
+  void join() const {
+    earlier_.push_back(std::move(last_));
+    last_ = std::move(earlier_.front());
+    for (earlier_.pop_front(); !earlier_.empty(); earlier_.pop_front())
+      std::ranges::move(earlier_.front(), std::back_inserter(last_));
+  }
+
+  mutable std::vector<T> last_;
+  mutable std::list<std::vector<T>> earlier_;
+};
+
+/// It is saved as a vector.
+template <class T>
+struct Coding<Gathered<T>, Form::opaque> {
+  static Schema schema(Enclosing& enclosing) { return Coding<std::vector<T>>::schema(enclosing); }
+  static void encode(Encoder& out, const Gathered<T>& all) { encode_elements(out, all.records()); }
+  static Gathered<T> decode(Decoder& in) {
+    Gathered<T> all;
+    all.last_ = detail::decode<std::vector<T>>(in);
+    return all;
+  }
+};
+
+/// Keeps the records, and emits a view of them all.
+template <class T>
+struct Gatherer {
+  using State = Gathered<T>;
+  using Result = std::span<const T>;
+
+  State start(T& first) {
+    State all;
+    add(all, first);
+    return all;
+  }
+
+  void add(State& all, T& record) { all.add(record, spares); }
+  void merge(State& all, State& later) { all.splice(later); }
+  void emit(const auto& /*key*/, const State& all, auto& out) { out.template emit<Result>(all.records()); }
+
+  void emit(const auto& key, State&& all, auto& out) {
+    emit(key, all, out);
+    all.recycle(spares);
+  }
+
+  SpareVectors<T> spares{};
+};
+
+/// Keeps the records, and hands them to the user's `function(key, records, out)`.
+template <class T, class Out, class F>
+struct Lister {
+  using State = std::vector<T>;
+  using Result = Out;
+
+  void open(OperatorContext& operator_context) {
+    context = &operator_context;
+    open_function(function, operator_context);
+  }
+  void close() { close_function(function); }
+
+  State start(T& first) {
+    State records;
+    add(records, first);
+    return records;
+  }
+
+  void add(State& records, T& record) { append_record(records, record); }
+
+  template <class K>
+  void emit(const K& key, const State& records, Outlet& /*out*/) {
+    ProcessContext<Out> out(*context);
+    function(key, std::span<const T>(records), out);
+  }
+
+  F function;
+  OperatorContext* context = nullptr;
+};
+
+}  // namespace millrace::detail

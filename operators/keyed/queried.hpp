@@ -1,0 +1,59 @@
+#pragma once
+
+#include <millrace/engine/base/record.hpp>
+#include <millrace/operators/keyed/keyed_operator.hpp>
+#include <millrace/operators/state/query_desk.hpp>
+
+namespace millrace::detail {
+
+/// An aggregation, Rolling or Totals, that also answers questions for a key's result so far.
+template <class K, class Base>
+class Queried final : public Base {
+  using Base::context_;
+  using Result = Base::Function::Result;
+
+ public:
+  template <class Make, class KeyOf>
+  Queried(OperatorContext& context, const Make& make, KeyOf key_of, std::shared_ptr<QueryDesk> desk)
+      : Base(context, make, std::move(key_of)), desk_(std::move(desk)) {}
+
+  static StateSpec state_spec(const auto& given, const auto& key_of, const auto& /*desk*/) {
+    return Base::state_spec(given, key_of);
+  }
+
+  void start() override { desk_->join(context_); }
+
+  void on_wake() override {
+    desk_->serve(context_, [this](KeyHash hash, const void* key, void* answer) {
+      Answer out{*static_cast<std::optional<Result>*>(answer)};
+      if (const auto* const entry = this->table_.find(hash, *static_cast<const K*>(key)))
+        this->aggregator_.emit(entry->key, entry->value, out);
+    });
+  }
+
+  void finish() override {
+    desk_->close();
+    Base::finish();
+  }
+
+  void close() override {
+    desk_->leave(context_);
+    if (!context_.has_successor()) desk_->close();
+    Base::close();
+  }
+
+ private:
+  /// Stands in for an outlet.
+  struct Answer {
+    template <class, class... Arguments>
+    void emit(Arguments&&... arguments) {
+      result.emplace(std::forward<Arguments>(arguments)...);
+    }
+
+    std::optional<Result>& result;
+  };
+
+  std::shared_ptr<QueryDesk> desk_;
+};
+
+}  // namespace millrace::detail
