@@ -13,8 +13,8 @@ namespace millrace {
 template <class K, class T>
 class QueryableStream : public DataStream<T> {
  public:
-  QueryableStream(detail::Stream stream, std::shared_ptr<detail::QueryDesk> desk)
-      : DataStream<T>(std::move(stream)), desk_(std::move(desk)) {}
+  QueryableStream(detail::Stream stream, std::shared_ptr<detail::QueryMailbox> mailbox)
+      : DataStream<T>(std::move(stream)), mailbox_(std::move(mailbox)) {}
 
   /// The key's result so far, or nothing if it has had no record. Any thread but the job's own may call it.
   ///
@@ -22,7 +22,7 @@ class QueryableStream : public DataStream<T> {
   /// lock. Throws Error if the job is not running, the operator's input has ended, or no answer comes within `timeout`.
   std::optional<T> get(const K& key, Duration timeout = std::chrono::seconds(10)) const {
     std::optional<T> answer;
-    if (const std::optional<std::string> obstacle = desk_->ask(detail::hash_key(key), &key, &answer, timeout))
+    if (const std::optional<std::string> obstacle = mailbox_->ask(detail::hash_key(key), &key, &answer, timeout))
       throw Error("get() has no answer: {}. A thread that polls can call try_get().", *obstacle);
     return answer;
   }
@@ -30,19 +30,19 @@ class QueryableStream : public DataStream<T> {
   /// Likewise, but gives nothing in those three cases too. It suits a thread that polls as the job comes and goes.
   std::optional<T> try_get(const K& key, Duration timeout = std::chrono::seconds(10)) const {
     std::optional<T> answer;
-    desk_->ask(detail::hash_key(key), &key, &answer, timeout);
+    mailbox_->ask(detail::hash_key(key), &key, &answer, timeout);
     return answer;
   }
 
   /// As on any stream.
-  QueryableStream name(std::string name) const { return {DataStream<T>::name(std::move(name)).untyped(), desk_}; }
-  QueryableStream uid(std::string uid) const { return {DataStream<T>::uid(std::move(uid)).untyped(), desk_}; }
+  QueryableStream name(std::string name) const { return {DataStream<T>::name(std::move(name)).untyped(), mailbox_}; }
+  QueryableStream uid(std::string uid) const { return {DataStream<T>::uid(std::move(uid)).untyped(), mailbox_}; }
   QueryableStream set_parallelism(int parallelism) const {
-    return {DataStream<T>::set_parallelism(parallelism).untyped(), desk_};
+    return {DataStream<T>::set_parallelism(parallelism).untyped(), mailbox_};
   }
 
  private:
-  std::shared_ptr<detail::QueryDesk> desk_;
+  std::shared_ptr<detail::QueryMailbox> mailbox_;
 };
 
 /// A keyed stream whose next aggregation gives a QueryableStream. `kAtEnd` says whether that emits only final totals.
@@ -67,11 +67,11 @@ class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K,
     if constexpr (kFits && detail::check_output<T, Result>()) {
       using Base =
           std::conditional_t<kAtEnd, detail::Totals<K, T, KeyOf, Aggregator>, detail::Rolling<K, T, KeyOf, Aggregator>>;
-      const auto desk = std::make_shared<detail::QueryDesk>();
+      const auto mailbox = std::make_shared<detail::QueryMailbox>();
       detail::Node node =
-          desk->node(kind, detail::factory_for<detail::Queried<K, Base>>(std::move(given), key_of_, desk));
+          mailbox->node(kind, detail::factory_for<detail::Queried<K, Base>>(std::move(given), key_of_, mailbox));
       node.waits_for_end = kAtEnd;
-      return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>), desk);
+      return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>), mailbox);
     } else {
       return detail::Mistake{};
     }

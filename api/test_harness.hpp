@@ -23,7 +23,7 @@ class TestHarness {
       if (script_->timed && time == Timestamp::min())
         throw Error("a timed_input() needs a time for each record. Call push(record, time).");
       play([held = std::make_shared<T>(std::move(record)), time](detail::OperatorContext& context) {
-        context.cursor().label({.timestamp = detail::to_millis(time)});
+        context.cursor().emit_as({.timestamp = detail::to_millis(time)});
         context.outlet().emit<T>(std::move(*held));
       });
     }

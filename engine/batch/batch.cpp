@@ -101,10 +101,10 @@ KeyHash* Batch::add_hashes() {
   return columns.hashes.data();
 }
 
-void Batch::set_label(Row row, const Label& label) {
-  if (column_set_.hashes) columns.hashes[row] = label.hash;
-  if (column_set_.timestamps) columns.timestamps[row] = label.timestamp;
-  if (column_set_.own_watermarks) columns.own_watermarks[row] = label.own_watermark;
+void Batch::set_metadata(Row row, const RowMetadata& metadata) {
+  if (column_set_.hashes) columns.hashes[row] = metadata.hash;
+  if (column_set_.timestamps) columns.timestamps[row] = metadata.timestamp;
+  if (column_set_.own_watermarks) columns.own_watermarks[row] = metadata.own_watermark;
 }
 
 void Batch::clear() {

@@ -23,17 +23,17 @@ using Row = std::uint32_t;
 inline constexpr Row kColumnSlack = 32;
 
 /// One row's columns.
-struct Label {
+struct RowMetadata {
   KeyHash hash = 0;
   Millis timestamp = kStartOfTime;
   Millis own_watermark = kStartOfTime;
 
-  MILLRACE_SAVED_FIELDS(Label, hash, timestamp, own_watermark)
+  MILLRACE_SAVED_FIELDS(RowMetadata, hash, timestamp, own_watermark)
 };
 
 /// What travels beside a batch's records, a value for each row. A column that the job does not need stays empty.
 struct Columns {
-  Label label_of(std::size_t row) const {
+  RowMetadata metadata_of(std::size_t row) const {
     return {hashes.empty() ? 0 : hashes[row], timestamps.empty() ? kStartOfTime : timestamps[row],
             own_watermarks.empty() ? kStartOfTime : own_watermarks[row]};
   }
@@ -197,7 +197,7 @@ class Batch {
                     const KeyHash* gathered_hashes = nullptr);
   /// For an operator that is given a batch with no such column, and fills it.
   KeyHash* add_hashes();
-  void set_label(Row row, const Label& label);
+  void set_metadata(Row row, const RowMetadata& metadata);
 
   Columns columns;
   std::vector<Tick> ticks;  ///< In order.

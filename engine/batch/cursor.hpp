@@ -18,8 +18,8 @@ class Cursor {
  public:
   static constexpr Row kNoRow = std::numeric_limits<Row>::max();
 
-  /// From here up, a row is no input row, but one of `labels`.
-  static constexpr Row kFirstLabel = Row{1} << 31;
+  /// From here up, a row is not in the input, but is one of `synthetic_rows`.
+  static constexpr Row kFirstSyntheticRow = Row{1} << 31;
 
   /// `flush` empties the operator's outlets.
   Cursor(const std::atomic<bool>& halted, std::function<void()> flush) : halted_(halted), flush_(std::move(flush)) {}
@@ -58,26 +58,26 @@ class Cursor {
   }
 
   /// Records emitted from now on stem from no input row, and have these columns.
-  [[gnu::always_inline]] void label(const Label& label) {
-    constexpr std::size_t kMostLabels = 2048;
-    if (labels.size() == kMostLabels) [[unlikely]] {
+  [[gnu::always_inline]] void emit_as(const RowMetadata& metadata) {
+    constexpr std::size_t kMostSyntheticRows = 2048;
+    if (synthetic_rows.size() == kMostSyntheticRows) [[unlikely]] {
       check_running();
       flush_();
     }
-    row = kFirstLabel + static_cast<Row>(labels.size());
-    labels.push_back(label);
+    row = kFirstSyntheticRow + static_cast<Row>(synthetic_rows.size());
+    synthetic_rows.push_back(metadata);
   }
 
-  /// The columns of a row of `input`, or of a label.
-  Label label_of(Row any_row) const {
-    if (any_row < kFirstLabel) return input != nullptr ? input->label_of(any_row) : Label{};
-    return any_row == kNoRow ? Label{} : labels[any_row - kFirstLabel];
+  /// The columns of a row of `input`, or of a synthetic one.
+  RowMetadata metadata_of(Row any_row) const {
+    if (any_row < kFirstSyntheticRow) return input != nullptr ? input->metadata_of(any_row) : RowMetadata{};
+    return any_row == kNoRow ? RowMetadata{} : synthetic_rows[any_row - kFirstSyntheticRow];
   }
 
   Row row = kNoRow;
-  Row first = 0;                   ///< Above 0 when a call resumes after a malformed record.
-  const Columns* input = nullptr;  ///< Null unless the operator is handling a batch.
-  std::vector<Label> labels;       ///< Emptied along with the outlets.
+  Row first = 0;                            ///< Above 0 when a call resumes after a malformed record.
+  const Columns* input = nullptr;           ///< Null unless the operator is handling a batch.
+  std::vector<RowMetadata> synthetic_rows;  ///< Emptied along with the outlets.
 
  private:
   const std::atomic<bool>& halted_;

@@ -47,7 +47,7 @@ Recovery::Recovery(const Catalog& catalog, Manifest manifest, const BlockStore& 
   }
 }
 
-Recovery::Recovery(Draft& handover) : manifest_{.operators = handover.finish()}, store_(handover.store()) {
+Recovery::Recovery(PendingCheckpoint& handover) : manifest_{.operators = handover.finish()}, store_(handover.store()) {
   for (const SavedOperator& saved : manifest_.operators) by_node_.push_back(saved.subtasks > 0 ? &saved : nullptr);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/checkpoint/catalog.hpp>
-#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/checkpoint/pending_checkpoint.hpp>
 #include <millrace/engine/checkpoint/restored.hpp>
 
 namespace millrace::detail {
@@ -24,7 +24,7 @@ class Recovery {
   Recovery(const Catalog& catalog, Manifest manifest, const BlockStore& store, Choices choices);
 
   /// From the instances that a rescale replaces.
-  explicit Recovery(Draft& handover);
+  explicit Recovery(PendingCheckpoint& handover);
 
   bool has_state(NodeId node) const;
 

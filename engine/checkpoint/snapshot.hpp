@@ -9,13 +9,13 @@
 
 namespace millrace::detail {
 
-class Draft;
+class PendingCheckpoint;
 
 /// Writes one subtask's share of a keyed section. Keys are sorted into ranges of key groups, so that a subtask that
 /// restores reads little but its own.
 class KeyedWriter {
  public:
-  KeyedWriter(Draft& draft, Section section, std::uint32_t ranges);
+  KeyedWriter(PendingCheckpoint& pending, Section section, std::uint32_t ranges);
 
   template <class K, class V>
   [[gnu::always_inline]] void add(const K& key, const V& value) {
@@ -53,7 +53,7 @@ class KeyedWriter {
 
   void store(Range& range);
 
-  Draft& draft_;
+  PendingCheckpoint& pending_;
   Section section_;
   std::uint32_t range_count_;
   std::vector<Range> ranges_;
@@ -64,7 +64,7 @@ class Snapshot {
  public:
   using Role = Section::Role;
 
-  Snapshot(std::shared_ptr<Draft> draft, std::size_t node, int subtask);
+  Snapshot(std::shared_ptr<PendingCheckpoint> pending, std::size_t node, int subtask);
 
   /// Whether this is a rescale. The instance then handles no more records, and lives until its heirs have restored.
   bool is_handover() const;
@@ -105,7 +105,7 @@ class Snapshot {
   void add(Section section, Encoder& value);
   void keep_alive(std::shared_ptr<void> value);
 
-  std::shared_ptr<Draft> draft_;
+  std::shared_ptr<PendingCheckpoint> pending_;
   std::size_t node_;
   int subtask_;
   std::vector<std::unique_ptr<KeyedWriter>> writers_;

@@ -9,7 +9,7 @@
 namespace millrace::detail {
 
 /// The channels of one edge that lead to one subtask.
-class Lane {
+class InputEdge {
  public:
   /// The turns that this subtask is sent: `first`, `first + stride`, and so on.
   struct Turns {
@@ -21,7 +21,7 @@ class Lane {
   ///
   /// If it `pauses_at_barriers`, a channel that has delivered one is not read again until pass_barrier(). A checkpoint
   /// that stores state needs that. One that does not must not let an input which is blocked stop the others.
-  Lane(std::vector<Inflow*> channels, std::optional<Turns> turns, bool pauses_at_barriers)
+  InputEdge(std::vector<Inflow*> channels, std::optional<Turns> turns, bool pauses_at_barriers)
       : channels_(std::move(channels)),
         at_barrier_(channels_.size()),
         pauses_at_barriers_(pauses_at_barriers),
@@ -61,11 +61,11 @@ class Lane {
   bool mid_turn_ = false;
 };
 
-/// A subtask's input. It never waits for one lane while another has data, which is why no graph can deadlock.
+/// A subtask's input. It never waits for one edge while another has data, which is why no graph can deadlock.
 class Gate {
  public:
-  /// A lane that is not `timed` does not hold time back.
-  void add(Lane lane, bool timed);
+  /// An edge that is not `timed` does not hold time back.
+  void add(InputEdge edge, bool timed);
 
   /// The next parcel that may be read, if it has arrived.
   Parcel* peek();
@@ -93,8 +93,8 @@ class Gate {
   double fill() const;
 
  private:
-  std::vector<Lane> lanes_;
-  std::vector<std::optional<std::size_t>> first_tracks_;  // For each lane that is timed.
+  std::vector<InputEdge> edges_;
+  std::vector<std::optional<std::size_t>> first_tracks_;  // For each edge that is timed.
   WatermarkMerger watermarks_;
   std::size_t current_ = 0;
   std::size_t channels_ = 0;

@@ -24,7 +24,7 @@ class Outbox {
   Outbox(const RecordType& type, ColumnSet columns, Limits limits, const std::vector<Outflow*>& channels,
          SubtaskPlace& producer);
 
-  std::size_t consumers() const { return ways_.size(); }
+  std::size_t consumers() const { return outputs_.size(); }
   ColumnSet columns() const { return columns_; }
   Row batch_records() const { return limits_.batch_records; }
 
@@ -45,7 +45,7 @@ class Outbox {
   void close(End end);
 
  private:
-  struct Way {
+  struct Output {
     Outflow* channel;
     Parcel* pending = nullptr;
     std::size_t in_flight = 0;
@@ -53,27 +53,29 @@ class Outbox {
     bool is_crowded = false;
   };
 
-  bool within_half_budget() const { return crowded_ways_ == 0 && bytes_in_flight_ <= limits_.bytes / 2; }
-  std::vector<Parcel*>& pool_for(const Way& way) { return way.channel->is_local() ? free_local_ : free_remote_; }
+  bool within_half_budget() const { return crowded_outputs_ == 0 && bytes_in_flight_ <= limits_.bytes / 2; }
+  std::vector<Parcel*>& pool_for(const Output& output) {
+    return output.channel->is_local() ? free_local_ : free_remote_;
+  }
   void dispatch(std::size_t consumer, const Envelope& envelope);
-  bool may_send(const Way& way) const;
-  void wait_until_may_send(Way& way);
-  void update_crowding(Way& way);
-  void reclaim(Way& way);
+  bool may_send(const Output& output) const;
+  void wait_until_may_send(Output& output);
+  void update_crowding(Output& output);
+  void reclaim(Output& output);
   void reclaim_all(bool expect_more);
 
   const RecordType& type_;
   ColumnSet columns_;
   Limits limits_;
   std::size_t crowded_at_;
-  std::vector<Way> ways_;
+  std::vector<Output> outputs_;
   SubtaskPlace& producer_;
   std::deque<Parcel> parcels_;
   // Kept apart, since writing to memory that another core has just read is slow.
   std::vector<Parcel*> free_local_;
   std::vector<Parcel*> free_remote_;
   std::size_t bytes_in_flight_ = 0;
-  std::size_t crowded_ways_ = 0;
+  std::size_t crowded_outputs_ = 0;
   double load_ = 0;
 };
 

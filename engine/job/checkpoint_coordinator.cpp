@@ -28,8 +28,8 @@ std::vector<const Step*> steps_downstream(const Plan& plan, NodeId source) {
 }
 
 /// By Step::id, what Operator::commit() is told. A source may commit only what is safe everywhere downstream of it.
-std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const Draft& draft) {
-  std::vector<CheckpointNumber> safe = draft.safe_by_node();
+std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const PendingCheckpoint& pending) {
+  std::vector<CheckpointNumber> safe = pending.safe_by_node();
   for (NodeId index = 0; index < plan.steps.size(); ++index) {
     const Step& source = plan.steps[index];
     if (!source.node.commits) continue;
@@ -72,21 +72,22 @@ std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSe
 CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, const Plan& plan,
                                              Clock::duration interval)
     : job_(job), storage_(storage), interval_(interval) {
-  job.cues().takes_checkpoints = true;
+  job.directives().takes_checkpoints = true;
   if (storage == nullptr) warn_of_held_commits(plan, job.logger());
 }
 
 bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
   // The operators of a job that had finished are not even open, so its last checkpoint must stay the last.
   if (storage_ != nullptr && storage_->had_finished()) return true;
-  const Checkpoint checkpoint{++job_.cues().last_number, is_last};
-  const std::shared_ptr<Draft> draft =
-      storage_ != nullptr ? storage_->begin(checkpoint)
-                          : std::make_shared<Draft>(nullptr, plan.steps.size(), Draft::Purpose{checkpoint});
-  job_.raise_barrier(draft);
-  if (!await_subtasks(plan, *draft)) return false;
-  if (storage_ != nullptr) storage_->complete(*draft);
-  job_.complete_barrier(safe_to_commit(plan, *draft));
+  const Checkpoint checkpoint{++job_.directives().last_number, is_last};
+  const std::shared_ptr<PendingCheckpoint> pending =
+      storage_ != nullptr
+          ? storage_->begin(checkpoint)
+          : std::make_shared<PendingCheckpoint>(nullptr, plan.steps.size(), PendingCheckpoint::Purpose{checkpoint});
+  job_.raise_barrier(pending);
+  if (!await_subtasks(plan, *pending)) return false;
+  if (storage_ != nullptr) storage_->complete(*pending);
+  job_.complete_barrier(safe_to_commit(plan, *pending));
   return true;
 } catch (const std::exception& error) {
   try {
@@ -97,10 +98,10 @@ bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
   return false;
 }
 
-bool CheckpointCoordinator::await_subtasks(const Plan& plan, const Draft& draft) {
+bool CheckpointCoordinator::await_subtasks(const Plan& plan, const PendingCheckpoint& pending) {
   if (job_.await(&Tally::saved, Clock::now() + kOverdue)) return true;
-  const auto has_not_begun = [&draft](const Step& step) {
-    return step.id != kAddedStep && std::cmp_less(draft.subtasks_counted(step.id), step.parallelism);
+  const auto has_not_begun = [&pending](const Step& step) {
+    return step.id != kAddedStep && std::cmp_less(pending.subtasks_counted(step.id), step.parallelism);
   };
   const auto first = std::ranges::find_if(plan.steps, has_not_begun);
   if (!job_.halted() && first != plan.steps.end()) {

@@ -30,7 +30,7 @@ class CheckpointCoordinator {
 
  private:
   bool take(const Plan& plan, bool is_last);
-  bool await_subtasks(const Plan& plan, const Draft& draft);
+  bool await_subtasks(const Plan& plan, const PendingCheckpoint& pending);
 
   JobControl& job_;
   CheckpointStorage* storage_;

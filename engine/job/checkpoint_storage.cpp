@@ -46,8 +46,8 @@ CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobCo
       origin_{0, options_.discarded, options_.reset_watermark} {
   require_fit_for_checkpoints(plan, options_);
   if (!options_.folder.empty()) folder_.emplace(files_, options_.folder);
-  job.cues().catalog = &catalog_;
-  job.cues().last_number = folder_ ? folder_->last_number() : 0;
+  job.directives().catalog = &catalog_;
+  job.directives().last_number = folder_ ? folder_->last_number() : 0;
   for (const Step& step : plan.steps) {
     if (step.node.is_transactional) transactional_sink_ = step.node.name;
   }
@@ -83,10 +83,10 @@ void CheckpointStorage::allow_fallback() const {
 }
 
 void CheckpointStorage::recover() {
-  Cues& cues = job_.cues();
-  cues.draft = nullptr;
-  pending_.reset();
-  cues.recovery = nullptr;
+  Directives& directives = job_.directives();
+  directives.pending = nullptr;
+  file_.reset();
+  directives.recovery = nullptr;
   recovery_.reset();
   source_.reset();
   resumption_.reset();
@@ -95,7 +95,7 @@ void CheckpointStorage::recover() {
   if (!source_) return;
 
   const Manifest& manifest = source_->manifest();
-  cues.last_number = std::max(cues.last_number.load(), manifest.number);
+  directives.last_number = std::max(directives.last_number.load(), manifest.number);
   const bool is_own = options_.restore_from.empty() || manifest.origin.checkpoint == origin_.checkpoint;
   Recovery::Choices choices{.is_published = !is_own || folder_->is_published()};
   for (const std::string& id : options_.discarded) {
@@ -108,7 +108,7 @@ void CheckpointStorage::recover() {
   }
   choices.resets_watermark = options_.reset_watermark && !(is_own && manifest.origin.reset_watermark);
   resumption_ = {source_->path(), manifest.identity, choices};
-  cues.recovery = &recovery_.emplace(catalog_, manifest, *source_, std::move(choices));
+  directives.recovery = &recovery_.emplace(catalog_, manifest, *source_, std::move(choices));
   needs_first_checkpoint_ = !manifest.finished && !(is_newest && recovery_->is_exact());
 
   const std::scoped_lock lock(mutex_);
@@ -129,7 +129,7 @@ bool CheckpointStorage::accept_recovery() {
                          to_text(source_->manifest().time));
     }
   }
-  job_.cues().recovery = nullptr;
+  job_.directives().recovery = nullptr;
   recovery_.reset();
   source_.reset();
   return needs_first_checkpoint_;
@@ -152,34 +152,35 @@ bool CheckpointStorage::is_finished_by(Checkpoint checkpoint) const {
   return checkpoint.is_last && job_.outcome().end == End::complete;
 }
 
-std::shared_ptr<Draft> CheckpointStorage::begin(Checkpoint checkpoint) {
-  pending_began_ = Clock::now();
+std::shared_ptr<PendingCheckpoint> CheckpointStorage::begin(Checkpoint checkpoint) {
+  file_begun_at_ = Clock::now();
   // A job that only restores has no folder, and its checkpoints only let sinks commit.
   if (!folder_)
-    return std::make_shared<Draft>(std::make_shared<MemoryBlocks>(), catalog_.nodes(),
-                                   Draft::Purpose{checkpoint, false});
-  with_write_signals_blocked([&] { pending_ = folder_->begin(checkpoint.number); });
-  return std::make_shared<Draft>(pending_, catalog_.nodes(), Draft::Purpose{checkpoint, !is_finished_by(checkpoint)});
+    return std::make_shared<PendingCheckpoint>(std::make_shared<MemoryBlocks>(), catalog_.nodes(),
+                                               PendingCheckpoint::Purpose{checkpoint, false});
+  with_write_signals_blocked([&] { file_ = folder_->begin(checkpoint.number); });
+  return std::make_shared<PendingCheckpoint>(file_, catalog_.nodes(),
+                                             PendingCheckpoint::Purpose{checkpoint, !is_finished_by(checkpoint)});
 }
 
-void CheckpointStorage::complete(Draft& draft) {
-  const std::shared_ptr<CheckpointFile> file = std::exchange(pending_, nullptr);
+void CheckpointStorage::complete(PendingCheckpoint& pending) {
+  const std::shared_ptr<CheckpointFile> file = std::exchange(file_, nullptr);
   with_write_signals_blocked([&] {
-    if (file) return store(draft, *file);
-    draft.finish();
+    if (file) return store(pending, *file);
+    pending.finish();
   });
   latest_ = file;
-  if (file && draft.purpose().checkpoint.is_last && !file->manifest().finished)
+  if (file && pending.purpose().checkpoint.is_last && !file->manifest().finished)
     job_.logger().info("job \"{}\" has stopped, and will resume from {}", job_.settings().name, file->path());
   const std::scoped_lock lock(mutex_);
   ++metrics_.completed;
   metrics_.bytes = file ? file->size() : 0;
-  metrics_.duration = Clock::now() - pending_began_;
-  latest_began_ = pending_began_;
+  metrics_.duration = Clock::now() - file_begun_at_;
+  latest_began_ = file_begun_at_;
 }
 
-void CheckpointStorage::store(Draft& draft, CheckpointFile& file) {
-  const Checkpoint checkpoint = draft.purpose().checkpoint;
+void CheckpointStorage::store(PendingCheckpoint& pending, CheckpointFile& file) {
+  const Checkpoint checkpoint = pending.purpose().checkpoint;
   std::random_device random;
   Manifest manifest{.job = job_.settings().name,
                     .number = checkpoint.number,
@@ -189,7 +190,7 @@ void CheckpointStorage::store(Draft& draft, CheckpointFile& file) {
                     .key_groups = kKeyGroups,
                     .program = catalog_.program(),
                     .origin = origin_};
-  std::vector<SavedOperator> saved = draft.finish();
+  std::vector<SavedOperator> saved = pending.finish();
   for (NodeId node = 0; node < catalog_.nodes(); ++node) {
     if (catalog_.spec(node) == nullptr && saved[node].sections.empty()) continue;
     SavedOperator& entry = manifest.operators.emplace_back(catalog_.heading(node));
@@ -213,8 +214,8 @@ void CheckpointStorage::conclude() {
   } catch (...) {
     job_.fail(std::current_exception());
   }
-  job_.cues().draft = nullptr;
-  pending_.reset();
+  job_.directives().pending = nullptr;
+  file_.reset();
   latest_.reset();
   folder_.reset();
 }

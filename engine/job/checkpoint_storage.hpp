@@ -14,7 +14,7 @@ class CheckpointStorage {
   /// Takes the folder. Throws Error if that is in use, or the job cannot be saved. All three must outlive it.
   CheckpointStorage(const Graph& graph, const Plan& plan, JobControl& job);
 
-  /// Before a deployment is made: puts the state that it starts from in the job's cues. Throws Error.
+  /// Before a deployment is made: puts the state that it starts from in the job's directives. Throws Error.
   void recover();
 
   /// What recover() has chosen, unless the job starts afresh.
@@ -32,8 +32,8 @@ class CheckpointStorage {
   bool reconsider(const std::exception_ptr& refusal);
 
   /// The two ends of a checkpoint. Each throws Error.
-  std::shared_ptr<Draft> begin(Checkpoint checkpoint);
-  void complete(Draft& draft);
+  std::shared_ptr<PendingCheckpoint> begin(Checkpoint checkpoint);
+  void complete(PendingCheckpoint& pending);
 
   /// Copies the latest checkpoint. Throws Error.
   void keep_latest(const std::string& path) const;
@@ -49,7 +49,7 @@ class CheckpointStorage {
   bool choose_source();
   void allow_fallback() const;
   bool is_finished_by(Checkpoint checkpoint) const;
-  void store(Draft& draft, CheckpointFile& file);
+  void store(PendingCheckpoint& pending, CheckpointFile& file);
 
   JobControl& job_;
   const CheckpointOptions& options_;
@@ -64,8 +64,8 @@ class CheckpointStorage {
   bool has_run_ = false;
   bool needs_first_checkpoint_ = true;
   std::string transactional_sink_;  // The name of one, if the job has any.
-  std::shared_ptr<CheckpointFile> pending_;
-  Clock::time_point pending_began_;
+  std::shared_ptr<CheckpointFile> file_;
+  Clock::time_point file_begun_at_;
   std::shared_ptr<const CheckpointFile> latest_;
   mutable std::mutex mutex_;
   CheckpointMetrics metrics_;

@@ -33,7 +33,7 @@ Deployment::Deployment(CountedPlan& counted, JobControl& job, Network* network, 
   std::vector<Signal*> signals;
   signals.reserve(workers_.size());
   for (Worker& worker : workers_) signals.push_back(&worker.signal());
-  job.set_crew(std::move(signals), subtasks);
+  job.set_workers(std::move(signals), subtasks);
 }
 
 void Deployment::start() {
@@ -86,27 +86,27 @@ bool Deployment::is_replaced(NodeId id, const Plan& next) const {
   return !heir || next.steps[*heir].parallelism != step.parallelism || (closed > 0 && !step.links.empty());
 }
 
-std::shared_ptr<Draft> Deployment::hand_over(const Plan& next) {
+std::shared_ptr<PendingCheckpoint> Deployment::hand_over(const Plan& next) {
   std::vector<int> heirs(next.steps.size());
   for (const Step& step : next.steps) {
     if (step.id != kAddedStep) heirs[step.id] = step.parallelism;
   }
-  auto draft =
-      std::make_shared<Draft>(std::make_shared<MemoryBlocks>(), next.steps.size(),
-                              Draft::Purpose{.checkpoint = {++job_.cues().last_number}, .heirs = std::move(heirs)});
+  auto pending = std::make_shared<PendingCheckpoint>(
+      std::make_shared<MemoryBlocks>(), next.steps.size(),
+      PendingCheckpoint::Purpose{.checkpoint = {++job_.directives().last_number}, .heirs = std::move(heirs)});
   Publications publications;
   for (NodeId id = 0; id < plan_.steps.size(); ++id) {
     replaced_.push_back(is_replaced(id, next));
     if (!replaced_.back()) continue;
     for (const auto& instance : instances_[id]) {
-      instance->save(draft);
+      instance->save(pending);
       while (instance->keep_saving()) {
       }
       instance->close(publications);
     }
   }
   job_.absorb(std::move(publications));
-  return draft;
+  return pending;
 }
 
 void Deployment::close() {
@@ -120,7 +120,7 @@ void Deployment::close() {
 
 std::unique_ptr<OperatorInstance> Deployment::make_instance(const Step& step, std::size_t subtask,
                                                             Deployment* suspended) {
-  const Recovery* const recovery = job_.cues().recovery;
+  const Recovery* const recovery = job_.directives().recovery;
   bool is_spent = recovery != nullptr && recovery->is_spent(step);
   const std::optional<NodeId> before = suspended != nullptr ? suspended->plan_.find(step.id) : std::nullopt;
   if (before && !suspended->replaced_[*before]) {
@@ -148,7 +148,7 @@ void Deployment::add_stage(const Stage& stage, Deployment* suspended) {
       const auto& instance =
           instances_[id].emplace_back(subtask != nullptr ? make_instance(step, index, suspended) : nullptr);
       if (!instance) continue;
-      instance->seat(plan_, id, subtask->place(), counters_);
+      instance->attach(plan_, id, subtask->place(), counters_);
       subtask->add_operator(*instance);
       if (id == stage.steps.front()) continue;
       const Edge& edge = step.links.front().edge;
@@ -169,15 +169,15 @@ std::unique_ptr<Subtask> Deployment::make_subtask(NodeId head, std::size_t index
   if (other_end && placement.rank == 0) lenders_.back().add_borrower(*other_end, counters_[head][index].has_work);
   if (!placement.is_here(index)) return nullptr;
 
-  Worker::Seat& seat = worker_for(step, index).add_seat();
+  Worker::Slot& slot = worker_for(step, index).add_slot();
   const auto number = static_cast<int>(index);
-  if (other_end) return std::make_unique<BorrowingSubtask>(job_, seat, number, *other_end);
+  if (other_end) return std::make_unique<BorrowingSubtask>(job_, slot, number, *other_end);
   if (!step.links.empty()) {
     const Edge& edge = step.links.front().edge;
-    return std::make_unique<GateSubtask>(job_, seat, number, *plan_.steps[edge.from].node.ports[edge.port].type);
+    return std::make_unique<GateSubtask>(job_, slot, number, *plan_.steps[edge.from].node.ports[edge.port].type);
   }
   if (index == 0 || !step.shares_input()) turn_counters_.emplace_back();
-  return std::make_unique<SourceSubtask>(job_, seat, number, turn_counters_.back(),
+  return std::make_unique<SourceSubtask>(job_, slot, number, turn_counters_.back(),
                                          is_lent ? &lenders_.back() : nullptr);
 }
 

@@ -9,7 +9,7 @@
 
 namespace millrace::detail {
 
-/// A plan expanded into subtasks and channels, each subtask seated on a worker. Nothing runs until start().
+/// A plan expanded into subtasks and channels, each subtask in a slot of a worker. Nothing runs until start().
 ///
 /// A rescale suspends one deployment and makes the next. Instances of an operator whose parallelism stays the same
 /// move over as they are. The others hand their state to new ones.
@@ -34,7 +34,7 @@ class Deployment {
   std::size_t bytes_to_move() const;
 
   /// Once it is suspended and joined: saves and closes the instances that `next` replaces.
-  std::shared_ptr<Draft> hand_over(const Plan& next);
+  std::shared_ptr<PendingCheckpoint> hand_over(const Plan& next);
 
   /// Likewise, closes all that are still open.
   void close();

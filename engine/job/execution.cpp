@@ -97,13 +97,13 @@ void Execution::run_until_idle() {
 /// Leaves no deployment if it throws.
 void Execution::launch() {
   if (!storage_ && !leader_) return deploy();
-  control_.cues().phase = Cues::Phase::opening;
+  control_.directives().phase = Directives::Phase::opening;
   if (storage_) storage_->recover();
   deploy();
   if (leader_) leader_->launch(storage_ ? storage_->resumption() : std::nullopt);
   control_.await_all(&Tally::opened);
   try {
-    if (!control_.halted() && (!storage_ || secure_start())) return control_.set_phase(Cues::Phase::running);
+    if (!control_.halted() && (!storage_ || secure_start())) return control_.set_phase(Directives::Phase::running);
   } catch (...) {
     control_.fail(std::current_exception());
   }
@@ -115,7 +115,7 @@ void Execution::launch() {
 /// Makes the state that the job starts from safe to fall back on. Returns false if the job has halted.
 bool Execution::secure_start() {
   const bool needs_checkpoint = storage_->accept_recovery();
-  control_.set_phase(Cues::Phase::holding);
+  control_.set_phase(Directives::Phase::holding);
   if (needs_checkpoint && !coordinator_->take(counted_->plan)) return false;
   storage_->note_running();
   return true;
@@ -132,7 +132,7 @@ void Execution::deploy() {
 }
 
 void Execution::prepare_nodes() const {
-  const Recovery* const recovery = control_.cues().recovery;
+  const Recovery* const recovery = control_.directives().recovery;
   const int rank = control_.settings().placement.rank;
   const std::scoped_lock lock(preparing_mutex_);
   for (const Step& step : counted_->plan.steps) {
@@ -190,7 +190,7 @@ std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
     std::unique_lock lock(operation_mutex_);
     const Clock::time_point start = Clock::now();
     if (control_.await(&Tally::finished, start) && coordinator_->take_last(counted_->plan)) {
-      control_.set_phase(Cues::Phase::closing);
+      control_.set_phase(Directives::Phase::closing);
       return lock;
     }
     if (control_.halted()) return lock;
@@ -292,10 +292,10 @@ bool Execution::rescale(int parallelism) {
 }
 
 void Execution::redeploy(std::unique_ptr<CountedPlan> next, int parallelism) {
-  const std::shared_ptr<Draft> handover = deployment_->hand_over(next->plan);
+  const std::shared_ptr<PendingCheckpoint> handover = deployment_->hand_over(next->plan);
   Recovery recovery(*handover);
-  control_.cues().recovery = &recovery;
-  const ScopeExit finally([this] { control_.cues().recovery = nullptr; });
+  control_.directives().recovery = &recovery;
+  const ScopeExit finally([this] { control_.directives().recovery = nullptr; });
   next->carry_on_from(*counted_);
   // The earlier instances stay until their heirs have moved the state out of them.
   const auto earlier =
@@ -313,7 +313,7 @@ void Execution::tear_down() {
   if (!deployment_) return;
   control_.await_all(&Tally::left);
   deployment_->join();
-  control_.set_crew({}, 0);
+  control_.set_workers({}, 0);
   deployment_.reset();
   if (leader_) leader_->forget_deployment();
 }

@@ -1,7 +1,7 @@
 #include <millrace/engine/job/follower.hpp>
 
 #include <millrace/engine/base/overloaded.hpp>
-#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/checkpoint/pending_checkpoint.hpp>
 
 namespace millrace::detail {
 namespace {
@@ -46,19 +46,20 @@ Follower::Follower(JobControl& job, Network& network, const CountedPlan& counted
       nodes_(graph.nodes.size()),
       subscriber_(network, Network::kControl, [this](Mail& mail) { receive(mail); }) {
   job.set_relay(this);
-  if (job.settings().checkpoints.enabled()) job.cues().catalog = &catalog_.emplace(graph);
+  if (job.settings().checkpoints.enabled()) job.directives().catalog = &catalog_.emplace(graph);
 }
 
 Ending Follower::follow(const Hooks& hooks) {
   std::optional<Ending> ending;
   while (!ending) {
-    std::visit(Overloaded{[&](JobControl::Request request) { job_.request(request); }, [&](Cancel) { job_.cancel(); },
-                          [&](const Failure& failure) { job_.fail(failure.as_error()); },
-                          [&](const Launch& order) { launch(order, hooks); }, [&](Cues::Phase phase) { enter(phase); },
-                          [&](const RaiseBarrier& barrier) { raise_barrier(barrier); }, [&](BlockStored) {},
-                          [&](CompleteBarrier&& done) { job_.complete_barrier(std::move(done.safe)); },
-                          [&](Ending&& last) { ending = std::move(last); }},
-               next_command());
+    std::visit(
+        Overloaded{[&](JobControl::Request request) { job_.request(request); }, [&](Cancel) { job_.cancel(); },
+                   [&](const Failure& failure) { job_.fail(failure.as_error()); },
+                   [&](const Launch& order) { launch(order, hooks); }, [&](Directives::Phase phase) { enter(phase); },
+                   [&](const RaiseBarrier& barrier) { raise_barrier(barrier); }, [&](BlockStored) {},
+                   [&](CompleteBarrier&& done) { job_.complete_barrier(std::move(done.safe)); },
+                   [&](Ending&& last) { ending = std::move(last); }},
+        next_command());
   }
   hooks.tear_down();
   network_.close();
@@ -94,14 +95,14 @@ void Follower::launch(const Launch& launch, const Hooks& hooks) {
   hooks.tear_down();
   network_.set_deployment(launch.deployment);
   job_.forget_failure();
-  job_.cues().takes_checkpoints = launch.takes_checkpoints;
-  enter(Cues::Phase::opening);
+  job_.directives().takes_checkpoints = launch.takes_checkpoints;
+  enter(Directives::Phase::opening);
   try {
     if (launch.resumption) recover(*launch.resumption);
     hooks.deploy();
   } catch (const std::exception& error) {
     job_.fail(std::make_exception_ptr(Error(job_.rank_prefix() + error.what())));
-    job_.set_crew({}, 0);
+    job_.set_workers({}, 0);
   }
   job_.count(&Tally::opened);
   job_.count(&Tally::finished);
@@ -114,20 +115,21 @@ void Follower::recover(const Resumption& resumption) {
   if (!source_ || source_->manifest().identity != resumption.identity)
     throw Error("{} is not the file that rank 0 has. Put the checkpoints in a folder that every rank shares.",
                 resumption.path);
-  job_.cues().recovery = &recovery_.emplace(*catalog_, source_->manifest(), *source_, resumption.choices);
+  job_.directives().recovery = &recovery_.emplace(*catalog_, source_->manifest(), *source_, resumption.choices);
 }
 
 /// Each phase begins when nobody is restoring.
-void Follower::enter(Cues::Phase phase) {
-  if (job_.cues().recovery != nullptr) job_.cues().recovery = nullptr;
+void Follower::enter(Directives::Phase phase) {
+  if (job_.directives().recovery != nullptr) job_.directives().recovery = nullptr;
   recovery_.reset();
   source_.reset();
   job_.set_phase(phase);
 }
 
 void Follower::raise_barrier(const RaiseBarrier& barrier) {
-  job_.raise_barrier(std::make_shared<Draft>(catalog_ ? std::make_shared<SentBlocks>(*this) : nullptr, nodes_,
-                                             Draft::Purpose{barrier.checkpoint, barrier.needs_keys}));
+  job_.raise_barrier(
+      std::make_shared<PendingCheckpoint>(catalog_ ? std::make_shared<SentBlocks>(*this) : nullptr, nodes_,
+                                          PendingCheckpoint::Purpose{barrier.checkpoint, barrier.needs_keys}));
   job_.count(&Tally::saved);
 }
 
@@ -145,7 +147,8 @@ void Follower::hear(Event event) {
 
 void Follower::reached(Tally::Stage stage) try {
   if (stage == &Tally::opened) notify(Opened{});
-  if (stage == &Tally::saved) notify(Saved{job_.cues().draft->finish(), job_.cues().draft->safe_by_node()});
+  if (stage == &Tally::saved)
+    notify(Saved{job_.directives().pending->finish(), job_.directives().pending->safe_by_node()});
   if (stage == &Tally::finished) notify(job_.outcome());
   if (stage == &Tally::left) notify(Ending::of(job_, own_readings()));
 } catch (...) {

@@ -15,7 +15,7 @@ class Follower final : public Relay {
   /// All four must outlive it.
   Follower(JobControl& job, Network& network, const CountedPlan& counted, const Graph& graph);
 
-  /// How its owner starts a deployment from the job's cues, and ends one whose subtasks have left.
+  /// How its owner starts a deployment from the job's directives, and ends one whose subtasks have left.
   struct Hooks {
     std::function<void()> deploy;
     std::function<void()> tear_down;
@@ -37,7 +37,7 @@ class Follower final : public Relay {
   Command next_command();
   void launch(const Launch& launch, const Hooks& hooks);
   void recover(const Resumption& resumption);
-  void enter(Cues::Phase phase);
+  void enter(Directives::Phase phase);
   void raise_barrier(const RaiseBarrier& barrier);
   void await_room_for_block();
   Readings own_readings() const;

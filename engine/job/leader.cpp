@@ -11,7 +11,7 @@ Leader::Leader(JobControl& job, Network& network, const CountedPlan& counted)
 }
 
 void Leader::launch(const std::optional<Resumption>& resumption) {
-  command(Launch{network_.deployment(), resumption, job_.cues().takes_checkpoints});
+  command(Launch{network_.deployment(), resumption, job_.directives().takes_checkpoints});
   // The launch makes them forget a failure that this rank's subtasks have had already.
   if (const std::exception_ptr error = job_.error()) command(Failure::of(error));
 }
@@ -19,7 +19,7 @@ void Leader::launch(const std::optional<Resumption>& resumption) {
 void Leader::forget_deployment() {
   network_.set_deployment(network_.deployment() + 1);
   const std::scoped_lock lock(mutex_);
-  draft_ = nullptr;
+  pending_ = nullptr;
 }
 
 void Leader::conclude(const CheckpointMetrics& checkpoints) {
@@ -49,16 +49,16 @@ void Leader::hear(Event event) {
     case Event::failed:
       return command(Failure::of(job_.error()));
     case Event::phase_changed:
-      return command(job_.cues().phase.load());
+      return command(job_.directives().phase.load());
     case Event::barrier_completed:
-      return command(CompleteBarrier{job_.cues().safe});
+      return command(CompleteBarrier{job_.directives().safe});
     case Event::barrier_raised:
       break;
   }
   const std::scoped_lock lock(mutex_);
-  draft_ = job_.cues().draft;
+  pending_ = job_.directives().pending;
   stored_.clear();
-  command(RaiseBarrier{draft_->purpose().checkpoint, draft_->purpose().needs_keys});
+  command(RaiseBarrier{pending_->purpose().checkpoint, pending_->purpose().needs_keys});
 }
 
 void Leader::receive(Mail& mail) {
@@ -88,7 +88,7 @@ void Leader::store_block(int rank, std::string_view bytes) try {
   const std::scoped_lock lock(mutex_);
   Encoder block;
   block.write(bytes);
-  draft_->store().put(block, stored_[rank].emplace_back());
+  pending_->store().put(block, stored_[rank].emplace_back());
 } catch (const Error& error) {
   std::throw_with_nested(Error("cannot take a checkpoint: {}", error.what()));
 }
@@ -98,16 +98,16 @@ void Leader::add_saved(int rank, Saved saved) {
   std::unique_lock lock(mutex_);
   for (std::size_t node = 0; node < saved.operators.size(); ++node) {
     SavedOperator& each = saved.operators[node];
-    draft_->note_safe(node, saved.safe[node]);
+    pending_->note_safe(node, saved.safe[node]);
     for (Section& section : each.sections) {
       for (Block& block : section.blocks) {
         const Block& place = stored_[rank].at(block.offset);
         block = {place.offset, place.size, place.checksum, block.values, block.first, block.end};
       }
-      draft_->add(node, std::move(section));
+      pending_->add(node, std::move(section));
     }
     for (std::uint32_t subtask = 0; subtask < each.subtasks; ++subtask)
-      draft_->count_subtask(node, subtask < each.ended_subtasks);
+      pending_->count_subtask(node, subtask < each.ended_subtasks);
   }
   lock.unlock();
   job_.count(&Tally::saved);

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/checkpoint/pending_checkpoint.hpp>
 #include <millrace/engine/cluster/network.hpp>
 #include <millrace/engine/job/protocol.hpp>
 
 namespace millrace::detail {
 
-/// Rank 0's part in a job of several processes. It passes the job's cues on, and counts each other rank as one more
-/// subtask. So the rest of the engine runs the job as if it were all here.
+/// Rank 0's part in a job of several processes. It passes the job's directives on, and counts each other rank as one
+/// more subtask. So the rest of the engine runs the job as if it were all here.
 ///
 /// Threads: any.
 class Leader final : public Relay {
@@ -42,8 +42,8 @@ class Leader final : public Relay {
   const CountedPlan& counted_;
   mutable std::mutex mutex_;
   Readings remote_;
-  std::shared_ptr<Draft> draft_;
-  std::map<int, std::vector<Block>> stored_;  // By rank, for that draft.
+  std::shared_ptr<PendingCheckpoint> pending_;
+  std::map<int, std::vector<Block>> stored_;  // By rank, for that checkpoint.
   std::optional<Subscriber> subscriber_;
 };
 

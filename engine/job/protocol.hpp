@@ -59,7 +59,7 @@ struct CompleteBarrier {
 struct BlockStored {};
 
 /// From the leader.
-using Command = std::variant<JobControl::Request, Cancel, Failure, Launch, Cues::Phase, RaiseBarrier, BlockStored,
+using Command = std::variant<JobControl::Request, Cancel, Failure, Launch, Directives::Phase, RaiseBarrier, BlockStored,
                              CompleteBarrier, Ending>;
 
 struct Opened {};

@@ -31,9 +31,10 @@ void add_router(const Wiring::Side& from, std::size_t producer, const Step& to, 
   from.subtasks[producer]->add_router(std::move(router), sender, link.edge.port);
 }
 
-void add_lane(const Wiring::Side& to, std::size_t consumer, const Link& link, std::vector<Inflow*> channels) {
-  std::optional<Lane::Turns> turns;
-  if (link.in_turns) turns = link.route == Route::by_turn ? Lane::Turns{consumer, to.subtasks.size()} : Lane::Turns{};
+void add_input_edge(const Wiring::Side& to, std::size_t consumer, const Link& link, std::vector<Inflow*> channels) {
+  std::optional<InputEdge::Turns> turns;
+  if (link.in_turns)
+    turns = link.route == Route::by_turn ? InputEdge::Turns{consumer, to.subtasks.size()} : InputEdge::Turns{};
   static_cast<GateSubtask&>(*to.subtasks[consumer])
       .gate()
       .add({std::move(channels), turns, to.subtasks[consumer]->place().job.settings().checkpoints.enabled()},
@@ -71,7 +72,7 @@ void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_ind
                std::make_unique<Outbox>(type, shape.columns, budget, outgoing, from.subtasks[producer]->place()));
   }
   for (std::size_t consumer = 0; consumer < consumers; ++consumer) {
-    if (placement_.is_here(consumer)) add_lane(to, consumer, link, std::move(incoming[consumer]));
+    if (placement_.is_here(consumer)) add_input_edge(to, consumer, link, std::move(incoming[consumer]));
   }
   if (leaves_process) require_sendable(type, to.step.node.name);
 }
@@ -79,7 +80,7 @@ void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_ind
 Wiring::Ends Wiring::connect(const Side& from, std::size_t producer, const Side& to, std::size_t consumer,
                              const RemoteInflow::Shape& shape) {
   const auto signal_of = [](const Side& side, std::size_t subtask) -> Signal& {
-    return side.subtasks[subtask]->place().seat.signal();
+    return side.subtasks[subtask]->place().slot.signal();
   };
   const bool sends = placement_.is_here(producer);
   const bool receives = placement_.is_here(consumer);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/engine/cluster/loans.hpp>
 #include <millrace/engine/cluster/remote_channel.hpp>
+#include <millrace/engine/cluster/remote_turns.hpp>
 #include <millrace/engine/exchange/local_channel.hpp>
 #include <millrace/engine/exchange/outbox.hpp>
 #include <millrace/engine/runtime/operator_instance.hpp>

@@ -55,8 +55,9 @@ std::string FaultSite::describe(Row row) const {
   if (step.parallelism > 1 && !in_key_function)
     place += fmt::format(", subtask {} of {}", subtask.index + 1, step.parallelism);
   const bool counts_records = !step.links.empty() && !node.is_helper && !in_key_function;
-  return row < Cursor::kFirstLabel && (counts_records || locate(row)) ? fmt::format("{}, {}", place, position(row))
-                                                                      : place;
+  return row < Cursor::kFirstSyntheticRow && (counts_records || locate(row))
+             ? fmt::format("{}, {}", place, position(row))
+             : place;
 }
 
 std::string FaultSite::position(Row row) const {

@@ -22,11 +22,11 @@ void JobControl::tell(Relay::Event event) const {
   if (relay_ != nullptr) relay_->hear(event);
 }
 
-void JobControl::set_crew(std::vector<Signal*> workers, std::size_t subtasks) {
+void JobControl::set_workers(std::vector<Signal*> workers, std::size_t subtasks) {
   const std::scoped_lock lock(mutex_);
   workers_ = std::move(workers);
   tally_ = {.subtasks = subtasks + (relay_ != nullptr ? relay_->members() : 0)};
-  cues_.suspending = false;
+  directives_.suspending = false;
 }
 
 void JobControl::wake_workers() {
@@ -112,25 +112,25 @@ void JobControl::interrupt(std::unique_lock<std::mutex>& lock) {
   wake_workers();
 }
 
-void JobControl::set_phase(Cues::Phase phase) {
-  cues_.phase = phase;
+void JobControl::set_phase(Directives::Phase phase) {
+  directives_.phase = phase;
   tell(Relay::Event::phase_changed);
   wake_workers();
 }
 
-void JobControl::raise_barrier(std::shared_ptr<Draft> draft) {
+void JobControl::raise_barrier(std::shared_ptr<PendingCheckpoint> pending) {
   std::unique_lock lock(mutex_);
   tally_.saved = 0;
-  cues_.draft = std::move(draft);
-  ++cues_.barrier;
+  directives_.pending = std::move(pending);
+  ++directives_.barrier;
   interrupt(lock);
   tell(Relay::Event::barrier_raised);
 }
 
 void JobControl::complete_barrier(std::vector<CheckpointNumber> safe) {
   std::unique_lock lock(mutex_);
-  cues_.safe = std::move(safe);
-  cues_.completed = cues_.barrier.load();
+  directives_.safe = std::move(safe);
+  directives_.completed = directives_.barrier.load();
   interrupt(lock);
   tell(Relay::Event::barrier_completed);
 }
@@ -138,7 +138,7 @@ void JobControl::complete_barrier(std::vector<CheckpointNumber> safe) {
 bool JobControl::suspend() {
   std::unique_lock lock(mutex_);
   if (requested() != Request::none || halted_ || tally_.finished == tally_.subtasks) return false;
-  cues_.suspending = true;
+  directives_.suspending = true;
   interrupt(lock);
   return true;
 }
@@ -174,7 +174,8 @@ void JobControl::count(Tally::Stage stage) {
   std::unique_lock lock(mutex_);
   if (++(tally_.*stage) < tally_.subtasks) return;
   changed_.notify_all();
-  const bool ends_job = stage == &Tally::left && relay_ == nullptr && !cues_.suspending && !cues_.takes_checkpoints;
+  const bool ends_job =
+      stage == &Tally::left && relay_ == nullptr && !directives_.suspending && !directives_.takes_checkpoints;
   lock.unlock();
   if (relay_ != nullptr) relay_->reached(stage);
   if (!ends_job) return;

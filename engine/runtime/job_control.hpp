@@ -5,7 +5,7 @@
 #include <millrace/engine/io/logger.hpp>
 #include <millrace/engine/metrics/job_result.hpp>
 #include <millrace/engine/runtime/alignment.hpp>
-#include <millrace/engine/runtime/cues.hpp>
+#include <millrace/engine/runtime/directives.hpp>
 #include <millrace/engine/runtime/settings.hpp>
 #include <millrace/engine/runtime/state_budget.hpp>
 #include <millrace/engine/runtime/watermark_leaps.hpp>
@@ -73,8 +73,8 @@ class JobControl {
   Alignment& alignment() { return alignment_; }
   WatermarkLeaps& watermark_leaps() { return watermark_leaps_; }
   StateBudget& state_budget() { return state_budget_; }
-  Cues& cues() { return cues_; }
-  const Cues& cues() const { return cues_; }
+  Directives& directives() { return directives_; }
+  const Directives& directives() const { return directives_; }
 
   /// For a job in several processes. Call it before any worker starts.
   void set_relay(Relay* relay) { relay_ = relay; }
@@ -83,7 +83,7 @@ class JobControl {
   std::string rank_prefix() const;
 
   /// Call it when no worker is running, before the next ones start or the last ones are destroyed.
-  void set_crew(std::vector<Signal*> workers, std::size_t subtasks);
+  void set_workers(std::vector<Signal*> workers, std::size_t subtasks);
   void wake_workers();
 
   /// Asks the sources to end. The first request stands.
@@ -100,13 +100,13 @@ class JobControl {
   std::stop_token stop_token() const;
   std::stop_token cancel_token() const;
 
-  /// Take it before looking at the cues. It is signalled by any stop, barrier, commit or suspension that they did not
-  /// show.
+  /// Take it before looking at the directives. It is signalled by any stop, barrier, commit or suspension that they did
+  /// not show.
   std::stop_token interruption() const;
   void interrupt_sources();
 
-  void set_phase(Cues::Phase phase);
-  void raise_barrier(std::shared_ptr<Draft> draft);
+  void set_phase(Directives::Phase phase);
+  void raise_barrier(std::shared_ptr<PendingCheckpoint> pending);
   void complete_barrier(std::vector<CheckpointNumber> safe);
 
   /// Asks the subtasks to leave, with their operators open. Returns false if the job is ending.
@@ -165,7 +165,7 @@ class JobControl {
   StateBudget state_budget_{settings_.state_limit};
   alignas(64) std::atomic<bool> halted_{false};
   std::atomic<Request> request_{Request::none};
-  Cues cues_;
+  Directives directives_;
 
   alignas(64) mutable std::mutex mutex_;
   std::condition_variable changed_;

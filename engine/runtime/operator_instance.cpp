@@ -3,7 +3,7 @@
 #include <millrace/engine/base/dead_letter.hpp>
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/scope_exit.hpp>
-#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/checkpoint/pending_checkpoint.hpp>
 #include <millrace/engine/runtime/manual_clock.hpp>
 
 #include <algorithm>
@@ -48,7 +48,7 @@ class OperatorInstance::Alarm {
     const std::scoped_lock lock(mutex_);
     if (place_ == nullptr) return;
     place_->woken.store(true, std::memory_order_release);
-    place_->seat.signal().notify();
+    place_->slot.signal().notify();
   }
 
  private:
@@ -70,7 +70,7 @@ OperatorInstance::OperatorInstance(const Step& step, JobControl& job, bool is_sp
 
 OperatorInstance::~OperatorInstance() { alarm_->move_to(nullptr); }
 
-void OperatorInstance::seat(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters) {
+void OperatorInstance::attach(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters) {
   const Step& step = plan.steps[id];
   const auto index = static_cast<std::size_t>(place.index);
   step_ = &step;
@@ -123,14 +123,14 @@ void OperatorInstance::call(const Columns* columns, Work&& work) {
     work();
     cursor_.row = Cursor::kNoRow;
     for (Outlet& outlet : outlets_) outlet.finish_batch();
-    cursor_.labels.clear();
+    cursor_.synthetic_rows.clear();
   });
 }
 
 void OperatorInstance::flush_outlets() {
   cursor_.row = Cursor::kNoRow;
   for (Outlet& outlet : outlets_) outlet.flush();
-  cursor_.labels.clear();
+  cursor_.synthetic_rows.clear();
 }
 
 template <class Work, class BytesOf>
@@ -143,7 +143,7 @@ void OperatorInstance::tolerate(Work&& work, BytesOf&& bytes_of) {
       throw;
     } catch (const std::exception& error) {
       const Row row = cursor_.row;
-      if (row >= Cursor::kFirstLabel || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;
+      if (row >= Cursor::kFirstSyntheticRow || dynamic_cast<const std::bad_alloc*>(&error) != nullptr) throw;
       if (step_->node.on_malformed == OnMalformed::divert) {
         outlets_[step_->node.dead_letter_port].emit<DeadLetter>(
             Bytes(bytes_of(row)), escape_invalid_utf8(site_->position(row)), escape_invalid_utf8(error.what()));
@@ -188,7 +188,7 @@ void OperatorInstance::open() {
     operator_->open();
     if (site_->source != nullptr && stores_checkpoints()) require_replay();
     had_ended_ = state_.restore(*operator_, state_site());
-    if (job_.cues().recovery != nullptr) meter_.enforce_limit(*operator_);
+    if (job_.directives().recovery != nullptr) meter_.enforce_limit(*operator_);
   });
 }
 
@@ -211,16 +211,16 @@ bool OperatorInstance::keep_state(KeptState state) {
   return state_.keep(std::move(state), state_site());
 }
 
-void OperatorInstance::save(const std::shared_ptr<Draft>& draft) {
+void OperatorInstance::save(const std::shared_ptr<PendingCheckpoint>& pending) {
   if (!operator_ || step_->id == kAddedStep) return;
-  if (!draft->is_handover()) prepare_commit(*draft);
-  draft->count_subtask(step_->id, had_ended_ || end_ == End::complete);
-  if (draft->has_store()) call(nullptr, [&] { state_.save(*operator_, draft, state_site()); });
+  if (!pending->is_handover()) prepare_commit(*pending);
+  pending->count_subtask(step_->id, had_ended_ || end_ == End::complete);
+  if (pending->has_store()) call(nullptr, [&] { state_.save(*operator_, pending, state_site()); });
 }
 
-void OperatorInstance::prepare_commit(Draft& draft) {
-  call(nullptr, [&] { draft.note_safe(step_->id, operator_->prepare_commit(draft.purpose().checkpoint)); });
-  if (end_ == End::cut_short || (end_ != End::complete && step_->node.holds_records())) draft.note_safe(step_->id, 0);
+void OperatorInstance::prepare_commit(PendingCheckpoint& pending) {
+  call(nullptr, [&] { pending.note_safe(step_->id, operator_->prepare_commit(pending.purpose().checkpoint)); });
+  if (end_ == End::cut_short || (end_ != End::complete && step_->node.holds_records())) pending.note_safe(step_->id, 0);
 }
 
 bool OperatorInstance::keep_saving() {
@@ -229,23 +229,23 @@ bool OperatorInstance::keep_saving() {
 }
 
 void OperatorInstance::commit() {
-  if (step_->id != kAddedStep) call(nullptr, [this] { operator_->commit(job_.cues().safe[step_->id]); });
+  if (step_->id != kAddedStep) call(nullptr, [this] { operator_->commit(job_.directives().safe[step_->id]); });
 }
 
 /// In a job that takes no checkpoints, a transactional sink has one of its own, once it has had all its input.
 void OperatorInstance::commit_at_end() {
-  if (!step_->node.is_transactional || job_.cues().takes_checkpoints || job_.halted()) return;
+  if (!step_->node.is_transactional || job_.directives().takes_checkpoints || job_.halted()) return;
   if (end_ != End::complete && !is_stop(end_)) return;
-  const Checkpoint last{job_.cues().last_number + 1, true};
+  const Checkpoint last{job_.directives().last_number + 1, true};
   try {
     site_->guard(Cursor::kNoRow, [&] { operator_->commit(operator_->prepare_commit(last)); });
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the operator must still close
   }
 }
 
-void OperatorInstance::save_position(const std::shared_ptr<Draft>& draft) {
-  if (!draft->has_store()) return;
-  Snapshot snapshot(draft, step_->id, 0);
+void OperatorInstance::save_position(const std::shared_ptr<PendingCheckpoint>& pending) {
+  if (!pending->has_store()) return;
+  Snapshot snapshot(pending, step_->id, 0);
   call(nullptr, [&] { source().save_position(snapshot); });
 }
 
@@ -286,7 +286,7 @@ void OperatorInstance::before_blocking() {
   if (site_->source != nullptr) place_->stopwatch.charge(&place_->counters->idle);
   // Its wait could last for ever, and the checkpoint needs this thread to go on saving.
   if (is_interruptible_ && place_->is_saving) job_.interrupt_sources();
-  place_->seat.step_aside();
+  place_->slot.step_aside();
 }
 
 Source::Taken OperatorInstance::take(Row records) {
@@ -350,7 +350,7 @@ void OperatorInstance::report_alignment(Millis partition, std::optional<Millis> 
 }
 
 bool OperatorInstance::is_ahead(Millis partition) {
-  return step_->aligned && job_.alignment().is_ahead({input_.source, input_.subtask, partition}, place_->seat.signal());
+  return step_->aligned && job_.alignment().is_ahead({input_.source, input_.subtask, partition}, place_->slot.signal());
 }
 
 void OperatorInstance::pause_output() {
@@ -400,7 +400,7 @@ void OperatorInstance::close(Publications& publications) noexcept {
   }
   // A rescale may still want what a closed operator holds, unless that is keys whose input has ended.
   const StateSpec* const state = step_->node.make_operator.state();
-  if (!job_.cues().suspending && (job_.halted() || (state != nullptr && state->is_keyed()))) operator_.reset();
+  if (!job_.directives().suspending && (job_.halted() || (state != nullptr && state->is_keyed()))) operator_.reset();
   meter_.release();
   counters_->user.show({});
   if (follows_clock_) job_.settings().clock->unsubscribe(this);

@@ -23,8 +23,8 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   OperatorInstance(const Step& step, JobControl& job, bool is_spent);
   ~OperatorInstance() override;
 
-  /// Gives it its place in a deployment. One that outlives a rescale is seated again.
-  void seat(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters);
+  /// Gives it its place in a deployment. One that outlives a rescale is attached again.
+  void attach(const Plan& plan, NodeId id, SubtaskPlace& place, JobCounters& counters);
 
   Outlet& port(std::size_t index) { return outlets_[index]; }
   const FaultSite& site() const { return *site_; }
@@ -42,7 +42,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
 
   /// Prepares a commit, and begins to save the state. That is done when keep_saving() returns false, and records may
   /// come in between.
-  void save(const std::shared_ptr<Draft>& draft);
+  void save(const std::shared_ptr<PendingCheckpoint>& pending);
   bool keep_saving();
   void commit();
 
@@ -51,7 +51,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void borrow(Decoder& in);
   void emit();
   void resume();
-  void save_position(const std::shared_ptr<Draft>& draft);
+  void save_position(const std::shared_ptr<PendingCheckpoint>& pending);
   bool had_ended() const { return had_ended_; }
   bool is_ahead(Millis partition) override;
   Counters& counters() override { return *counters_; }
@@ -126,9 +126,9 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool tolerant() const { return step_->node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
   void require_replay();
-  void prepare_commit(Draft& draft);
+  void prepare_commit(PendingCheckpoint& pending);
   void commit_at_end();
-  StateKeeper::Site state_site() const { return {*step_, place_->index, job_.cues()}; }
+  StateKeeper::Site state_site() const { return {*step_, place_->index, job_.directives()}; }
 
   class Alarm;
 

@@ -52,14 +52,15 @@ void Outlet::finish_batch() {
 std::optional<Row> Outlet::origin_of(Row row) const {
   row += copy_offset_;
   const Row origin = first_origin_ ? *first_origin_ + row : origins_[row];
-  return origin < Cursor::kFirstLabel ? std::optional(origin) : std::nullopt;
+  return origin < Cursor::kFirstSyntheticRow ? std::optional(origin) : std::nullopt;
 }
 
 void Outlet::derive_columns() {
   if (!settings_.columns.any()) return;
   const auto origins = std::span(origins_).first(batch_.size());
-  if (cursor_.input != nullptr && cursor_.labels.empty()) return batch_.copy_columns(*cursor_.input, origins, 0);
-  for (Row row = 0; row < origins.size(); ++row) batch_.set_label(row, cursor_.label_of(origins[row]));
+  if (cursor_.input != nullptr && cursor_.synthetic_rows.empty())
+    return batch_.copy_columns(*cursor_.input, origins, 0);
+  for (Row row = 0; row < origins.size(); ++row) batch_.set_metadata(row, cursor_.metadata_of(origins[row]));
 }
 
 /// Each of the input's ticks goes before the first record that stems from a later row.

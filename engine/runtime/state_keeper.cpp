@@ -7,16 +7,17 @@
 namespace millrace::detail {
 
 std::optional<Restored> StateKeeper::saved_state(const Site& site) {
-  return site.cues.recovery != nullptr ? site.cues.recovery->restore(site.step, site.subtask) : std::nullopt;
+  return site.directives.recovery != nullptr ? site.directives.recovery->restore(site.step, site.subtask)
+                                             : std::nullopt;
 }
 
 bool StateKeeper::keep(KeptState state, const Site& site) {
   if (is_open_) throw Error("keep(\"{}\") is called after open(). Call it there.", state.name);
   if (std::ranges::contains(kept_, state.name, &KeptState::name))
     throw Error("two variables are kept as \"{}\". Rename one.", state.name);
-  if (site.cues.catalog != nullptr) {
+  if (site.directives.catalog != nullptr) {
     require_savable(state.schema());
-    site.cues.catalog->note_kept(site.step.id, state.name);
+    site.directives.catalog->note_kept(site.step.id, state.name);
   }
   const auto restore = std::exchange(state.restore, nullptr);
   const KeptState& kept = kept_.emplace_back(std::move(state));
@@ -46,8 +47,8 @@ bool StateKeeper::restore(Operator& target, const Site& site) {
   return restored->had_ended();
 }
 
-void StateKeeper::save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site) {
-  Snapshot& snapshot = snapshot_.emplace(draft, site.step.id, site.subtask);
+void StateKeeper::save(Operator& target, const std::shared_ptr<PendingCheckpoint>& pending, const Site& site) {
+  Snapshot& snapshot = snapshot_.emplace(pending, site.step.id, site.subtask);
   target.save(snapshot);
   for (const KeptState& state : kept_) state.save(snapshot);
 }

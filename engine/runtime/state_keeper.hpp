@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/engine/graph/plan.hpp>
-#include <millrace/engine/runtime/cues.hpp>
+#include <millrace/engine/runtime/directives.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 
 namespace millrace::detail {
@@ -13,7 +13,7 @@ class StateKeeper {
   struct Site {
     const Step& step;
     int subtask;
-    const Cues& cues;
+    const Directives& directives;
   };
 
   bool keeps_state() const { return !kept_.empty(); }
@@ -23,7 +23,7 @@ class StateKeeper {
   bool restore(Operator& target, const Site& site);
 
   /// Begins a snapshot. It is complete when advance() returns false.
-  void save(Operator& target, const std::shared_ptr<Draft>& draft, const Site& site);
+  void save(Operator& target, const std::shared_ptr<PendingCheckpoint>& pending, const Site& site);
   bool is_saving() const { return snapshot_.has_value(); }
   bool advance();
 

@@ -12,7 +12,7 @@ namespace millrace::detail {
 /// What the operators of one subtask have in common.
 struct SubtaskPlace {
   JobControl& job;
-  Worker::Seat& seat;
+  Worker::Slot& slot;
   int index;
   Row stride = 1;                          ///< See Cursor.
   std::function<void()> before_failing{};  ///< Gives a fault earlier in the input the chance to be reported instead.

@@ -22,8 +22,8 @@ void block_write_signals() {
 
 const void* Worker::current_job() { return job_of_this_thread; }
 
-void Worker::Seat::step_aside() {
-  const bool alone = worker_.finished_.load(std::memory_order_relaxed) + 1 == worker_.seats_.size();
+void Worker::Slot::step_aside() {
+  const bool alone = worker_.finished_.load(std::memory_order_relaxed) + 1 == worker_.slots_.size();
   if (alone || state_.load(std::memory_order_relaxed) == State::aside) return;
   const std::scoped_lock lock(worker_.mutex_);
   worker_.pass_lead();
@@ -51,10 +51,10 @@ void Worker::serve() {
 bool Worker::step_each_task() {
   const Signal::Ticket ticket = signal_.ticket();
   bool worked = false;
-  for (Seat& seat : seats_) {
-    if (seat.state_ == Seat::State::finished) continue;
-    const Progress progress = seat.task_->step();
-    if (progress == Progress::finished) seat.state_ = Seat::State::finished;
+  for (Slot& slot : slots_) {
+    if (slot.state_ == Slot::State::finished) continue;
+    const Progress progress = slot.task_->step();
+    if (progress == Progress::finished) slot.state_ = Slot::State::finished;
     worked = worked || progress != Progress::idle;
   }
   return worked || signal_.ticket() != ticket;
@@ -85,16 +85,16 @@ void Worker::pass_lead() {
 void Worker::lead() {
   while (true) {
     const Signal::Ticket ticket = signal_.ticket();
-    if (finished_.load(std::memory_order_acquire) == seats_.size()) break;
+    if (finished_.load(std::memory_order_acquire) == slots_.size()) break;
     bool worked = false;
     Clock::time_point deadline = kNever;
-    for (Seat& seat : seats_) {
-      if (seat.state_.load(std::memory_order_acquire) != Seat::State::ready) continue;
-      const Progress progress = seat.task_->step();
-      deadline = std::min(deadline, seat.task_->deadline());
-      const bool lost_lead = seat.state_.load(std::memory_order_relaxed) == Seat::State::aside;
+    for (Slot& slot : slots_) {
+      if (slot.state_.load(std::memory_order_acquire) != Slot::State::ready) continue;
+      const Progress progress = slot.task_->step();
+      deadline = std::min(deadline, slot.task_->deadline());
+      const bool lost_lead = slot.state_.load(std::memory_order_relaxed) == Slot::State::aside;
       const bool finished = progress == Progress::finished;
-      seat.state_.store(finished ? Seat::State::finished : Seat::State::ready, std::memory_order_release);
+      slot.state_.store(finished ? Slot::State::finished : Slot::State::ready, std::memory_order_release);
       if (finished) finished_.fetch_add(1, std::memory_order_release);
       if (lost_lead) return signal_.notify();
       worked = worked || progress != Progress::idle;

@@ -43,9 +43,9 @@ class Errand {
 class Worker {
  public:
   /// A task's place in the worker.
-  class Seat {
+  class Slot {
    public:
-    explicit Seat(Worker& worker) : worker_(worker) {}
+    explicit Slot(Worker& worker) : worker_(worker) {}
 
     void assign(Task& task) { task_ = &task; }
     Signal& signal() const { return worker_.signal_; }
@@ -65,8 +65,8 @@ class Worker {
   /// `job` identifies the job to current_job(). `errand` may be null.
   Worker(const void* job, bool spin, Errand* errand) : job_(job), errand_(errand), signal_(spin) {}
 
-  /// Seats added later are stepped first, so that downstream stages make room before upstream ones fill it.
-  Seat& add_seat() { return seats_.emplace_front(*this); }
+  /// Slots added later are stepped first, so that downstream stages make room before upstream ones fill it.
+  Slot& add_slot() { return slots_.emplace_front(*this); }
 
   Signal& signal() { return signal_; }
 
@@ -94,7 +94,7 @@ class Worker {
   const void* job_;
   Errand* errand_;
   Signal signal_;
-  std::deque<Seat> seats_;
+  std::deque<Slot> slots_;
   std::atomic<std::size_t> finished_{0};
 
   std::mutex mutex_;

@@ -7,9 +7,9 @@ Progress BorrowingSubtask::feed() {
   const Mail* const mail = borrower_.peek();
   if (mail == nullptr) return note_held_back(false), Progress::idle;
   Decoder in = mail->body();
-  const auto loan = decode<Loan>(in);
-  if (loan.end != End::open) return finish(loan.end);
-  if (loan.is_barrier) {
+  const auto remote = decode<RemoteTurn>(in);
+  if (remote.end != End::open) return finish(remote.end);
+  if (remote.is_barrier) {
     if (!is_barrier_raised()) return Progress::idle;
     borrower_.pop();
     return pass_barrier();
@@ -18,7 +18,7 @@ Progress BorrowingSubtask::feed() {
   note_held_back(is_held_back);
   if (is_held_back) return Progress::idle;
   head().borrow(in);
-  borrower_.ask(run_turn(loan.turn, loan.records, [this] { head().emit(); }));
+  borrower_.ask(run_turn(remote.turn, remote.records, [this] { head().emit(); }));
   borrower_.pop();
   return Progress::worked;
 }

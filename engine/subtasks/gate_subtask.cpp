@@ -2,8 +2,8 @@
 
 namespace millrace::detail {
 
-GateSubtask::GateSubtask(JobControl& job, Worker::Seat& seat, int index, const RecordType& type)
-    : Subtask(job, seat, index), only_ticks_(type, 1, {}) {
+GateSubtask::GateSubtask(JobControl& job, Worker::Slot& slot, int index, const RecordType& type)
+    : Subtask(job, slot, index), only_ticks_(type, 1, {}) {
   place().has_input = [this] { return gate_.peek() != nullptr; };
 }
 

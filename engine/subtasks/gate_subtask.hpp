@@ -9,7 +9,7 @@ namespace millrace::detail {
 class GateSubtask final : public Subtask {
  public:
   /// `type` is that of the records that arrive.
-  GateSubtask(JobControl& job, Worker::Seat& seat, int index, const RecordType& type);
+  GateSubtask(JobControl& job, Worker::Slot& slot, int index, const RecordType& type);
 
   Gate& gate() { return gate_; }
 

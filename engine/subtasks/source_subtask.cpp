@@ -12,14 +12,14 @@ constexpr std::chrono::milliseconds kLongestWaitToFail{500};
 
 }  // namespace
 
-SourceSubtask::SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns, Lender* lender)
-    : TurnSubtask(job, seat, index),
+SourceSubtask::SourceSubtask(JobControl& job, Worker::Slot& slot, int index, TurnCounter& turns, Lender* lender)
+    : TurnSubtask(job, slot, index),
       turns_(turns),
       lender_(lender),
-      member_(turns.join(seat.signal())),
-      resumes_(job.cues().recovery != nullptr) {
+      member_(turns.join(slot.signal())),
+      resumes_(job.directives().recovery != nullptr) {
   place().before_failing = [this] { await_earlier_turns(); };
-  if (lender != nullptr) lender->add_lender(seat.signal());
+  if (lender != nullptr) lender->add_lender(slot.signal());
 }
 
 /// Of several bad lines, users expect to hear of the first, whichever subtask happened to reach its own sooner.
@@ -31,7 +31,7 @@ void SourceSubtask::await_earlier_turns() {
 }
 
 bool SourceSubtask::may_read(bool for_another) {
-  const bool is_running = cues().phase == Cues::Phase::running;
+  const bool is_running = directives().phase == Directives::Phase::running;
   const bool may = is_running && (for_another || has_room()) &&
                    (place().job.requested() != JobControl::Request::none || !head().is_ahead(kWholeInput));
   head().counters().has_work.store(!may, std::memory_order_relaxed);
@@ -45,7 +45,7 @@ Progress SourceSubtask::feed() {
     place().interruption = place().job.interruption();
   if (is_commit_due()) return Progress::worked;  // It would have to wait for the input.
   const auto request = [this] { return lender_ != nullptr && !resumes_ ? lender_->next_request() : std::nullopt; };
-  const bool must_act = is_barrier_raised() || cues().suspending;
+  const bool must_act = is_barrier_raised() || directives().suspending;
   const std::optional<Turn> turn = must_act || may_read(request().has_value()) ? turns_.claim(member_) : std::nullopt;
   const End end = turn ? End::open : turns_.end();
   if (is_barrier_raised() && (turn || turns_.last_cut() > passed_barrier())) return turn ? cut() : pass_barrier();
@@ -56,16 +56,16 @@ Progress SourceSubtask::feed() {
 /// The first member to have the turn after a barrier is raised saves the input's position.
 Progress SourceSubtask::cut() {
   if (turns_.last_cut() <= passed_barrier()) {
-    head().save_position(cues().draft);
+    head().save_position(directives().pending);
     if (lender_ != nullptr) lender_->tell_all({.is_barrier = true});
   }
-  turns_.cut(cues().barrier);
+  turns_.cut(directives().barrier);
   turns_.complete(member_);
   return pass_barrier();
 }
 
 void SourceSubtask::before_late_barrier() {
-  if (member_ == 0) head().save_position(cues().draft);
+  if (member_ == 0) head().save_position(directives().pending);
 }
 
 Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request>& request) {
@@ -107,7 +107,7 @@ End SourceSubtask::own_end() {
 End SourceSubtask::requested_end() {
   // In this order: a request that comes after a suspension has begun waits for the next deployment.
   const JobControl::Request request = place().job.requested();
-  if (cues().suspending) return End::suspended;
+  if (directives().suspending) return End::suspended;
   switch (request) {
     case JobControl::Request::drain:
       return End::complete;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/engine/cluster/loans.hpp>
+#include <millrace/engine/cluster/remote_turns.hpp>
 #include <millrace/engine/subtasks/turn_counter.hpp>
 #include <millrace/engine/subtasks/turn_subtask.hpp>
 
@@ -10,7 +10,7 @@ namespace millrace::detail {
 class SourceSubtask final : public TurnSubtask {
  public:
   /// `lender` is null unless the source has subtasks in other processes.
-  SourceSubtask(JobControl& job, Worker::Seat& seat, int index, TurnCounter& turns, Lender* lender);
+  SourceSubtask(JobControl& job, Worker::Slot& slot, int index, TurnCounter& turns, Lender* lender);
 
  private:
   Progress feed() override;

@@ -14,10 +14,10 @@ constexpr double kLongestStride = 4096;
 
 }  // namespace
 
-Subtask::Subtask(JobControl& job, Worker::Seat& seat, int index)
-    : place_{job, seat, index}, passed_barrier_(job.cues().barrier), committed_(job.cues().completed) {
+Subtask::Subtask(JobControl& job, Worker::Slot& slot, int index)
+    : place_{job, slot, index}, passed_barrier_(job.directives().barrier), committed_(job.directives().completed) {
   place_.flush_routers = [this] { flush(); };
-  seat.assign(*this);
+  slot.assign(*this);
 }
 
 void Subtask::add_operator(OperatorInstance& instance) {
@@ -48,12 +48,12 @@ void Subtask::open() {
   place_.counters->queue_fill.set([this] { return queue_fill(); });
   const ScopeExit finally([this] { place_.job.count(&Tally::opened); });
   note_held_back(false);
-  place_.woken = cues().recovery != nullptr;  // Timers may be waiting.
+  place_.woken = directives().recovery != nullptr;  // Timers may be waiting.
   std::for_each(operators_.rbegin(), operators_.rend(), std::mem_fn(&OperatorInstance::open));
 }
 
 Progress Subtask::work() {
-  if (cues().phase == Cues::Phase::opening) return Progress::idle;
+  if (directives().phase == Directives::Phase::opening) return Progress::idle;
   if (!std::exchange(started_, true)) {
     std::for_each(operators_.rbegin(), operators_.rend(), std::mem_fn(&OperatorInstance::start));
     flush();
@@ -84,13 +84,13 @@ Progress Subtask::linger() {
     save();
   }
   if (keep_saving()) return Progress::worked;
-  if (cues().phase != Cues::Phase::closing && !cues().suspending) return Progress::idle;
+  if (directives().phase != Directives::Phase::closing && !directives().suspending) return Progress::idle;
   commit();
   return Progress::finished;
 }
 
 void Subtask::leave() {
-  const bool is_suspended = end_ == End::suspended || (cues().suspending && cues().takes_checkpoints);
+  const bool is_suspended = end_ == End::suspended || (directives().suspending && directives().takes_checkpoints);
   Publications publications;
   for (OperatorInstance* instance : operators_) {
     if (!is_suspended || place_.job.halted()) instance->close(publications);
@@ -109,9 +109,9 @@ Progress Subtask::pass_barrier() {
 
 void Subtask::save() {
   commit();
-  passed_barrier_ = cues().barrier;
+  passed_barrier_ = directives().barrier;
   place_.is_saving = true;
-  for (OperatorInstance* instance : operators_) instance->save(cues().draft);
+  for (OperatorInstance* instance : operators_) instance->save(directives().pending);
 }
 
 bool Subtask::keep_saving() {
@@ -122,7 +122,7 @@ bool Subtask::keep_saving() {
 }
 
 void Subtask::commit() {
-  const std::uint64_t completed = cues().completed;
+  const std::uint64_t completed = directives().completed;
   if (std::exchange(committed_, completed) == completed) return;
   for (OperatorInstance* instance : operators_) instance->commit();
 }
@@ -186,7 +186,7 @@ Progress Subtask::finish(End end) {
   for (const Exit& exit : exits_) exit.router->close(exit.from->end());
   if (end_ == End::suspended) return Progress::finished;
   place_.job.subtask_finished(end_);
-  return cues().takes_checkpoints ? Progress::worked : Progress::finished;
+  return directives().takes_checkpoints ? Progress::worked : Progress::finished;
 }
 
 }  // namespace millrace::detail

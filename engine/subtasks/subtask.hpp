@@ -14,7 +14,7 @@ namespace millrace::detail {
 /// Threads: one at a time, always of the same worker.
 class Subtask : public Task {
  public:
-  Subtask(JobControl& job, Worker::Seat& seat, int index);
+  Subtask(JobControl& job, Worker::Slot& slot, int index);
 
   SubtaskPlace& place() { return place_; }
 
@@ -49,10 +49,10 @@ class Subtask : public Task {
   /// Learns from how long some records took how often loops should look for a halt.
   void pace(std::uint64_t records, Clock::duration elapsed);
 
-  bool is_barrier_raised() const { return cues().barrier > passed_barrier_; }
-  bool is_commit_due() const { return cues().completed > committed_; }
+  bool is_barrier_raised() const { return directives().barrier > passed_barrier_; }
+  bool is_commit_due() const { return directives().completed > committed_; }
   std::uint64_t passed_barrier() const { return passed_barrier_; }
-  const Cues& cues() const { return place_.job.cues(); }
+  const Directives& directives() const { return place_.job.directives(); }
 
   /// Has every operator begin to save its state, and sends the barrier on.
   Progress pass_barrier();

@@ -92,10 +92,10 @@ void AsyncCall::run(const std::shared_ptr<AsyncCall>& call, std::function<void()
 AsyncCalls::AsyncCalls(OperatorContext& context, const AsyncOptions& options)
     : context_(context), options_(options), hub_(std::make_shared<AsyncHub>(context.waker(), options.capacity)) {}
 
-void AsyncCalls::add(std::shared_ptr<AsyncCall> call, Label label) {
+void AsyncCalls::add(std::shared_ptr<AsyncCall> call, RowMetadata metadata) {
   call->hub = hub_;
   call->number = ++started_;
-  call->label = label;
+  call->metadata = metadata;
   calls_.push_back(std::move(call));
 }
 
@@ -119,7 +119,7 @@ void AsyncCalls::save(Snapshot& snapshot, Schema schema) const {
   Encoder all;
   all.write_count(calls_.size());
   for (const std::shared_ptr<AsyncCall>& call : calls_) {
-    encode(all, call->label);
+    encode(all, call->metadata);
     encode(all, call->ticks_after);
     all.write(call->input);
   }

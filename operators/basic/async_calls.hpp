@@ -34,7 +34,7 @@ struct AsyncCall {
 
   std::shared_ptr<AsyncHub> hub;
   std::uint64_t number = 0;
-  Label label{};
+  RowMetadata metadata{};
   std::vector<Tick> ticks_after;
   std::string input;  ///< Encoded, if the job takes checkpoints.
   std::chrono::steady_clock::time_point deadline;
@@ -47,7 +47,7 @@ struct AsyncCall {
 /// A call that was in flight at a checkpoint, and is made again after a restore.
 template <class T>
 struct SavedCall {
-  Label label;
+  RowMetadata label;  ///< The name is part of the stored format.
   std::vector<Tick> ticks_after;
   T input;
 
@@ -66,7 +66,7 @@ class AsyncCalls {
   bool full() const { return calls_.size() == options_.capacity; }
 
   /// Call the one before the function is given the call, and the other after.
-  void add(std::shared_ptr<AsyncCall> call, Label label);
+  void add(std::shared_ptr<AsyncCall> call, RowMetadata metadata);
   void await_newest();
 
   /// Passes the tick on once the calls before it are answered.

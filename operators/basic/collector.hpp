@@ -72,7 +72,7 @@ class ProcessContext : public Collector<T> {
   /// none.
   Timestamp timestamp() const {
     const detail::Cursor& cursor = context_.cursor();
-    const detail::Millis time = cursor.label_of(cursor.row).timestamp;
+    const detail::Millis time = cursor.metadata_of(cursor.row).timestamp;
     if (time == detail::kStartOfTime)
       throw Error("timestamp() is asked of a record that has no event time. Call with_event_time() on its stream.");
     return detail::to_timestamp(time);

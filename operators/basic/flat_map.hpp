@@ -57,7 +57,7 @@ class FlatMap final : public FunctionOperator<F> {
   void advance(Millis watermark) {
     if (watermark <= watermark_) return;
     watermark_ = watermark;
-    this->context_.cursor().label({.timestamp = std::min(watermark, kTimeLimit)});
+    this->context_.cursor().emit_as({.timestamp = std::min(watermark, kTimeLimit)});
     ProcessContext<Out> out(this->context_);
     this->function_.on_watermark(to_timestamp(watermark), out);
   }

@@ -55,7 +55,7 @@ class MapAsync final : public FunctionOperator<F> {
 
   void process(Batch& batch) override {
     const auto start_calls = [&](Row begin, Row end) {
-      for (Row row = begin; row < end; ++row) start_call(batch.storage<In>()[row], batch.columns.label_of(row), row);
+      for (Row row = begin; row < end; ++row) start_call(batch.storage<In>()[row], batch.columns.metadata_of(row), row);
     };
     for_each_stretch(batch, start_calls, [this](const Tick& tick) { calls_.add(tick); });
     emit_answers();
@@ -97,11 +97,11 @@ class MapAsync final : public FunctionOperator<F> {
  private:
   using SavedCalls = std::vector<SavedCall<In>>;
 
-  void start_call(In& input, const Label& label, Row row) {
+  void start_call(In& input, const RowMetadata& metadata, Row row) {
     await_while([this] { return calls_.full(); });
     auto call = std::make_shared<AsyncCallFor<Out>>();
     if (this->context_.stores_checkpoints()) call->input = to_bytes(input);
-    calls_.add(call, label);
+    calls_.add(call, metadata);
     this->context_.cursor().row = row;
     consume(this->function_, input, AsyncResult<Out>(std::move(call)));
     calls_.await_newest();
@@ -115,7 +115,7 @@ class MapAsync final : public FunctionOperator<F> {
   void emit_answers() {
     Outlet& out = this->context_.outlet();
     while (const std::shared_ptr<AsyncCall> call = calls_.pop_answered()) {
-      this->context_.cursor().label(call->label);
+      this->context_.cursor().emit_as(call->metadata);
       out.emit<Out>(*std::move(static_cast<AsyncCallFor<Out>&>(*call).value));
       for (const Tick& tick : call->ticks_after) calls_.pass(tick);
     }

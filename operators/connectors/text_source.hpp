@@ -3,8 +3,8 @@
 #include <millrace/engine/graph/graph.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/basic/function.hpp>
-#include <millrace/operators/connectors/block_loans.hpp>
 #include <millrace/operators/connectors/block_reader.hpp>
+#include <millrace/operators/connectors/remote_blocks.hpp>
 #include <millrace/operators/formats/parses_over.hpp>
 #include <millrace/operators/formats/positions.hpp>
 

@@ -65,7 +65,7 @@ class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOut
       pass_versions(lefts[done].time);
       if (versions == 0) context_.counters().unmatched.add(1);
       if (versions == 0 && kOuter == Outer::none) continue;
-      this->label(entry, lefts[done].time);
+      this->emit_as(entry, lefts[done].time);
       emit_pair<kOuter, F, Left, Right>(function_, &lefts[done].record,
                                         versions == 0 ? nullptr : &rights[versions - 1].record, out_);
     }

@@ -53,7 +53,7 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
     bool matched = false;
     const auto pair_up = [&](const Left& one, const Right& other, auto& partner) {
       matched = partner.matched = true;
-      this->label(entry, std::max(time, partner.time));
+      this->emit_as(entry, std::max(time, partner.time));
       emit_pair<kOuter>(function_, &one, &other, out_);
     };
     if (Left* const own = std::get_if<0>(&record)) {
@@ -102,7 +102,7 @@ class IntervalJoin final : public TimedOperator<IntervalJoin<K, Left, Right, Key
       if (item.matched) continue;
       context_.counters().unmatched.add(1);
       if constexpr (kEmitsLone) {
-        this->label(entry, std::max(item.time, expiry - this->output_lag_));
+        this->emit_as(entry, std::max(item.time, expiry - this->output_lag_));
         emit_lone(item.record);
       }
     }

@@ -184,7 +184,7 @@ class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
     if constexpr (HasOnTimer<F, K, Out>) {
       // What a processing-time timer emits is just in time for any window downstream.
       const Millis on_time = context_.input_has_event_time() ? shifted(watermark(), 1) : kStartOfTime;
-      context_.cursor().label({hash_key(*out_.key_), domain == TimeDomain::event ? time : on_time});
+      context_.cursor().emit_as({hash_key(*out_.key_), domain == TimeDomain::event ? time : on_time});
       out_.domain_ = domain;
       this->function_.on_timer(to_timestamp(time), out_);
     }

@@ -2,7 +2,7 @@
 
 #include <millrace/engine/base/record.hpp>
 #include <millrace/operators/keyed/keyed_operator.hpp>
-#include <millrace/operators/state/query_desk.hpp>
+#include <millrace/operators/state/query_mailbox.hpp>
 
 namespace millrace::detail {
 
@@ -14,17 +14,17 @@ class Queried final : public Base {
 
  public:
   template <class Make, class KeyOf>
-  Queried(OperatorContext& context, const Make& make, KeyOf key_of, std::shared_ptr<QueryDesk> desk)
-      : Base(context, make, std::move(key_of)), desk_(std::move(desk)) {}
+  Queried(OperatorContext& context, const Make& make, KeyOf key_of, std::shared_ptr<QueryMailbox> mailbox)
+      : Base(context, make, std::move(key_of)), mailbox_(std::move(mailbox)) {}
 
-  static StateSpec state_spec(const auto& given, const auto& key_of, const auto& /*desk*/) {
+  static StateSpec state_spec(const auto& given, const auto& key_of, const auto& /*mailbox*/) {
     return Base::state_spec(given, key_of);
   }
 
-  void start() override { desk_->join(context_); }
+  void start() override { mailbox_->join(context_); }
 
   void on_wake() override {
-    desk_->serve(context_, [this](KeyHash hash, const void* key, void* answer) {
+    mailbox_->serve(context_, [this](KeyHash hash, const void* key, void* answer) {
       Answer out{*static_cast<std::optional<Result>*>(answer)};
       if (const auto* const entry = this->table_.find(hash, *static_cast<const K*>(key)))
         this->aggregator_.emit(entry->key, entry->value, out);
@@ -32,13 +32,13 @@ class Queried final : public Base {
   }
 
   void finish() override {
-    desk_->close();
+    mailbox_->close();
     Base::finish();
   }
 
   void close() override {
-    desk_->leave(context_);
-    if (!context_.has_successor()) desk_->close();
+    mailbox_->leave(context_);
+    if (!context_.has_successor()) mailbox_->close();
     Base::close();
   }
 
@@ -53,7 +53,7 @@ class Queried final : public Base {
     std::optional<Result>& result;
   };
 
-  std::shared_ptr<QueryDesk> desk_;
+  std::shared_ptr<QueryMailbox> mailbox_;
 };
 
 }  // namespace millrace::detail

@@ -27,7 +27,7 @@ class Totals : public KeyedOperator<K, T, KeyOf, Aggregator, typename Aggregator
 
   void finish() override {
     this->table_.for_each([&](Entry& entry) {
-      this->context_.cursor().label({hash_key(entry.key)});
+      this->context_.cursor().emit_as({hash_key(entry.key)});
       aggregator_.emit(entry.key, std::move(entry.value), out_);
     });
     this->table_.clear();

@@ -76,7 +76,7 @@ void KeyedState::release_if_unused() {
 Millis KeyedState::book_expiry(const Ttl& ttl) {
   Millis now = 0;
   if (ttl.domain == TimeDomain::event) {
-    now = std::max(cursor_.label_of(cursor_.row).timestamp, watermark_);
+    now = std::max(cursor_.metadata_of(cursor_.row).timestamp, watermark_);
   } else {
     now = clock_ ? *clock_ : clock_.emplace(context_.processing_time());
   }

@@ -123,7 +123,7 @@ class TimedOperator : public Operator {
   }
 
   /// What is emitted next belongs to this key, and has this time.
-  void label(const Entry& entry, Millis time) { cursor_.label({hash_key(entry.key), time}); }
+  void emit_as(const Entry& entry, Millis time) { cursor_.emit_as({hash_key(entry.key), time}); }
 
   OperatorContext& context_;
   Millis watermark_ = kStartOfTime;

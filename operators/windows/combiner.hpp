@@ -167,12 +167,12 @@ class Combiner final : public Operator {
   }
 
   [[gnu::noinline]] void open_run(Entry& entry, Batch& batch, std::size_t row, Millis open_end) {
-    const Label label = batch.columns.label_of(row);
+    const RowMetadata metadata = batch.columns.metadata_of(row);
     Run& run = entry.value;
     run.summary ? emit(entry) : open_.push_back(&entry);
-    if (label.timestamp < pane_.start || label.timestamp >= pane_.end) {
-      const Millis first_end = grid_.first_end_after(label.timestamp);
-      const Millis last_start = grid_.last_end_around(label.timestamp) - grid_.size;
+    if (metadata.timestamp < pane_.start || metadata.timestamp >= pane_.end) {
+      const Millis first_end = grid_.first_end_after(metadata.timestamp);
+      const Millis last_start = grid_.last_end_around(metadata.timestamp) - grid_.size;
       pane_ = {std::max(first_end - grid_.slide, last_start), std::min(first_end, last_start + grid_.slide)};
     }
     run.begin = pane_.start;
@@ -180,8 +180,8 @@ class Combiner final : public Operator {
     run.first_open_end = open_end;
     run.records = 1;
     run.summary.emplace(summariser_.start(batch.storage<T>()[row]));
-    run.timestamp = label.timestamp;
-    run.own_watermark = label.own_watermark;
+    run.timestamp = metadata.timestamp;
+    run.own_watermark = metadata.own_watermark;
     if (Tally* const tally = tally_of(entry)) tally->pane_start = pane_.start;
   }
 
@@ -193,7 +193,7 @@ class Combiner final : public Operator {
         run.records += std::exchange(*tally, {}).records;
       }
     }
-    context_.cursor().label({0, run.timestamp, run.own_watermark});
+    context_.cursor().emit_as({0, run.timestamp, run.own_watermark});
     context_.outlet().template emit<Out>(entry.key, *std::move(run.summary), run.records, std::nullopt);
     run.summary.reset();
     run.length = 0;

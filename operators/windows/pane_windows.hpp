@@ -103,7 +103,7 @@ class PaneWindows final
   void on_due(Entry& entry, Millis time) {
     const Millis end = time + 1;
     if (std::optional<Summary> summary = entry.value.fire(end, merge())) {
-      this->label(entry, time);
+      this->emit_as(entry, time);
       ToFinisher<decltype(finisher_), K> out{
           finisher_, entry.key, {{end - grid_.size, end}, false, watermark_}, context_};
       aggregator_.emit(entry.key, summariser_.state_of(*std::move(summary)), out);

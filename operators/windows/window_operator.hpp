@@ -285,7 +285,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
   void fire(Entry& entry, const Window& window) {
     if (!window.state) return;
     const Row row = context_.cursor().row;
-    this->label(entry, window.bounds.end - 1);
+    this->emit_as(entry, window.bounds.end - 1);
     ToFinisher<decltype(finisher_), K> out{
         finisher_, entry.key, {window.bounds, std::exchange(window.has_fired, true), watermark_}, context_};
     if (kFiresAtEnd && late_.allowance == 0) {
@@ -293,7 +293,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     } else if constexpr (EmitsAndKeeps<Aggregator>) {
       aggregator_.emit(entry.key, std::as_const(*window.state), out);
     }
-    if (row < Cursor::kFirstLabel) context_.cursor().row = row;
+    if (row < Cursor::kFirstSyntheticRow) context_.cursor().row = row;
   }
 
   void follow_clock() {

@@ -34,7 +34,7 @@ class SourceContext : public Collector<T> {
   void emit_at(Timestamp time, Arguments&&... arguments) {
     bound_.check(detail::to_millis(time), context_);
     wake_if_idle();
-    context_.cursor().label({.timestamp = detail::to_millis(time)});
+    context_.cursor().emit_as({.timestamp = detail::to_millis(time)});
     this->emit(std::forward<Arguments>(arguments)...);
     context_.cursor().row = detail::Cursor::kNoRow;
   }

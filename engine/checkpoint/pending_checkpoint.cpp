@@ -1,10 +1,10 @@
-#include <millrace/engine/checkpoint/draft.hpp>
+#include <millrace/engine/checkpoint/pending_checkpoint.hpp>
 
 #include <algorithm>
 
 namespace millrace::detail {
 
-void Draft::add(std::size_t node, Section section) {
+void PendingCheckpoint::add(std::size_t node, Section section) {
   const std::scoped_lock lock(mutex_);
   std::vector<Section>& sections = operators_[node].sections;
   const auto same = std::ranges::find_if(sections, [&](const Section& other) {
@@ -15,38 +15,38 @@ void Draft::add(std::size_t node, Section section) {
   same->blocks.insert(same->blocks.end(), section.blocks.begin(), section.blocks.end());
 }
 
-void Draft::count_subtask(std::size_t node, bool ended) {
+void PendingCheckpoint::count_subtask(std::size_t node, bool ended) {
   const std::scoped_lock lock(mutex_);
   ++operators_[node].subtasks;
   if (ended) ++operators_[node].ended_subtasks;
 }
 
-std::uint32_t Draft::subtasks_counted(std::size_t node) const {
+std::uint32_t PendingCheckpoint::subtasks_counted(std::size_t node) const {
   const std::scoped_lock lock(mutex_);
   return operators_[node].subtasks;
 }
 
-void Draft::note_safe(std::size_t node, CheckpointNumber safe) {
+void PendingCheckpoint::note_safe(std::size_t node, CheckpointNumber safe) {
   const std::scoped_lock lock(mutex_);
   safe_[node] = std::min(safe_[node], safe);
 }
 
-std::vector<CheckpointNumber> Draft::safe_by_node() const {
+std::vector<CheckpointNumber> PendingCheckpoint::safe_by_node() const {
   const std::scoped_lock lock(mutex_);
   return safe_;
 }
 
-void Draft::before_completing(std::function<void()> action) {
+void PendingCheckpoint::before_completing(std::function<void()> action) {
   const std::scoped_lock lock(mutex_);
   actions_.push_back(std::move(action));
 }
 
-void Draft::keep_alive(std::shared_ptr<void> value) {
+void PendingCheckpoint::keep_alive(std::shared_ptr<void> value) {
   const std::scoped_lock lock(mutex_);
   lent_.push_back(std::move(value));
 }
 
-std::vector<SavedOperator> Draft::finish() {
+std::vector<SavedOperator> PendingCheckpoint::finish() {
   for (const std::function<void()>& action : std::exchange(actions_, {})) action();
   for (SavedOperator& saved : operators_) {
     for (Section& section : saved.sections) std::ranges::stable_sort(section.blocks, {}, &Block::first);

@@ -1,4 +1,4 @@
-#include <millrace/engine/cluster/loans.hpp>
+#include <millrace/engine/cluster/remote_turns.hpp>
 
 #include <algorithm>
 
@@ -50,13 +50,13 @@ void Lender::lend(Turn turn, const std::function<void(Encoder&)>& describe) {
   lock.unlock();
 
   Encoder message = account.peer.compose();
-  encode(message, Loan{turn, request.records});
+  encode(message, RemoteTurn{turn, request.records});
   describe(message);
   account.peer.send(std::move(message));
 }
 
-void Lender::tell_all(const Loan& loan) const {
-  for (const Account& account : accounts_) account.peer.tell(loan);
+void Lender::tell_all(const RemoteTurn& remote) const {
+  for (const Account& account : accounts_) account.peer.tell(remote);
 }
 
 Borrower::Borrower(const Peer& lender, Signal& signal)

@@ -14,7 +14,7 @@ namespace millrace::detail {
 
 /// Where the host's threads leave questions for a keyed operator. The subtask that owns the key answers between two
 /// batches, so records take no lock. Threads: any.
-class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
+class QueryMailbox : public std::enable_shared_from_this<QueryMailbox> {
  public:
   /// `key` and `answer` are of types that the asker and the operator both know.
   using Answerer = std::function<void(KeyHash hash, const void* key, void* answer)>;
@@ -23,7 +23,7 @@ class QueryDesk : public std::enable_shared_from_this<QueryDesk> {
   /// the answer cannot be worked out, which the job survives.
   std::optional<std::string> ask(KeyHash hash, const void* key, void* answer, Duration timeout);
 
-  /// The operator's node. It opens the desk as the job starts.
+  /// The operator's node. It opens the mailbox as the job starts.
   Node node(const char* kind, OperatorFactory make);
   void close();
 

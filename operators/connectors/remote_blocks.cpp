@@ -1,4 +1,4 @@
-#include <millrace/operators/connectors/block_loans.hpp>
+#include <millrace/operators/connectors/remote_blocks.hpp>
 
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/serialization/codec.hpp>

@@ -1,11 +1,11 @@
-#include <millrace/operators/state/query_desk.hpp>
+#include <millrace/operators/state/query_mailbox.hpp>
 
 #include <millrace/engine/base/error.hpp>
 #include <millrace/engine/base/scope_exit.hpp>
 
 namespace millrace::detail {
 
-std::optional<std::string> QueryDesk::ask(KeyHash hash, const void* key, void* answer, Duration timeout) {
+std::optional<std::string> QueryMailbox::ask(KeyHash hash, const void* key, void* answer, Duration timeout) {
   std::unique_lock lock(mutex_);
   if (own_thread_ && own_thread_())
     throw Error("get() was called from one of the job's own functions, and could wait for ever. Call it elsewhere.");
@@ -21,9 +21,10 @@ std::optional<std::string> QueryDesk::ask(KeyHash hash, const void* key, void* a
   return fmt::format("none came in {} ms, so some function may be stuck", timeout.count());
 }
 
-Node QueryDesk::node(const char* kind, OperatorFactory make) {
+Node QueryMailbox::node(const char* kind, OperatorFactory make) {
   // If the job is refused, nobody must wait for it.
-  const std::shared_ptr<QueryDesk> closing(this, [self = shared_from_this()](QueryDesk* desk) { desk->close(); });
+  const std::shared_ptr<QueryMailbox> closing(this,
+                                              [self = shared_from_this()](QueryMailbox* mailbox) { mailbox->close(); });
   const auto open = [closing](bool /*has_saved_state*/) {
     const std::scoped_lock lock(closing->mutex_);
     closing->state_ = State::open;
@@ -31,21 +32,21 @@ Node QueryDesk::node(const char* kind, OperatorFactory make) {
   return {.kind = kind, .make_operator = std::move(make), .prepare = open, .starts_stage = true, .serves_host = true};
 }
 
-void QueryDesk::close() {
+void QueryMailbox::close() {
   const std::scoped_lock lock(mutex_);
   state_ = State::closed;
   own_thread_ = nullptr;
   changed_.notify_all();
 }
 
-void QueryDesk::join(OperatorContext& context) {
+void QueryMailbox::join(OperatorContext& context) {
   const std::scoped_lock lock(mutex_);
   own_thread_ = context.own_thread_test();
   parallelism_ = context.parallelism();
   (wakers_[context.subtask_index()] = context.waker())();
 }
 
-void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) {
+void QueryMailbox::serve(const OperatorContext& context, const Answerer& answerer) {
   const std::scoped_lock lock(mutex_);
   for (Question& question : questions_) {
     if (question.is_answered || owner(question.hash) != context.subtask_index()) continue;
@@ -59,7 +60,7 @@ void QueryDesk::serve(const OperatorContext& context, const Answerer& answerer) 
   }
 }
 
-void QueryDesk::leave(const OperatorContext& context) {
+void QueryMailbox::leave(const OperatorContext& context) {
   const std::scoped_lock lock(mutex_);
   wakers_.erase(context.subtask_index());
 }

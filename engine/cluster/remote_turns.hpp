@@ -12,13 +12,13 @@ namespace millrace::detail {
 // file.
 
 /// Leads each message to a borrower. The source's own description follows a turn.
-struct Loan {
+struct RemoteTurn {
   Turn turn = 0;
   Row records = 0;  ///< As were asked for.
   bool is_barrier = false;
   End end = End::open;
 
-  MILLRACE_SAVED_FIELDS(Loan, turn, records, is_barrier, end)
+  MILLRACE_SAVED_FIELDS(RemoteTurn, turn, records, is_barrier, end)
 };
 
 /// Rank 0's side, which the source's subtasks there share. Threads: any, but only the one that has the turn may lend.
@@ -39,7 +39,7 @@ class Lender {
   void lend(Turn turn, const std::function<void(Encoder&)>& describe);
 
   /// For a barrier or the end.
-  void tell_all(const Loan& loan) const;
+  void tell_all(const RemoteTurn& remote) const;
 
  private:
   struct Account {
@@ -64,7 +64,7 @@ class Borrower {
  public:
   Borrower(const Peer& lender, Signal& signal);
 
-  /// The oldest message, which starts with a Loan. Null if there is none.
+  /// The oldest message, which starts with a RemoteTurn. Null if there is none.
   const Mail* peek();
   void pop();
 

@@ -10,11 +10,11 @@
 namespace millrace::detail {
 
 class Catalog;
-class Draft;
+class PendingCheckpoint;
 class Recovery;
 
 /// What a job's subtasks are told about checkpoints and rescaling. They only read it.
-struct Cues {
+struct Directives {
   /// A job with no checkpoints is always running.
   enum class Phase : std::uint8_t {
     opening,  ///< Operators are opened and restored, and then wait for the rest.
@@ -26,7 +26,7 @@ struct Cues {
   std::atomic<Phase> phase{Phase::running};
   std::atomic<std::uint64_t> barrier{0};         ///< Counts the checkpoints that have begun. One is taken at a time.
   std::atomic<std::uint64_t> completed{0};       ///< The barrier of the last one to be complete.
-  std::shared_ptr<Draft> draft;                  ///< Set before its barrier is raised.
+  std::shared_ptr<PendingCheckpoint> pending;    ///< Set before its barrier is raised.
   std::vector<CheckpointNumber> safe;            ///< By Step::id, for Operator::commit(). Set before `completed`.
   std::atomic<CheckpointNumber> last_number{0};  ///< Of the latest checkpoint or rescale, here or before a restore.
   std::atomic<bool> takes_checkpoints{false};    ///< Whether they store state or not.

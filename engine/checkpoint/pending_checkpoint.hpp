@@ -11,7 +11,7 @@ namespace millrace::detail {
 /// A checkpoint that is being taken, or the state that a rescale hands over. Nodes are named by Step::id.
 ///
 /// Threads: any.
-class Draft {
+class PendingCheckpoint {
  public:
   struct Purpose {
     Checkpoint checkpoint;     ///< A rescale has a number too, for the transactions that it makes sinks prepare.
@@ -20,7 +20,7 @@ class Draft {
   };
 
   /// `store` is null if the job stores no state. The operators then prepare and commit, but do not save.
-  Draft(std::shared_ptr<BlockStore> store, std::size_t nodes, Purpose purpose)
+  PendingCheckpoint(std::shared_ptr<BlockStore> store, std::size_t nodes, Purpose purpose)
       : store_(std::move(store)),
         purpose_(std::move(purpose)),
         operators_(nodes),
