@@ -140,7 +140,7 @@ class WindowedStream
                                      .keeping(state));
       }
     }
-    if constexpr (!detail::Copyable<T> || !detail::Copyable<typename Aggregator::State>) require_one_use();
+    if constexpr (!detail::Copyable<T> || !detail::EmitsAndKeeps<Aggregator>) require_one_use();
     using Operator = detail::WindowOperator<K, T, KeyOf, Aggregator, Windows, Trigger, Finisher>;
     const detail::WindowSettings<T, Windows, Trigger, Finisher> settings{windows_, trigger_, finisher_, late_.policy};
     return add_operator<Out>(stream_, kind,

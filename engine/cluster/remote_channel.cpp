@@ -91,7 +91,7 @@ Parcel* RemoteOutflow::reclaim() {
 void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
 
 void RemoteOutflow::take_credit() {
-  last_returned_at_.store(Clock::now(), std::memory_order_relaxed);
+  last_returned_at_.store(coarse_time(), std::memory_order_relaxed);
   returned_.fetch_add(1, std::memory_order_release);
   if (producer_waits_.exchange(false, std::memory_order_acq_rel)) producer_.notify();
 }

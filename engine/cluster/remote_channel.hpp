@@ -37,7 +37,7 @@ class RemoteOutflow final : public Outflow {
   std::deque<Parcel*> out_;
   std::uint64_t reclaimed_ = 0;
   std::atomic<std::uint64_t> returned_{0};
-  std::atomic<Clock::time_point> last_returned_at_;
+  std::atomic<Duration> last_returned_at_{};
   std::atomic<bool> producer_waits_{false};
   Subscriber subscriber_;
 };

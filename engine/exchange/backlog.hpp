@@ -22,7 +22,7 @@ class Backlog {
   void add(Parcel& parcel) {
     parcel.records = parcel.batch.size();
     parcel.backlog = records_ += parcel.records;
-    parcel.sent_at = Clock::now();
+    parcel.sent_at = coarse_time();
   }
 
   void remove(const Parcel& parcel) {

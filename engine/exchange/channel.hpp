@@ -1,16 +1,24 @@
 #pragma once
 
+#include <millrace/engine/base/time.hpp>
 #include <millrace/engine/batch/end.hpp>
 #include <millrace/engine/batch/record_type.hpp>
 #include <millrace/engine/metrics/counters.hpp>
-#include <millrace/engine/runtime/signal.hpp>
 
 #include <algorithm>
 #include <cstdint>
+#include <ctime>
 
 namespace millrace::detail {
 
 using Turn = std::uint64_t;
+
+/// A steady clock that is right to a few milliseconds, and cheap enough to read for every parcel.
+inline Duration coarse_time() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + Duration(now.tv_nsec / 1'000'000);
+}
 
 /// What a consumer must know of a batch, or what is sent in place of one.
 struct Envelope {
@@ -29,8 +37,8 @@ struct alignas(64) Parcel : Envelope {
   // For the channel's Backlog.
   Row records = 0;
   std::size_t backlog = 0;  ///< The records that were out once it had been sent.
-  Clock::time_point sent_at;
-  Clock::time_point read_at;
+  Duration sent_at{};
+  Duration read_at{};
 };
 
 /// A producer starts no new work while this many of its parcels are out on a channel of that capacity.

@@ -41,7 +41,7 @@ class LocalChannel final : public Outflow, public Inflow {
   void give_back(Parcel& parcel) override {
     // Plain records go back to their producer, which uses their memory again.
     if (!parcel.batch.type().plain_data) parcel.batch.clear();
-    parcel.read_at = Clock::now();
+    parcel.read_at = coarse_time();
     full_.pop();
     taken_.add(1);
     empty_.push(&parcel);

@@ -198,8 +198,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     } else {
       TriggerContext context = trigger_context(window, time);
       result = window.triggering.trigger.on_element(std::as_const(record), context);
-      entry.value.timers.add(window);
-      book_next_timers(entry);
+      if (entry.value.timers.add(window)) book_next_timers(entry);
       this->book(entry, expiry(window.bounds));
       if constexpr (!kSessions) entry.value.latest = assigner_.disjoint() ? &window : nullptr;
     }
@@ -271,7 +270,7 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
     return {window.bounds, time, watermark_, now_, window.triggering.timers, chains_};
   }
 
-  void book_next_timers(Entry& entry) {
+  [[gnu::noinline]] void book_next_timers(Entry& entry) {
     if (const std::optional<Millis> next = entry.value.timers.next_time(TimeDomain::event)) this->book(entry, *next);
     if (const std::optional<Millis> next = entry.value.timers.next_time(TimeDomain::processing))
       clock_agenda_.book(entry.value.clock_booking, *next, &entry);

@@ -14,10 +14,10 @@ namespace millrace::detail {
 template <class Window>
 class WindowTimerIndex {
  public:
-  /// Call it whenever the window may have set a timer.
-  void add(const Window& window) {
-    add(window, TimeDomain::event, window.triggering.timers.event.first());
-    add(window, TimeDomain::processing, window.triggering.timers.processing.first());
+  /// Call it whenever the window may have set a timer. Returns whether that has moved it.
+  [[gnu::always_inline]] bool add(const Window& window) {
+    const bool has_moved = add(window, TimeDomain::event, window.triggering.timers.event.first());
+    return add(window, TimeDomain::processing, window.triggering.timers.processing.first()) || has_moved;
   }
 
   void remove(const Window& window) {
@@ -58,11 +58,18 @@ class WindowTimerIndex {
     return window.triggering.timers.indexed_at[std::to_underlying(domain)];
   }
 
-  [[gnu::always_inline]] void add(const Window& window, TimeDomain domain, const std::optional<Millis>& first) {
-    std::optional<Millis>& time = indexed_at(window, domain);
-    if (!first || (time && *time <= *first)) return;
+  [[gnu::always_inline]] bool add(const Window& window, TimeDomain domain, const std::optional<Millis>& first) {
+    const std::optional<Millis>& time = indexed_at(window, domain);
+    if (!first || (time && *time <= *first)) [[likely]]
+      return false;
+    move_to(window, domain, *first);
+    return true;
+  }
+
+  [[gnu::noinline]] void move_to(const Window& window, TimeDomain domain, Millis time) {
     remove(window, domain);
-    places_[std::to_underlying(domain)].insert({time.emplace(*first), &window});
+    indexed_at(window, domain) = time;
+    places_[std::to_underlying(domain)].insert({time, &window});
   }
 
   void remove(const Window& window, TimeDomain domain) {

@@ -7,6 +7,7 @@
 #include <millrace/operators/basic/function.hpp>
 
 #include <list>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -61,12 +62,14 @@ class Gathered {
 
   /// Takes the records of `later`, and puts them after its own.
   void splice(Gathered& later) {
-    earlier_.push_back(std::exchange(last_, std::move(later.last_)));
-    earlier_.splice(earlier_.end(), later.earlier_);
+    if (!earlier_) earlier_ = std::make_unique<Pieces>();
+    earlier_->push_back(std::exchange(last_, std::move(later.last_)));
+    if (later.earlier_) earlier_->splice(earlier_->end(), *later.earlier_);
   }
 
   std::span<const T> records() const {
-    if (!earlier_.empty()) join();
+    if (earlier_) [[unlikely]]
+      join();
     return last_;
   }
 
@@ -78,15 +81,17 @@ class Gathered {
  private:
   friend Coding<Gathered, Form::opaque>;
 
-  void join() const {
-    earlier_.push_back(std::move(last_));
-    last_ = std::move(earlier_.front());
-    for (earlier_.pop_front(); !earlier_.empty(); earlier_.pop_front())
-      std::ranges::move(earlier_.front(), std::back_inserter(last_));
+  using Pieces = std::list<std::vector<T>>;
+
+  [[gnu::noinline]] void join() const {
+    const std::unique_ptr<Pieces> pieces = std::move(earlier_);
+    pieces->push_back(std::exchange(last_, std::move(pieces->front())));
+    pieces->pop_front();
+    for (std::vector<T>& piece : *pieces) std::ranges::move(piece, std::back_inserter(last_));
   }
 
   mutable std::vector<T> last_;
-  mutable std::list<std::vector<T>> earlier_;
+  mutable std::unique_ptr<Pieces> earlier_;
 };
 
 /// It is saved as a vector.
