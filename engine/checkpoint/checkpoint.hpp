@@ -17,4 +17,12 @@ struct Checkpoint {
   MILLRACE_SAVED_FIELDS(Checkpoint, number, is_last)
 };
 
+/// How far an operator's input would outlive a crash if no state were stored.
+struct Safety {
+  CheckpointNumber safe = 0;   ///< What Operator::prepare_commit() has returned.
+  bool holds_records = false;  ///< It has state besides, which depends on records that it has been given.
+
+  MILLRACE_SAVED_FIELDS(Safety, safe, holds_records)
+};
+
 }  // namespace millrace::detail

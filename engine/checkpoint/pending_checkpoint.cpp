@@ -26,14 +26,14 @@ std::uint32_t PendingCheckpoint::subtasks_counted(std::size_t node) const {
   return operators_[node].subtasks;
 }
 
-void PendingCheckpoint::note_safe(std::size_t node, CheckpointNumber safe) {
+void PendingCheckpoint::note_safety(std::size_t node, Safety safety) {
   const std::scoped_lock lock(mutex_);
-  safe_[node] = std::min(safe_[node], safe);
+  safety_[node] = {std::min(safety_[node].safe, safety.safe), safety_[node].holds_records || safety.holds_records};
 }
 
-std::vector<CheckpointNumber> PendingCheckpoint::safe_by_node() const {
+std::vector<Safety> PendingCheckpoint::safety_by_node() const {
   const std::scoped_lock lock(mutex_);
-  return safe_;
+  return safety_;
 }
 
 void PendingCheckpoint::before_completing(std::function<void()> action) {

@@ -24,7 +24,7 @@ class PendingCheckpoint {
       : store_(std::move(store)),
         purpose_(std::move(purpose)),
         operators_(nodes),
-        safe_(nodes, purpose_.checkpoint.number) {}
+        safety_(nodes, Safety{purpose_.checkpoint.number}) {}
 
   const Purpose& purpose() const { return purpose_; }
   bool is_handover() const { return !purpose_.heirs.empty(); }
@@ -36,9 +36,9 @@ class PendingCheckpoint {
   void count_subtask(std::size_t node, bool ended);
   std::uint32_t subtasks_counted(std::size_t node) const;
 
-  /// Notes what Operator::prepare_commit() has returned for one of the node's subtasks. The least counts.
-  void note_safe(std::size_t node, CheckpointNumber safe);
-  std::vector<CheckpointNumber> safe_by_node() const;
+  /// Call it for each of the node's subtasks. The least safe one counts.
+  void note_safety(std::size_t node, Safety safety);
+  std::vector<Safety> safety_by_node() const;
 
   void before_completing(std::function<void()> action);
   void keep_alive(std::shared_ptr<void> value);
@@ -51,7 +51,7 @@ class PendingCheckpoint {
   Purpose purpose_;
   mutable std::mutex mutex_;
   std::vector<SavedOperator> operators_;
-  std::vector<CheckpointNumber> safe_;
+  std::vector<Safety> safety_;
   std::vector<std::function<void()>> actions_;
   std::vector<std::shared_ptr<void>> lent_;
 };

@@ -137,11 +137,6 @@ struct Node {
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
   std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
 
-  /// Whether its state depends on records that it has been given, until its input ends.
-  bool holds_records() const {
-    return waits_for_end || (make_operator.state() != nullptr && make_operator.state()->is_keyed());
-  }
-
   bool ends_event_time() const { return waits_for_end || time.drops; }
 
   /// Lets go of the users' functions and the inputs, once the job has ended.

@@ -27,34 +27,6 @@ std::vector<const Step*> steps_downstream(const Plan& plan, NodeId source) {
   return steps;
 }
 
-/// By Step::id, what Operator::commit() is told. A source may commit only what is safe everywhere downstream of it.
-std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const PendingCheckpoint& pending) {
-  std::vector<CheckpointNumber> safe = pending.safe_by_node();
-  for (NodeId index = 0; index < plan.steps.size(); ++index) {
-    const Step& source = plan.steps[index];
-    if (!source.node.commits) continue;
-    for (const Step* step : steps_downstream(plan, index)) {
-      if (source.node.commits->waits_for_state || !step->node.holds_records())
-        safe[source.id] = std::min(safe[source.id], safe[step->id]);
-    }
-  }
-  return safe;
-}
-
-void warn_of_held_commits(const Plan& plan, const Logger& logger) {
-  for (NodeId index = 0; index < plan.steps.size(); ++index) {
-    const Step& source = plan.steps[index];
-    if (!source.node.commits || !source.node.commits->waits_for_state || !is_endless_source(source)) continue;
-    const std::vector<const Step*> steps = steps_downstream(plan, index);
-    const auto holder = std::ranges::find_if(steps, [](const Step* step) { return step->node.holds_records(); });
-    if (holder == steps.end()) continue;
-    logger.warning(
-        "\"{}\" commits no new position, because the state of \"{}\" is not saved. So a restart reads all of the input "
-        "again. Pass --checkpoint-dir, or call set_checkpoint_dir().",
-        source.node.name, (*holder)->node.name);
-  }
-}
-
 }  // namespace
 
 std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSettings& settings) {
@@ -69,11 +41,9 @@ std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSe
   return std::ranges::min(wanted);
 }
 
-CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, const Plan& plan,
-                                             Clock::duration interval)
+CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, Clock::duration interval)
     : job_(job), storage_(storage), interval_(interval) {
   job.directives().takes_checkpoints = true;
-  if (storage == nullptr) warn_of_held_commits(plan, job.logger());
 }
 
 bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
@@ -113,6 +83,32 @@ bool CheckpointCoordinator::await_subtasks(const Plan& plan, const PendingCheckp
         kOverdue.count(), fmt::join(names, "\", \""));
   }
   return job_.await(&Tally::saved);
+}
+
+/// By Step::id, what Operator::commit() is told. A source may commit only what is safe everywhere downstream of it.
+std::vector<CheckpointNumber> CheckpointCoordinator::safe_to_commit(const Plan& plan,
+                                                                    const PendingCheckpoint& pending) {
+  const std::vector<Safety> safety = pending.safety_by_node();
+  std::vector<CheckpointNumber> safe(safety.size(), pending.purpose().checkpoint.number);
+  if (storage_ != nullptr) return safe;
+  for (NodeId index = 0; index < plan.steps.size(); ++index) {
+    const Step& source = plan.steps[index];
+    if (!source.node.commits) continue;
+    for (const Step* step : steps_downstream(plan, index)) {
+      const bool holds_it_back = source.node.commits->waits_for_state && safety[step->id].holds_records;
+      if (holds_it_back) warn_of_held_commits(source, *step);
+      safe[source.id] = std::min(safe[source.id], holds_it_back ? 0 : safety[step->id].safe);
+    }
+  }
+  return safe;
+}
+
+void CheckpointCoordinator::warn_of_held_commits(const Step& source, const Step& holder) {
+  if (!is_endless_source(source) || !warned_sources_.insert(source.id).second) return;
+  job_.logger().warning(
+      "\"{}\" commits no new position, because the state of \"{}\" is not saved. So a restart reads all of the input "
+      "again. Pass --checkpoint-dir, or call set_checkpoint_dir().",
+      source.node.name, holder.node.name);
 }
 
 }  // namespace millrace::detail

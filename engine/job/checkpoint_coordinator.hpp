@@ -3,6 +3,8 @@
 #include <millrace/engine/graph/plan.hpp>
 #include <millrace/engine/runtime/job_control.hpp>
 
+#include <set>
+
 namespace millrace::detail {
 
 class CheckpointStorage;
@@ -20,7 +22,7 @@ std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSe
 class CheckpointCoordinator {
  public:
   /// `storage` is null if the job stores no state. It and `job` must outlive the coordinator.
-  CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, const Plan& plan, Clock::duration interval);
+  CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, Clock::duration interval);
 
   Clock::duration interval() const { return interval_; }
 
@@ -31,10 +33,13 @@ class CheckpointCoordinator {
  private:
   bool take(const Plan& plan, bool is_last);
   bool await_subtasks(const Plan& plan, const PendingCheckpoint& pending);
+  std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const PendingCheckpoint& pending);
+  void warn_of_held_commits(const Step& source, const Step& holder);
 
   JobControl& job_;
   CheckpointStorage* storage_;
   Clock::duration interval_;
+  std::set<NodeId> warned_sources_;
 };
 
 }  // namespace millrace::detail

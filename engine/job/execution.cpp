@@ -125,7 +125,7 @@ void Execution::deploy() {
   prepare_nodes();
   if (!coordinator_ && !follower_ && threads_ == Threads::own) {
     if (const auto interval = checkpoint_interval(counted_->plan, control_.settings()))
-      coordinator_ = std::make_unique<CheckpointCoordinator>(control_, storage_.get(), counted_->plan, *interval);
+      coordinator_ = std::make_unique<CheckpointCoordinator>(control_, storage_.get(), *interval);
   }
   deployment_ = std::make_unique<Deployment>(*counted_, control_, network_.get(), nullptr);
   if (threads_ == Threads::own) deployment_->start();

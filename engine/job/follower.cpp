@@ -148,7 +148,7 @@ void Follower::hear(Event event) {
 void Follower::reached(Tally::Stage stage) try {
   if (stage == &Tally::opened) notify(Opened{});
   if (stage == &Tally::saved)
-    notify(Saved{job_.directives().pending->finish(), job_.directives().pending->safe_by_node()});
+    notify(Saved{job_.directives().pending->finish(), job_.directives().pending->safety_by_node()});
   if (stage == &Tally::finished) notify(job_.outcome());
   if (stage == &Tally::left) notify(Ending::of(job_, own_readings()));
 } catch (...) {

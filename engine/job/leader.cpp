@@ -98,7 +98,7 @@ void Leader::add_saved(int rank, Saved saved) {
   std::unique_lock lock(mutex_);
   for (std::size_t node = 0; node < saved.operators.size(); ++node) {
     SavedOperator& each = saved.operators[node];
-    pending_->note_safe(node, saved.safe[node]);
+    pending_->note_safety(node, saved.safety[node]);
     for (Section& section : each.sections) {
       for (Block& block : section.blocks) {
         const Block& place = stored_[rank].at(block.offset);

@@ -70,9 +70,9 @@ struct StoreBlock {};
 struct Saved {
   /// Each block's offset is its number among those that were sent for this checkpoint.
   std::vector<SavedOperator> operators;
-  std::vector<CheckpointNumber> safe;
+  std::vector<Safety> safety;
 
-  MILLRACE_SAVED_FIELDS(Saved, operators, safe)
+  MILLRACE_SAVED_FIELDS(Saved, operators, safety)
 };
 
 /// To the leader. An Outcome says that the rank's subtasks have finished, and an Ending that they have left.

@@ -153,7 +153,7 @@ class Operator {
   virtual void save(Snapshot& /*snapshot*/) {}
 
   /// The checkpoint that prepare_commit() was last called for is complete. For a source that has a CommitPolicy, `safe`
-  /// is the least that prepare_commit() has returned downstream.
+  /// is the latest checkpoint whose records are stored in state, or else safe everywhere downstream.
   virtual void commit(CheckpointNumber /*safe*/) {}
 
   /// The input has ended for good, and its time with it. Not called after a stop, a cancel or a failure. After a

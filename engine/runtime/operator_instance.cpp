@@ -219,8 +219,11 @@ void OperatorInstance::save(const std::shared_ptr<PendingCheckpoint>& pending) {
 }
 
 void OperatorInstance::prepare_commit(PendingCheckpoint& pending) {
-  call(nullptr, [&] { pending.note_safe(step_->id, operator_->prepare_commit(pending.purpose().checkpoint)); });
-  if (end_ == End::cut_short || (end_ != End::complete && step_->node.holds_records())) pending.note_safe(step_->id, 0);
+  CheckpointNumber safe = 0;
+  call(nullptr, [&] { safe = operator_->prepare_commit(pending.purpose().checkpoint); });
+  const StateSpec* const spec = step_->node.make_operator.state();
+  const bool has_state = step_->node.waits_for_end || (spec != nullptr && spec->is_keyed()) || keeps_state();
+  pending.note_safety(step_->id, {end_ == End::cut_short ? 0 : safe, has_state && end_ != End::complete});
 }
 
 bool OperatorInstance::keep_saving() {

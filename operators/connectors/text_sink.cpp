@@ -78,8 +78,7 @@ Node writer_node(std::unique_ptr<ByteOutput> output, std::string header) {
           .make_operator = std::move(make),
           .is_transactional = transactional != nullptr,
           .prepare = [shared](bool /*has_saved_state*/) { shared->prepare(); },
-          .writes_file = shared->destination(),
-          .pays_per_batch = true};
+          .writes_file = shared->destination()};
 }
 
 }  // namespace millrace::detail

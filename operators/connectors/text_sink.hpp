@@ -62,7 +62,9 @@ Node writer_for(Connector connector, std::string header) {  // NOLINT(*-value-pa
   } else if constexpr (std::same_as<Connector, RollingFiles>) {
     return rolling_writer_node(connector, std::move(header));
   } else if constexpr (std::derived_from<Connector, ByteOutput>) {
-    return writer_node(std::make_unique<Connector>(std::move(connector)), std::move(header));
+    Node node = writer_node(std::make_unique<Connector>(std::move(connector)), std::move(header));
+    node.pays_per_batch = true;
+    return node;
   } else {
     return writer_node(connector.make_output(), std::move(header));
   }

@@ -83,8 +83,8 @@ class Transactions {
 
  private:
   void commit_all(std::vector<Transaction>& transactions) {
-    for (const Transaction& transaction : transactions) calls_.commit(transaction);
-    transactions.clear();
+    // One at a time: if a commit throws, another instance must not repeat those before it.
+    for (; !transactions.empty(); transactions.erase(transactions.begin())) calls_.commit(transactions.front());
   }
 
   bool is_first_subtask_;

@@ -140,6 +140,30 @@ TEST_F(TransactionalSink, AbortsWhatACrashLeftPrepared) {
   expect_once_each_in_order_of_key(90);
 }
 
+TEST_F(TransactionalSink, RepeatsNoCommitWhenAnotherFails) {
+  struct FailingForSecondSubtask {
+    void open(RuntimeContext& context) { subtask = context.subtask_index(); }
+    void operator()(std::int64_t /*n*/) { has_rows = true; }
+    int prepare_commit() { return std::exchange(has_rows, false) ? subtask : -1; }
+    void commit(int transaction) const {
+      if (transaction == 0) ++*commits;
+      if (transaction != 1) return;
+      std::this_thread::sleep_for(50ms);  // The other instances are now waiting to commit.
+      throw std::runtime_error("the commit failed");
+    }
+
+    std::atomic<int>* commits;
+    int subtask = 0;
+    bool has_rows = false;
+  };
+  std::atomic<int> commits = 0;
+  const Job job = start([&](Environment& env) { feed(env).rebalance().sink_to(FailingForSecondSubtask{&commits}); });
+  feed_until(30);
+  ASSERT_TRUE(job.rescale(4));
+  EXPECT_THAT(error_of([&] { finish(job, 30); }), HasSubstr("the commit failed"));
+  EXPECT_EQ(commits, 1);
+}
+
 TEST_F(TransactionalSink, IsNotTakenBackToAnOlderCheckpointUnasked) {
   stop_at(30, with_checkpoints);
   stop_at(60, with_checkpoints);

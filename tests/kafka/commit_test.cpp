@@ -37,6 +37,24 @@ TEST_F(KafkaCommits, ARollingAggregationHoldsThemBackAndSaysSo) {
   EXPECT_EQ(committed(), 3);
 }
 
+TEST_F(KafkaCommits, AVariableThatAFunctionKeepsHoldsThemBack) {
+  struct Numbering {
+    void open(RuntimeContext& context) { context.keep("lines", count); }
+    int operator()(const std::string& /*line*/) { return ++count; }
+
+    int count = 0;
+  };
+  produce(0, "a\n");
+  lines().map(Numbering{}).discard();
+  const Job job = env.execute_async();
+  EXPECT_TRUE(eventually([&] { return job.metrics().at("discard").records_in() == 1; }));
+  let_it_commit();
+  EXPECT_EQ(committed(), 0);
+  job.drain();
+  job.wait();
+  EXPECT_EQ(committed(), 1);
+}
+
 TEST_F(KafkaCommits, GoPastStateOnRequest) {
   produce(0, "a\na\n");
   options.commit_past_state = true;

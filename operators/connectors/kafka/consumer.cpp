@@ -104,9 +104,8 @@ void Consumer::prepare_commit(Checkpoint checkpoint) {
 
 void Consumer::commit(CheckpointNumber safe) {
   const kafka::SourceOptions& options = subscription_->options();
-  const bool is_stored = context_.stores_checkpoints();
-  bool is_due = is_stored || Clock::now() >= next_repeat_;
-  if (prepared_ && (is_stored || prepared_->checkpoint.number <= safe)) {
+  bool is_due = context_.stores_checkpoints() || Clock::now() >= next_repeat_;
+  if (prepared_ && prepared_->checkpoint.number <= safe) {
     is_all_safe_ = prepared_->checkpoint.is_last;
     is_due = is_due || prepared_->offsets != safe_offsets_;
     safe_offsets_ = std::exchange(prepared_, std::nullopt)->offsets;

@@ -14,7 +14,8 @@ std::optional<Bytes> bytes_at(const void* data, std::size_t size) {
 
 std::optional<CommitPolicy> commit_policy(const kafka::SourceOptions& options) {
   if (options.group.empty()) return std::nullopt;
-  return CommitPolicy{options.commit_interval, !options.commit_past_state};
+  // Offsets are committed again only at checkpoints, and must be before the broker forgets them.
+  return CommitPolicy{std::min<Duration>(options.commit_interval, std::chrono::hours(1)), !options.commit_past_state};
 }
 
 }  // namespace
