@@ -15,7 +15,7 @@ namespace millrace::detail {
 
 /// Moves `record` to the end. With many keys each visit finds a key's vector cold, so this prefetches for the next.
 template <class T>
-void append_record(std::vector<T>& records, T& record) {
+[[gnu::always_inline]] inline void append_record(std::vector<T>& records, T& record) {
   __builtin_prefetch(records.data() + std::min(records.size() + 2, records.capacity()));
   records.push_back(std::move(record));
 }
@@ -29,7 +29,7 @@ class SpareVectors {
   SpareVectors& operator=(const SpareVectors&) = delete;
 
   /// Gives `records` the memory of a spare vector, if it has none of its own.
-  void lend_to(std::vector<T>& records) {
+  [[gnu::always_inline]] void lend_to(std::vector<T>& records) {
     if (records.capacity() > 0 || spares_.empty()) [[likely]]
       return;
     records.swap(spares_.back());
