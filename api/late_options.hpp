@@ -54,8 +54,11 @@ class LateOptions {
   Derived late_to(const OutputTag<Left>& left, const OutputTag<Right>& right) const {
     return changed([&](LateSettings<T>& late) {
       late.policy.divert = [left, right](T& record, OperatorContext& context) {
-        record.index() == 0 ? divert_to(left, std::get<0>(record), context)
-                            : divert_to(right, std::get<1>(record), context);
+        if (record.index() == 0) {
+          divert_to(left, std::get<0>(record), context);
+        } else {
+          divert_to(right, std::get<1>(record), context);
+        }
       };
       late.ports = {{&kRecordType<Left>, left.name()}, {&kRecordType<Right>, right.name()}};
     });

@@ -57,7 +57,9 @@ void ProgressLine::draw(const JobResult& metrics) {
 
   const bool shares_terminal = isatty(STDOUT_FILENO) != 0;
   if (shares_terminal && ftrylockfile(stdout) != 0) return;
-  const ScopeExit finally([shares_terminal] { shares_terminal ? funlockfile(stdout) : void(); });
+  const ScopeExit finally([shares_terminal] {
+    if (shares_terminal) funlockfile(stdout);
+  });
   if (shares_terminal) static_cast<void>(std::fflush(stdout));
   fmt::print(stderr, "{}{}\r", kEraseLine, text);
   // This waits in stdout's buffer, and so wipes the line just ahead of whatever is printed next.

@@ -83,7 +83,11 @@ void Watcher::answer_signal() {
   for (Watched& each : watched_) {
     if (!each.is_running()) continue;
     if (++each.signals > 2) Interrupts::give_in();
-    each.signals == 1 ? each.job->control().request(request_) : each.job->control().cancel();
+    if (each.signals == 1) {
+      each.job->control().request(request_);
+    } else {
+      each.job->control().cancel();
+    }
     each.reading = each.job->metrics();
     each.holdup.clear();
   }
@@ -101,7 +105,11 @@ void Watcher::report_holdup(Watched& watched) {
 
 void Watcher::show_progress() {
   const auto running = std::ranges::find_if(watched_, &Watched::is_running);
-  running == watched_.end() ? progress_.erase() : progress_.draw(running->job->metrics());
+  if (running == watched_.end()) {
+    progress_.erase();
+  } else {
+    progress_.draw(running->job->metrics());
+  }
 }
 
 }  // namespace millrace::detail

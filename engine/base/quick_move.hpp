@@ -100,8 +100,11 @@ template <class To, class From, class Visit>
 template <class T>
 [[gnu::always_inline]] inline void copy_over(T& to, const T& from) {
   if constexpr (std::same_as<T, std::string>) {
-    is_inline(to) && from.size() <= kShortChars ? void(new (&to) std::string(short_string(from.data(), from.size())))
-                                                : copy_long_text(to, from);
+    if (is_inline(to) && from.size() <= kShortChars) {
+      new (&to) std::string(short_string(from.data(), from.size()));
+    } else {
+      copy_long_text(to, from);
+    }
   } else if constexpr (HasStringField<T>) {
     zip_fields(to, from, [](auto& one, const auto& other) __attribute__((always_inline)) { copy_over(one, other); });
   } else {

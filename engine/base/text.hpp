@@ -68,7 +68,11 @@ void append_enum(std::string& out, T value) {
       if (enumerator.value == value) name = enumerator.name;
     });
   }
-  name != nullptr ? append_text(out, name) : append_text(out, +std::to_underlying(value));
+  if (name != nullptr) {
+    append_text(out, name);
+  } else {
+    append_text(out, +std::to_underlying(value));
+  }
 }
 
 template <class T>
@@ -89,7 +93,11 @@ void append_text(std::string& out, const T& value) {
   } else if constexpr (TimeSpan<T>) {
     append_text(out, value.count());
   } else if constexpr (Optional<T> || SmartPointer<T>) {
-    value ? append_text(out, *value) : append_text(out, "null");
+    if (value) {
+      append_text(out, *value);
+    } else {
+      append_text(out, "null");
+    }
   } else if constexpr (Variant<T>) {
     std::visit([&](const auto& choice) { append_text(out, choice); }, value);
   } else if constexpr (HasFormatter<T>) {

@@ -33,7 +33,11 @@ bool Snapshot::needs_keys() const { return pending_->purpose().needs_keys; }
 void Snapshot::put(Section section, const void* value, const std::function<void(Encoder&)>& encode_value) {
   Encoder bytes;
   section.lent = is_handover();
-  section.lent ? bytes.write_plain(value) : encode_value(bytes);
+  if (section.lent) {
+    bytes.write_plain(value);
+  } else {
+    encode_value(bytes);
+  }
   add(std::move(section), bytes);
 }
 

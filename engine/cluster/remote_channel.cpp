@@ -40,7 +40,11 @@ void write_batch(Batch& batch, ColumnSet columns, Encoder& out) {
 void read_batch(Decoder& in, const Waybill& waybill, ColumnSet columns, Batch& batch) {
   for_each_flat_part(batch, columns, waybill.rows,
                      [&in](void* data, std::size_t bytes) { std::memcpy(data, in.read(bytes).data(), bytes); });
-  batch.type().codec != nullptr ? batch.type().codec->read(in, waybill.rows, batch) : batch.grow(waybill.rows, 0);
+  if (batch.type().codec != nullptr) {
+    batch.type().codec->read(in, waybill.rows, batch);
+  } else {
+    batch.grow(waybill.rows, 0);
+  }
   for (std::uint32_t tick = 0; tick < waybill.ticks; ++tick) {
     const auto [before, kind, value] = decode<std::tuple<Row, Tick::Kind, Millis>>(in);
     batch.add_tick({before, kind, value});

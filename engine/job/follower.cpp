@@ -73,7 +73,11 @@ void Follower::receive(Mail& mail) {
   Decoder in = mail.body();
   auto command = decode<Command>(in);
   const std::scoped_lock lock(mutex_);
-  std::holds_alternative<BlockStored>(command) ? void(--blocks_out_) : commands_.push_back(std::move(command));
+  if (std::holds_alternative<BlockStored>(command)) {
+    --blocks_out_;
+  } else {
+    commands_.push_back(std::move(command));
+  }
   changed_.notify_all();
 }
 

@@ -12,7 +12,11 @@ void Alignment::report(const News& news) {
   const auto& [input, position] = news;
   const auto told = told_.find(input);
   if (position ? told != told_.end() && told->second >= position->watermark : told == told_.end()) return;
-  position ? void(told_[input] = position->watermark) : void(told_.erase(told));
+  if (position) {
+    told_[input] = position->watermark;
+  } else {
+    told_.erase(told);
+  }
   tell_others_(news);
 }
 
@@ -23,7 +27,10 @@ void Alignment::hear(const News& news) {
 
 void Alignment::apply(const News& news) {
   const auto& [input, now] = news;
-  if (!now) return positions_.erase(input) > 0 ? wake_held() : void();
+  if (!now) {
+    if (positions_.erase(input) > 0) wake_held();
+    return;
+  }
   Position& position = positions_[input];
   const bool frees_others = !held_.empty() && now->watermark > position.watermark && position.watermark == slowest();
   position = {std::max(position.watermark, now->watermark), now->max_drift};

@@ -204,7 +204,11 @@ void JobControl::absorb(Publications publications) {
 bool JobControl::await(Tally::Stage stage, Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   const auto reached = [&] { return tally_.*stage == tally_.subtasks || halted_; };
-  deadline == kNever ? changed_.wait(lock, reached) : void(changed_.wait_until(lock, deadline, reached));
+  if (deadline == kNever) {
+    changed_.wait(lock, reached);
+  } else {
+    changed_.wait_until(lock, deadline, reached);
+  }
   return reached() && !halted_;
 }
 

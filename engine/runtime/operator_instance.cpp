@@ -278,7 +278,11 @@ void OperatorInstance::accept(Batch& batch) {
     if (!step_->node.time.handles_ticks) {
       for (Outlet& outlet : outlets_) outlet.forward_ticks(batch.ticks);
     }
-    tolerant() ? process_tolerantly(batch) : operator_->process(batch);
+    if (tolerant()) {
+      process_tolerantly(batch);
+    } else {
+      operator_->process(batch);
+    }
     cursor_.row = Cursor::kNoRow;
     meter_.enforce_limit(*operator_, batch);
   });

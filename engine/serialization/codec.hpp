@@ -447,8 +447,11 @@ template <class T>
     decode_over(in, target);
   } else if constexpr (std::same_as<T, std::string>) {
     const std::string_view text = in.read(in.read_count());
-    is_inline(target) && text.size() <= kShortChars ? void(new (&target) std::string(ViewedString{text}))
-                                                    : void(target.assign(text));
+    if (is_inline(target) && text.size() <= kShortChars) {
+      new (&target) std::string(ViewedString{text});
+    } else {
+      target.assign(text);
+    }
   } else if constexpr (form_of<T>() == Form::tuple && Tuple<T>) {
     std::apply([&in](auto&... part) { (decode_reusing(in, part), ...); }, target);
   } else if constexpr (form_of<T>() == Form::record && Record<T> && PlainStruct<T>) {

@@ -95,7 +95,8 @@ void convert_record(Decoder& in, const SchemaCursor& stored, const SchemaCursor&
 void convert_number(Decoder& in, const SchemaCursor& stored, const SchemaCursor& wanted, Encoder& out) {
   if (stored->kind == Kind::floating) return out.write_plain(double{in.read_plain<float>()});
   const __int128_t value = stored.read_integer(in);
-  wanted->kind == Kind::floating ? out.write_plain(static_cast<double>(value)) : out.write(&value, wanted->size);
+  if (wanted->kind == Kind::floating) return out.write_plain(static_cast<double>(value));
+  out.write(&value, wanted->size);
 }
 
 void convert_value(Decoder& in, const SchemaCursor& stored, const SchemaCursor& wanted, Encoder& out) {

@@ -83,7 +83,11 @@ Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request
     return has_turn ? Progress::worked : Progress::idle;
   }
   turn_records_ = run_turn(turn, turn_records_, [&] {
-    resumes ? head().resume() : head().emit();
+    if (resumes) {
+      head().resume();
+    } else {
+      head().emit();
+    }
     turns_.complete(member_);
   });
   return Progress::worked;

@@ -19,7 +19,11 @@ void BlockLender::lend(const TextBlock& block, std::size_t borrower, Encoder& ou
   encode(out, is_new_part);
   if (is_new_part) encode(out, *block.part);
   encode(out, std::tuple(block.first_line, block.offset, std::uint64_t{block.text.size()}));
-  block.part->is_plain_file ? encode(out, check_of(block.text)) : out.write(block.text);
+  if (block.part->is_plain_file) {
+    encode(out, check_of(block.text));
+  } else {
+    out.write(block.text);
+  }
 }
 
 void BlockBorrower::borrow(Decoder& in, const TextRules& rules, TextBlock& block) {

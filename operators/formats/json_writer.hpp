@@ -96,7 +96,11 @@ void append_json(std::string& out, const T& value) {
   } else if constexpr (std::floating_point<T>) {
     append_json_number(out, value);
   } else if constexpr (Optional<T>) {
-    value ? append_json(out, *value) : append_text(out, "null");
+    if (value) {
+      append_json(out, *value);
+    } else {
+      append_text(out, "null");
+    }
   } else if constexpr (Container<T>) {
     append_json_elements(out, value);
   } else if constexpr (Record<T> || Tuple<T>) {

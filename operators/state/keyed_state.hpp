@@ -35,7 +35,11 @@ class KeyedState {
 
   /// Call it whenever one of the current key's values has become empty, or has stopped being so.
   void count_value(bool filled) {
-    filled ? ++values_[place_] : --values_[place_];
+    if (filled) {
+      ++values_[place_];
+    } else {
+      --values_[place_];
+    }
     may_be_unused_ = true;
   }
 

@@ -215,7 +215,11 @@ class KeyedTable {
     const Position position = next_position();
     if (position / kChunkEntries == chunks_.size()) chunks_.emplace_back(kChunkBytes, true);
     Entry& entry = *new (at(position)) Entry{K(std::forward<Key>(key)), make()};
-    free_.empty() ? void(size_ = position) : free_.pop_back();
+    if (free_.empty()) {
+      size_ = position;
+    } else {
+      free_.pop_back();
+    }
     return entry;
   }
 

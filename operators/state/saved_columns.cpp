@@ -133,7 +133,11 @@ void SavedColumns::read_keys(const Restored& restored, const Section& section, c
       const KeyPlace place =
           section.lent ? state_.copy_key(hash, in.read_plain<const void*>()) : state_.decode_key(in, restored);
       state_.make_room_for(place);
-      place != 0 ? read(place, in) : void(SchemaCursor(wanted.parts[1]).take(in));
+      if (place != 0) {
+        read(place, in);
+      } else {
+        SchemaCursor(wanted.parts[1]).take(in);
+      }
     }
   });
 }
@@ -171,12 +175,20 @@ void SavedColumns::restore_column(const Restored& restored, const Section& secti
     Section first = section;
     first.blocks.resize(1);
     return restored.read(first, wanted, true, [&](Decoder& in, std::uint64_t /*values*/) {
-      section.lent ? shared->copy_value(in.read_plain<const void*>()) : shared->decode_value(in);
+      if (section.lent) {
+        shared->copy_value(in.read_plain<const void*>());
+      } else {
+        shared->decode_value(in);
+      }
     });
   }
   auto& keyed = static_cast<KeyedColumn&>(column);
   read_keys(restored, section, wanted, [&](KeyPlace place, Decoder& in) {
-    section.lent ? keyed.move_value(place, in.read_plain<void*>()) : keyed.decode_value(place, in);
+    if (section.lent) {
+      keyed.move_value(place, in.read_plain<void*>());
+    } else {
+      keyed.decode_value(place, in);
+    }
     ++state_.values_[place];
   });
 }

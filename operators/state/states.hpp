@@ -133,7 +133,11 @@ class MapState : public detail::KeyedHandle<detail::MapCell<K, V>, K, V> {
     this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
       if (expiry) cell.set_expiry(key, *expiry);
       V* const known = this->column().find(key);
-      known != nullptr ? void(*known = std::move(value)) : void(cell.entries.emplace(std::move(key), std::move(value)));
+      if (known != nullptr) {
+        *known = std::move(value);
+      } else {
+        cell.entries.emplace(std::move(key), std::move(value));
+      }
     });
   }
 
@@ -201,7 +205,11 @@ class AggregatingState {
   /// Makes the accumulator if there is none.
   void add(T next) {
     accumulator_.modify([&](std::optional<Stored>& stored) {
-      stored ? aggregator_.add(*stored, next) : void(stored.emplace(aggregator_.start(next)));
+      if (stored) {
+        aggregator_.add(*stored, next);
+      } else {
+        stored.emplace(aggregator_.start(next));
+      }
     });
   }
 

@@ -28,7 +28,11 @@ class EventTime final : public Operator {
 
   void process(Batch& batch) override {
     Cursor& cursor = context_.cursor();
-    cursor.first == 0 ? malformed_.clear() : malformed_.push_back(cursor.first - 1);
+    if (cursor.first == 0) {
+      malformed_.clear();
+    } else {
+      malformed_.push_back(cursor.first - 1);
+    }
     batch.columns.timestamps.resize(batch.capacity());
     const T* const records = batch.storage<T>();
     Millis* const times = batch.columns.timestamps.data();

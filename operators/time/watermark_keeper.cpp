@@ -91,7 +91,11 @@ void WatermarkKeeper::on_tick(const Tick& tick) {
     note_activity(0, tick.before);
     merger_.raise(0, tick.value, tick.before, ticks_);
   } else if (tick.kind == idle) {
-    by_partition_ ? ticks_.push_back(tick) : merger_.make_idle(0, tick.value, tick.before, ticks_);
+    if (by_partition_) {
+      ticks_.push_back(tick);
+    } else {
+      merger_.make_idle(0, tick.value, tick.before, ticks_);
+    }
   } else if (tick.kind == partition) {
     track_ = track_for(place_.partition = tick.value);
     if (!unheard_of_.empty()) unheard_of_.erase(track_);

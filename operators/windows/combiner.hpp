@@ -169,7 +169,11 @@ class Combiner final : public Operator {
   [[gnu::noinline]] void open_run(Entry& entry, Batch& batch, std::size_t row, Millis open_end) {
     const RowMetadata metadata = batch.columns.metadata_of(row);
     Run& run = entry.value;
-    run.summary ? emit(entry) : open_.push_back(&entry);
+    if (run.summary) {
+      emit(entry);
+    } else {
+      open_.push_back(&entry);
+    }
     if (metadata.timestamp < pane_.start || metadata.timestamp >= pane_.end) {
       const Millis first_end = grid_.first_end_after(metadata.timestamp);
       const Millis last_start = grid_.last_end_around(metadata.timestamp) - grid_.size;

@@ -131,8 +131,11 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
       const std::span<const Bounds> all = assigner_.around(time);
       for (std::size_t index = 0; index < all.size() && expiry(all[index]) > watermark; ++index, accepted = true) {
         const bool is_last = index + 1 == all.size() || expiry(all[index + 1]) <= watermark;
-        is_last ? add_to(entry, window_at(entry.value, all[index]), record, time)
-                : add_copy_to(entry, window_at(entry.value, all[index]), record, time);
+        if (is_last) {
+          add_to(entry, window_at(entry.value, all[index]), record, time);
+        } else {
+          add_copy_to(entry, window_at(entry.value, all[index]), record, time);
+        }
       }
     }
     if (!accepted && this->allowance_.deadline(time) <= watermark)
@@ -202,7 +205,11 @@ class WindowOperator final : public TimedOperator<WindowOperator<K, T, KeyOf, Ag
       this->book(entry, expiry(window.bounds));
       if constexpr (!kSessions) entry.value.latest = assigner_.disjoint() ? &window : nullptr;
     }
-    window.state ? aggregator_.add(*window.state, record) : void(window.state.emplace(aggregator_.start(record)));
+    if (window.state) {
+      aggregator_.add(*window.state, record);
+    } else {
+      window.state.emplace(aggregator_.start(record));
+    }
     obey(entry, window, result);
   }
 

@@ -41,7 +41,11 @@ class MpiCluster final : public Cluster {
     MPI_Initialized(&was_started);
     owns_mpi_ = was_started == 0;
     int level = MPI_THREAD_SINGLE;
-    owns_mpi_ ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level) : MPI_Query_thread(&level);
+    if (owns_mpi_) {
+      MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    } else {
+      MPI_Query_thread(&level);
+    }
     // A program that has started MPI may call it while a job does.
     if (level < (owns_mpi_ ? MPI_THREAD_SERIALIZED : MPI_THREAD_MULTIPLE))
       throw Error("MPI does not allow calls from several threads. Start it with MPI_THREAD_MULTIPLE.");

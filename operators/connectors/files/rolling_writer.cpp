@@ -104,7 +104,11 @@ class RollingWriter final : public Operator {
 
   void on_wake() override {
     if (!file_) return;
-    Clock::now() >= due_ ? roll() : context_.wake_at(due_);
+    if (Clock::now() >= due_) {
+      roll();
+    } else {
+      context_.wake_at(due_);
+    }
   }
 
   CheckpointNumber prepare_commit(Checkpoint checkpoint) override {

@@ -139,7 +139,11 @@ class Connection {
     events_.restart();
     {
       const std::stop_callback on_interrupt(interrupt, [&] { asio::post(events_, end_early); });
-      limit ? events_.run_for(*limit) : events_.run();
+      if (limit) {
+        events_.run_for(*limit);
+      } else {
+        events_.run();
+      }
     }
     if (events_.stopped()) return;
     close();

@@ -67,7 +67,11 @@ void CsvWriter::append_text_cell(std::string& out, std::string_view text) const 
       !text.empty() && (options_.comment ? text.front() == *options_.comment : looks_like_comment(text));
   const bool needs_quotes = (found & 1) != 0 || (!plain_scalars_ && text.contains(separator_)) || may_be_comment ||
                             text.starts_with(kByteOrderMark);
-  needs_quotes ? append_special(out, text) : void(out += text);
+  if (needs_quotes) {
+    append_special(out, text);
+  } else {
+    out += text;
+  }
 }
 
 void CsvWriter::append_special(std::string& out, std::string_view text) const {
@@ -81,7 +85,11 @@ void CsvWriter::respell_scalar(std::string& out, std::size_t begin, bool is_floa
   std::string cell = out.substr(begin);
   out.resize(begin);
   if (is_floating && options_.decimal == ',') std::ranges::replace(cell, '.', ',');
-  cell.contains(separator_) ? append_special(out, cell) : void(out += cell);
+  if (cell.contains(separator_)) {
+    append_special(out, cell);
+  } else {
+    out += cell;
+  }
 }
 
 void CsvWriter::throw_unlisted_key(const std::string& record) {

@@ -64,7 +64,11 @@ class CsvWriter {
   template <class T>
   void append_cells(std::string& out, const T& value) const {
     if constexpr (Optional<T>) {
-      value ? append_cells(out, *value) : void(out.append(width<T>(), separator_));
+      if (value) {
+        append_cells(out, *value);
+      } else {
+        out.append(width<T>(), separator_);
+      }
     } else if constexpr (kNested<T>) {
       for_each_field<T>([&](auto index) { append_cells(out, read_field<index>(value)); });
     } else {
@@ -95,7 +99,11 @@ class CsvWriter {
     std::size_t written = 0;
     for (const std::string& name : options_.columns) {
       const auto entry = record.find(name);
-      entry != record.end() ? append_cells(out, entry->second) : void(out += separator_);
+      if (entry != record.end()) {
+        append_cells(out, entry->second);
+      } else {
+        out += separator_;
+      }
       written += entry != record.end() ? 1U : 0U;
     }
     if (written < record.size()) throw_unlisted_key(to_text(record));
