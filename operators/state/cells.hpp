@@ -155,8 +155,8 @@ class CellColumn final : public KeyedColumn {
     if (!was_empty) reset(cell);
   }
 
-  /// Also frees the memory that an empty cell may still have.
-  static void reset(Cell& cell) {
+  /// Also frees the memory that an empty cell may still have. Inlined, it draws a false warning from GCC 16.
+  [[gnu::noinline]] static void reset(Cell& cell) {
     std::destroy_at(&cell);
     std::construct_at(&cell);
   }
