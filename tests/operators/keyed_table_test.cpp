@@ -87,7 +87,7 @@ TEST(HashIndexTest, FindsHashesThatCollideWhereItWrapsRoundAndWhereItIsBeingCopi
 
 TEST(KeyedTableTest, AgreesWithAMapAndNeverMovesAnEntry) {
   using Table = detail::KeyedTable<std::string, std::shared_ptr<int>>;
-  const auto value = std::make_shared<int>();
+  auto value = std::make_shared<int>();
   std::mt19937 random(2);
   {
     Table table;
