@@ -283,7 +283,7 @@ class Environment {
          .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
          .progress = [range] { return InputProgress{range->next, range->end}; },
          .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
-         .lends_turns = !detail::kIsInstance<Given, detail::Elements>});
+         .exports_turns = !detail::kIsInstance<Given, detail::Elements>});
   }
 
   template <class T>

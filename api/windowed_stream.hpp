@@ -128,7 +128,7 @@ class WindowedStream
         {detail::KeyedTable<K, detail::WindowSet<typename Aggregator::State, Trigger>>::saved_as("windows")},
         detail::aggregation_settings<T, Aggregator>(given, key_of_, detail::describe(windows_))};
     if constexpr (detail::MaySharePanes<T, Aggregator, Windows, Trigger> && !detail::kIsInstance<Given, PerSubtask>) {
-      state.parts.push_back(
+      state.sections.push_back(
           detail::KeyedTable<K, detail::Panes<typename detail::Summariser<Aggregator>::Summary>>::saved_as("panes"));
       const detail::Grid grid = windows_.grid;
       if (windows_.kind == FixedWindows::Kind::grid && windows_.domain == TimeDomain::event &&

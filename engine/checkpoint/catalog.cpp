@@ -96,7 +96,7 @@ bool Catalog::has_twin(NodeId node) const {
   const auto traits = [this](NodeId each) {
     const SavedOperator& heading = headings_[each];
     std::vector<Schema> schemas;
-    for (const StateSpec::Part& part : spec(each)->parts) schemas.push_back(part.schema());
+    for (const StateSpec::SectionSpec& section : spec(each)->sections) schemas.push_back(section.schema());
     return std::tuple(heading.kind, heading.part, heading.name, heading.subject, heading.settings, heading.upstream,
                       schemas);
   };

@@ -33,7 +33,7 @@ class Catalog {
   std::uint64_t program() const { return program_; }
 
  private:
-  bool has_data(NodeId node) const { return spec(node) != nullptr && !spec(node)->parts.empty(); }
+  bool has_data(NodeId node) const { return spec(node) != nullptr && !spec(node)->sections.empty(); }
   NodeId principal(NodeId node) const { return graph_.nodes[node].owner.value_or(node); }
   void assign_ids();
   void find_upstream();

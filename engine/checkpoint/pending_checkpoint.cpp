@@ -43,7 +43,7 @@ void PendingCheckpoint::before_completing(std::function<void()> action) {
 
 void PendingCheckpoint::keep_alive(std::shared_ptr<void> value) {
   const std::scoped_lock lock(mutex_);
-  lent_.push_back(std::move(value));
+  kept_alive_.push_back(std::move(value));
 }
 
 std::vector<SavedOperator> PendingCheckpoint::finish() {

@@ -53,7 +53,7 @@ class PendingCheckpoint {
   std::vector<SavedOperator> operators_;
   std::vector<Safety> safety_;
   std::vector<std::function<void()>> actions_;
-  std::vector<std::shared_ptr<void>> lent_;
+  std::vector<std::shared_ptr<void>> kept_alive_;
 };
 
 }  // namespace millrace::detail

@@ -96,11 +96,11 @@ std::optional<std::string> Recovery::difference(NodeId node, const SavedOperator
   const StateSpec* const spec = catalog_->spec(node);
   for (const Section& section : saved.sections) {
     if (section.role != Section::Role::state) continue;
-    const auto part = spec != nullptr ? std::ranges::find(spec->parts, section.name, &StateSpec::Part::name)
-                                      : decltype(spec->parts.begin())();
-    if (spec == nullptr || part == spec->parts.end())
+    const auto wanted = spec != nullptr ? std::ranges::find(spec->sections, section.name, &StateSpec::SectionSpec::name)
+                                        : decltype(spec->sections.begin())();
+    if (spec == nullptr || wanted == spec->sections.end())
       return fmt::format("it kept {}, and no longer does", section.name);
-    if (auto found = obstacle(section, part->schema())) return found;
+    if (auto found = obstacle(section, wanted->schema())) return found;
   }
   if (now.has_uid) return std::nullopt;
 

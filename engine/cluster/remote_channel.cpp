@@ -8,7 +8,7 @@ namespace millrace::detail {
 namespace {
 
 /// Leads each message to a consumer. Unless it ends the stream, the batch follows.
-struct Waybill {
+struct BatchHeader {
   Turn turn = 0;
   Row rows = 0;
   std::uint32_t ticks = 0;
@@ -16,7 +16,7 @@ struct Waybill {
   bool is_barrier = false;
   End end = End::open;
 
-  MILLRACE_SAVED_FIELDS(Waybill, turn, rows, ticks, ends_turn, is_barrier, end)
+  MILLRACE_SAVED_FIELDS(BatchHeader, turn, rows, ticks, ends_turn, is_barrier, end)
 };
 
 /// The one message to a producer: a parcel has been read.
@@ -37,15 +37,15 @@ void write_batch(Batch& batch, ColumnSet columns, Encoder& out) {
   for (const Tick& tick : batch.ticks) encode(out, std::tuple(tick.before, tick.kind, tick.value));
 }
 
-void read_batch(Decoder& in, const Waybill& waybill, ColumnSet columns, Batch& batch) {
-  for_each_flat_part(batch, columns, waybill.rows,
+void read_batch(Decoder& in, const BatchHeader& header, ColumnSet columns, Batch& batch) {
+  for_each_flat_part(batch, columns, header.rows,
                      [&in](void* data, std::size_t bytes) { std::memcpy(data, in.read(bytes).data(), bytes); });
   if (batch.type().codec != nullptr) {
-    batch.type().codec->read(in, waybill.rows, batch);
+    batch.type().codec->read(in, header.rows, batch);
   } else {
-    batch.grow(waybill.rows, 0);
+    batch.grow(header.rows, 0);
   }
-  for (std::uint32_t tick = 0; tick < waybill.ticks; ++tick) {
+  for (std::uint32_t tick = 0; tick < header.ticks; ++tick) {
     const auto [before, kind, value] = decode<std::tuple<Row, Tick::Kind, Millis>>(in);
     batch.add_tick({before, kind, value});
   }
@@ -73,10 +73,10 @@ RemoteOutflow::RemoteOutflow(const Peer& consumer, ColumnSet columns, Signal& pr
 
 void RemoteOutflow::push(Parcel& parcel) {
   Batch& batch = parcel.batch;
-  const Waybill waybill{parcel.turn, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
-                        parcel.is_barrier};
+  const BatchHeader header{parcel.turn, batch.size(), static_cast<std::uint32_t>(batch.ticks.size()), parcel.ends_turn,
+                           parcel.is_barrier};
   Encoder message = consumer_.compose();
-  encode(message, waybill);
+  encode(message, header);
   write_batch(batch, columns_, message);
   bytes_sent_.add(message.size());
   consumer_.send(std::move(message));
@@ -92,7 +92,7 @@ Parcel* RemoteOutflow::reclaim() {
   return parcel;
 }
 
-void RemoteOutflow::close(End end) { consumer_.tell(Waybill{.end = end}); }
+void RemoteOutflow::close(End end) { consumer_.tell(BatchHeader{.end = end}); }
 
 void RemoteOutflow::take_credit() {
   last_returned_at_.store(coarse_time(), std::memory_order_relaxed);
@@ -109,7 +109,7 @@ RemoteInflow::RemoteInflow(const Peer& producer, const Shape& shape, Signal& con
 
 void RemoteInflow::hear(Mail& mail) {
   Decoder in = mail.body();
-  if (const End end = decode<Waybill>(in).end; end != End::open) {
+  if (const End end = decode<BatchHeader>(in).end; end != End::open) {
     end_.store(end, std::memory_order_release);
   } else {
     const std::scoped_lock lock(mutex_);
@@ -129,10 +129,10 @@ Parcel* RemoteInflow::peek() {
   lock.unlock();
 
   Decoder in = mail.body();
-  const auto waybill = decode<Waybill>(in);
+  const auto header = decode<BatchHeader>(in);
   if (!parcel_) parcel_.emplace(shape_.type, shape_.records, shape_.columns);
-  static_cast<Envelope&>(*parcel_) = {waybill.turn, waybill.ends_turn, waybill.is_barrier};
-  read_batch(in, waybill, shape_.columns, parcel_->batch);
+  static_cast<Envelope&>(*parcel_) = {header.turn, header.ends_turn, header.is_barrier};
+  read_batch(in, header, shape_.columns, parcel_->batch);
   producer_.network.recycle(std::move(mail));
   has_parcel_ = true;
   return &*parcel_;

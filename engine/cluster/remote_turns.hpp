@@ -8,10 +8,10 @@
 namespace millrace::detail {
 
 // How the subtasks of one ordered input share it across processes. Rank 0 has the input and numbers its turns. A
-// subtask elsewhere asks for a few ahead, and is lent them: a run of indexes, or a block of text or its place in a
+// subtask elsewhere asks for a few ahead, and is sent them: a run of indexes, or a block of text or its place in a
 // file.
 
-/// Leads each message to a borrower. The source's own description follows a turn.
+/// Leads each message to a receiver. The source's own description follows a turn.
 struct RemoteTurn {
   Turn turn = 0;
   Row records = 0;  ///< As were asked for.
@@ -21,29 +21,30 @@ struct RemoteTurn {
   MILLRACE_SAVED_FIELDS(RemoteTurn, turn, records, is_barrier, end)
 };
 
-/// Rank 0's side, which the source's subtasks there share. Threads: any, but only the one that has the turn may lend.
-class Lender {
+/// Rank 0's side, which the source's subtasks there share. Threads: any, but only the one that has the turn may
+/// dispatch.
+class TurnDispatcher {
  public:
   struct Request {
-    std::size_t borrower;
+    std::size_t receiver;
     Row records;
   };
 
-  /// Call both before any worker starts. `has_work` shows whether the borrower has a turn in hand.
-  void add_lender(Signal& signal) { lenders_.push_back(&signal); }
-  void add_borrower(const Peer& peer, std::atomic<bool>& has_work);
+  /// Call both before any worker starts. `has_work` shows whether the receiver has a turn in hand.
+  void add_local_subtask(Signal& signal) { local_subtasks_.push_back(&signal); }
+  void add_receiver(const Peer& peer, std::atomic<bool>& has_work);
 
   std::optional<Request> next_request() const;
 
   /// Meets that request. `describe` writes the turn.
-  void lend(Turn turn, const std::function<void(Encoder&)>& describe);
+  void dispatch(Turn turn, const std::function<void(Encoder&)>& describe);
 
   /// For a barrier or the end.
-  void tell_all(const RemoteTurn& remote) const;
+  void tell_all(const RemoteTurn& message) const;
 
  private:
-  struct Account {
-    Account(Lender& lender, const Peer& borrower, std::atomic<bool>& flag);
+  struct Remote {
+    Remote(TurnDispatcher& dispatcher, const Peer& receiver, std::atomic<bool>& flag);
 
     Peer peer;
     std::atomic<bool>& has_work;
@@ -51,28 +52,28 @@ class Lender {
     Subscriber subscriber;
   };
 
-  void hear(std::size_t borrower, Row records);
+  void hear(std::size_t receiver, Row records);
 
-  std::vector<Signal*> lenders_;
+  std::vector<Signal*> local_subtasks_;
   mutable std::mutex mutex_;
   std::deque<Request> requests_;
-  std::deque<Account> accounts_;
+  std::deque<Remote> remotes_;
 };
 
 /// One subtask's side elsewhere. Threads: that subtask.
-class Borrower {
+class TurnReceiver {
  public:
-  Borrower(const Peer& lender, Signal& signal);
+  TurnReceiver(const Peer& dispatcher, Signal& signal);
 
   /// The oldest message, which starts with a RemoteTurn. Null if there is none.
   const Mail* peek();
   void pop();
 
   /// After each turn: asks for another.
-  void ask(Row records) const { lender_.tell(records); }
+  void ask(Row records) const { dispatcher_.tell(records); }
 
  private:
-  Peer lender_;
+  Peer dispatcher_;
   std::mutex mutex_;
   std::deque<Mail> waiting_;
   Subscriber subscriber_;

@@ -79,12 +79,12 @@ bool Outbox::may_send(const Output& output) const {
 void Outbox::wait_until_may_send(Output& output) {
   const Stopwatch::Lap lap(producer_.stopwatch, &producer_.counters->held_back);
   while (true) {
-    const Signal::Ticket ticket = producer_.slot.signal().ticket();
+    const Signal::Epoch epoch = producer_.slot.signal().epoch();
     reclaim_all(true);
     if (may_send(output)) return;
     if (producer_.job.halted().load(std::memory_order_relaxed)) throw Halted{};  // NOLINT(*-exception-baseclass)
     producer_.slot.step_aside();
-    producer_.slot.signal().wait(ticket);
+    producer_.slot.signal().wait(epoch);
   }
 }
 

@@ -44,7 +44,7 @@ void fit_to_ranks(Plan& plan) {
       throw Error("operator \"{}\" is a push source or is queryable, and so serves one process. Run the program alone.",
                   node.name);
     }
-    if (step.links.empty() && !node.order && !node.lends_turns) node.parallelism = 1;
+    if (step.links.empty() && !node.order && !node.exports_turns) node.parallelism = 1;
   }
 }
 

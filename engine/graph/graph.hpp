@@ -66,7 +66,7 @@ enum class OnMalformed : std::uint8_t {
 };
 
 /// The ordered inputs within a source that can each have a watermark.
-enum class Parts : std::uint8_t { none, files, partitions };
+enum class Splits : std::uint8_t { none, files, partitions };
 
 /// What an operator has to do with event time. One that has nothing passes timestamps and watermarks on.
 struct TimeRole {
@@ -124,7 +124,7 @@ struct Node {
   /// For a source whose job had finished: what has changed in its input since, if anything has.
   std::function<std::optional<std::string>(const Restored&)> change_since{};
   std::optional<CommitPolicy> commits{};
-  Parts parts = Parts::none;
+  Splits splits = Splits::none;
   std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
   bool gathers = false;         ///< Holds output until the end of each turn, and emits less if turns are long.
@@ -133,7 +133,7 @@ struct Node {
   bool is_result = false;       ///< Its state is what the job returns, even when it had already finished.
 
   // For a job in several processes.
-  bool lends_turns = false;           ///< For an ordered source: subtasks elsewhere can work on its input.
+  bool exports_turns = false;         ///< For an ordered source: subtasks elsewhere can work on its input.
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
   std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
 

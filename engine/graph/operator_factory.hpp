@@ -14,15 +14,15 @@ class OperatorContext;
 /// What is known of an operator's state before it runs. A checkpoint is held against it.
 struct StateSpec {
   /// A section that the operator can restore from.
-  struct Part {
+  struct SectionSpec {
     std::string name;
     SchemaOf schema;  ///< If it is `keyed`, that of a pair of a key and its value.
     bool keyed = false;
   };
 
-  bool is_keyed() const { return !parts.empty() && parts.front().keyed; }
+  bool is_keyed() const { return !sections.empty() && sections.front().keyed; }
 
-  std::vector<Part> parts{};  ///< With none, it saves only a watermark.
+  std::vector<SectionSpec> sections{};  ///< With none, it saves only a watermark.
   /// Those that give the state its meaning, in words. One that is not known is empty.
   std::map<std::string, std::string> settings{};
   std::string subject{};  ///< What it reads or writes.

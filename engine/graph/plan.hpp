@@ -57,7 +57,7 @@ struct Step {
   TimeNeeds output_needs{};
   std::optional<NodeId> origin{};  ///< For with_event_time(): its source.
   bool by_partition = false;       ///< For with_event_time(): it keeps a watermark for each partition or file.
-  bool announces_parts = false;    ///< For a source: it says which of those each record is from.
+  bool announces_splits = false;   ///< For a source: it says which of those each record is from.
   bool aligned = false;            ///< For a source: it may be held back.
   bool feeds_event_time = false;   ///< For a source: it is the origin of a with_event_time().
 

@@ -92,22 +92,22 @@ void find_time_origins(Plan& plan) {
           step.node.name);
     }
     Step& source = plan.steps[*step.origin];
-    if (role.wants_files && source.node.parts != Parts::files)
+    if (role.wants_files && source.node.splits != Splits::files)
       throw Error("operator \"{}\" has per_file(), but does not read files. Remove that.", step.node.name);
-    if (role.wants_source_watermarks && source.node.parts != Parts::none) {
+    if (role.wants_source_watermarks && source.node.splits != Splits::none) {
       throw Error(
           "operator \"{}\" has source_watermarks(), but \"{}\" emits none. Use out_of_order_by() or ascending().",
           step.node.name, source.node.name);
     }
-    step.by_partition = role.wants_files || source.node.parts == Parts::partitions;
-    source.announces_parts = source.announces_parts || step.by_partition;
+    step.by_partition = role.wants_files || source.node.splits == Splits::partitions;
+    source.announces_splits = source.announces_splits || step.by_partition;
     source.aligned = source.aligned || role.aligns;
     source.feeds_event_time = true;
     const bool inputs_share_subtasks = source.node.order != Order::by_subtask || source.node.parallelism == 1 ||
                                        (!source.node.parallelism && source.node.width != Width::job);
     if ((role.needs_whole_input || step.by_partition) && inputs_share_subtasks) step.node.width = Width::exactly_one;
     // Kafka reports its own silences. Any other source may be stuck in a read while the timeout runs.
-    step.node.starts_stage = role.times_silences && source.node.parts != Parts::partitions;
+    step.node.starts_stage = role.times_silences && source.node.splits != Splits::partitions;
   }
 }
 

@@ -95,9 +95,9 @@ std::vector<CheckpointNumber> CheckpointCoordinator::safe_to_commit(const Plan& 
     const Step& source = plan.steps[index];
     if (!source.node.commits) continue;
     for (const Step* step : steps_downstream(plan, index)) {
-      const bool holds_it_back = source.node.commits->waits_for_state && safety[step->id].holds_records;
-      if (holds_it_back) warn_of_held_commits(source, *step);
-      safe[source.id] = std::min(safe[source.id], holds_it_back ? 0 : safety[step->id].safe);
+      const bool blocks_commit = source.node.commits->waits_for_state && safety[step->id].holds_records;
+      if (blocks_commit) warn_of_held_commits(source, *step);
+      safe[source.id] = std::min(safe[source.id], blocks_commit ? 0 : safety[step->id].safe);
     }
   }
   return safe;

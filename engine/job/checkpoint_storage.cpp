@@ -21,7 +21,7 @@ void require_fit_for_checkpoints(const Plan& plan, const CheckpointOptions& opti
             "its function or its records cannot be copied, so it cannot start again. Use per_subtask(factory) or "
             "records that can be copied, or allow no restarts.");
       if (make.state() == nullptr) continue;
-      for (const StateSpec::Part& part : make.state()->parts) require_savable(part.schema());
+      for (const StateSpec::SectionSpec& section : make.state()->sections) require_savable(section.schema());
     } catch (const Error& error) {
       throw Error("operator \"{}\": {}", step.node.name, error.what());
     }

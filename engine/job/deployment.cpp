@@ -2,8 +2,8 @@
 
 #include <millrace/engine/base/cores.hpp>
 #include <millrace/engine/checkpoint/recovery.hpp>
-#include <millrace/engine/subtasks/borrowing_subtask.hpp>
 #include <millrace/engine/subtasks/gate_subtask.hpp>
+#include <millrace/engine/subtasks/remote_source_subtask.hpp>
 #include <millrace/engine/subtasks/source_subtask.hpp>
 
 #include <algorithm>
@@ -161,24 +161,24 @@ void Deployment::add_stage(const Stage& stage, Deployment* suspended) {
 std::unique_ptr<Subtask> Deployment::make_subtask(NodeId head, std::size_t index) {
   const Step& step = plan_.steps[head];
   const Placement& placement = wiring_.placement();
-  const bool is_lent = step.shares_input() && step.parallelism > 1 && placement.ranks > 1;
-  if (is_lent && index == 0) lenders_.emplace_back();
+  const bool is_dispatched = step.shares_input() && step.parallelism > 1 && placement.ranks > 1;
+  if (is_dispatched && index == 0) dispatchers_.emplace_back();
   const int rank = placement.rank_of(index);
   std::optional<Peer> other_end;
-  if (is_lent && rank > 0) other_end.emplace(wiring_.next_peer(placement.rank == 0 ? rank : 0));
-  if (other_end && placement.rank == 0) lenders_.back().add_borrower(*other_end, counters_[head][index].has_work);
+  if (is_dispatched && rank > 0) other_end.emplace(wiring_.next_peer(placement.rank == 0 ? rank : 0));
+  if (other_end && placement.rank == 0) dispatchers_.back().add_receiver(*other_end, counters_[head][index].has_work);
   if (!placement.is_here(index)) return nullptr;
 
   Worker::Slot& slot = worker_for(step, index).add_slot();
   const auto number = static_cast<int>(index);
-  if (other_end) return std::make_unique<BorrowingSubtask>(job_, slot, number, *other_end);
+  if (other_end) return std::make_unique<RemoteSourceSubtask>(job_, slot, number, *other_end);
   if (!step.links.empty()) {
     const Edge& edge = step.links.front().edge;
     return std::make_unique<GateSubtask>(job_, slot, number, *plan_.steps[edge.from].node.ports[edge.port].type);
   }
   if (index == 0 || !step.shares_input()) turn_counters_.emplace_back();
   return std::make_unique<SourceSubtask>(job_, slot, number, turn_counters_.back(),
-                                         is_lent ? &lenders_.back() : nullptr);
+                                         is_dispatched ? &dispatchers_.back() : nullptr);
 }
 
 }  // namespace millrace::detail

@@ -57,7 +57,7 @@ class Deployment {
   std::deque<Worker> workers_;
   std::vector<Worker*> shared_workers_;
   std::deque<TurnCounter> turn_counters_;
-  std::deque<Lender> lenders_;
+  std::deque<TurnDispatcher> dispatchers_;
   Wiring wiring_;
   std::vector<std::vector<std::unique_ptr<Subtask>>> subtasks_;  // By stage. Null where one is in another process.
   std::vector<Instances> instances_;                             // By step, likewise.

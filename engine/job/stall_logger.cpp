@@ -33,7 +33,7 @@ void StallLogger::run(const std::stop_token& stop) {
   const std::shared_ptr<ManualClock>& clock = job_.settings().clock;
   StallDetector detector;
   std::set<std::optional<std::size_t>> named_sources;
-  for (Signal::Ticket ticket = signal_.ticket(); !stop.stop_requested(); ticket = signal_.ticket()) {
+  for (Signal::Epoch epoch = signal_.epoch(); !stop.stop_requested(); epoch = signal_.epoch()) {
     const JobResult job = metrics_();
     if (job.status != JobStatus::running) return;
     detector.observe(job, clock ? clock->now().time_since_epoch() : std::chrono::floor<Duration>(job.elapsed));
@@ -42,7 +42,7 @@ void StallLogger::run(const std::stop_token& stop) {
       if (stall.length < kStallWorthLogging || !stall.has_waiting_keys || job.progress) continue;
       if (named_sources.insert(stall.source()).second) job_.logger().warning("{}", describe(stall, job));
     }
-    signal_.wait(ticket, clock ? kNever : Clock::now() + kTimeBetweenStallSamples);
+    signal_.wait(epoch, clock ? kNever : Clock::now() + kTimeBetweenStallSamples);
   }
 }
 

@@ -56,7 +56,7 @@ class OperatorContext : public RuntimeContext {
 
   /// For a source: whether to say which partition or file each record is from; and for with_event_time(), whether to
   /// heed that.
-  virtual bool tracks_parts() const = 0;
+  virtual bool tracks_splits() const = 0;
 
   /// For with_event_time(): whether its source has nothing to read and no trouble, and nothing from it is waiting.
   virtual bool input_is_quiet() const = 0;
@@ -178,10 +178,10 @@ class Source : public Operator {
   /// Emits the turn just taken. After a malformed record it is called again, to go on from Cursor::first.
   virtual void emit() = 0;
 
-  /// For a node that lends turns. Instead of emit(): describes the turn just taken to an instance in another process,
-  /// which calls borrow() and then emit(). The description's bytes last until that is done.
-  virtual void lend(Encoder& /*out*/, std::size_t /*borrower*/) {}
-  virtual void borrow(Decoder& /*in*/) {}
+  /// For a source that exports turns. Instead of emit(): describes the turn just taken to an instance in another
+  /// process, which calls import_turn() and then emit(). The description's bytes last until that is done.
+  virtual void export_turn(Encoder& /*out*/, std::size_t /*receiver*/) {}
+  virtual void import_turn(Decoder& /*in*/) {}
 
   /// Whether the input would never end by itself, so that stopping it leaves nothing out.
   virtual bool endless() { return false; }

@@ -302,8 +302,8 @@ Source::Taken OperatorInstance::take(Row records) {
   return taken;
 }
 
-void OperatorInstance::borrow(Decoder& in) {
-  call(nullptr, [&] { source().borrow(in); });
+void OperatorInstance::import_turn(Decoder& in) {
+  call(nullptr, [&] { source().import_turn(in); });
 }
 
 void OperatorInstance::emit() {

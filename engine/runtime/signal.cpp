@@ -20,20 +20,20 @@ void pause() {
 
 }  // namespace
 
-bool Signal::notified_soon(Ticket ticket) const {
+bool Signal::notified_soon(Epoch epoch) const {
   const auto deadline = Clock::now() + kSpinTime;
   for (int yields = 0; spin_ ? Clock::now() < deadline : yields < kYieldsWhenCrowded; ++yields) {
-    for (int pauses = 0; spin_ && pauses < kPausesPerYield && this->ticket() == ticket; ++pauses) pause();
-    if (this->ticket() != ticket) return true;
+    for (int pauses = 0; spin_ && pauses < kPausesPerYield && this->epoch() == epoch; ++pauses) pause();
+    if (this->epoch() != epoch) return true;
     std::this_thread::yield();
   }
   return false;
 }
 
-void Signal::wait(Ticket ticket, Clock::time_point deadline) {
-  if (notified_soon(ticket)) return;
+void Signal::wait(Epoch epoch, Clock::time_point deadline) {
+  if (notified_soon(epoch)) return;
   std::unique_lock lock(mutex_);
-  while ((state_.fetch_or(kSleeping, std::memory_order_acq_rel) & ~kSleeping) == ticket) {
+  while ((state_.fetch_or(kSleeping, std::memory_order_acq_rel) & ~kSleeping) == epoch) {
     if (deadline == kNever) {
       sleepers_.wait(lock);
     } else if (sleepers_.wait_until(lock, deadline) == std::cv_status::timeout) {

@@ -49,7 +49,7 @@ void Worker::serve() {
 }
 
 bool Worker::step_each_task() {
-  const Signal::Ticket ticket = signal_.ticket();
+  const Signal::Epoch epoch = signal_.epoch();
   bool worked = false;
   for (Slot& slot : slots_) {
     if (slot.state_ == Slot::State::finished) continue;
@@ -57,7 +57,7 @@ bool Worker::step_each_task() {
     if (progress == Progress::finished) slot.state_ = Slot::State::finished;
     worked = worked || progress != Progress::idle;
   }
-  return worked || signal_.ticket() != ticket;
+  return worked || signal_.epoch() != epoch;
 }
 
 void Worker::join() {
@@ -84,7 +84,7 @@ void Worker::pass_lead() {
 
 void Worker::lead() {
   while (true) {
-    const Signal::Ticket ticket = signal_.ticket();
+    const Signal::Epoch epoch = signal_.epoch();
     if (finished_.load(std::memory_order_acquire) == slots_.size()) break;
     bool worked = false;
     Clock::time_point deadline = kNever;
@@ -99,8 +99,8 @@ void Worker::lead() {
       if (lost_lead) return signal_.notify();
       worked = worked || progress != Progress::idle;
     }
-    if (errand_ != nullptr) worked = errand_->run(worked);
-    if (!worked) signal_.wait(ticket, deadline);
+    if (poller_ != nullptr) worked = poller_->run(worked);
+    if (!worked) signal_.wait(epoch, deadline);
   }
   const std::scoped_lock lock(mutex_);
   done_ = true;

@@ -28,9 +28,9 @@ class Task {
 };
 
 /// Something that workers see to after each round of their tasks.
-class Errand {
+class Poller {
  public:
-  virtual ~Errand() = default;
+  virtual ~Poller() = default;
 
   /// `worked` says whether a task has. Returns whether the worker should stay awake.
   virtual bool run(bool worked) = 0;
@@ -62,8 +62,8 @@ class Worker {
     std::atomic<State> state_{State::ready};
   };
 
-  /// `job` identifies the job to current_job(). `errand` may be null.
-  Worker(const void* job, bool spin, Errand* errand) : job_(job), errand_(errand), signal_(spin) {}
+  /// `job` identifies the job to current_job(). `poller` may be null.
+  Worker(const void* job, bool spin, Poller* poller) : job_(job), poller_(poller), signal_(spin) {}
 
   /// Slots added later are stepped first, so that downstream stages make room before upstream ones fill it.
   Slot& add_slot() { return slots_.emplace_front(*this); }
@@ -92,7 +92,7 @@ class Worker {
   void add_thread();
 
   const void* job_;
-  Errand* errand_;
+  Poller* poller_;
   Signal signal_;
   std::deque<Slot> slots_;
   std::atomic<std::size_t> finished_{0};

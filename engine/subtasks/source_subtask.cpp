@@ -12,14 +12,15 @@ constexpr std::chrono::milliseconds kLongestWaitToFail{500};
 
 }  // namespace
 
-SourceSubtask::SourceSubtask(JobControl& job, Worker::Slot& slot, int index, TurnCounter& turns, Lender* lender)
+SourceSubtask::SourceSubtask(JobControl& job, Worker::Slot& slot, int index, TurnCounter& turns,
+                             TurnDispatcher* dispatcher)
     : TurnSubtask(job, slot, index),
       turns_(turns),
-      lender_(lender),
+      dispatcher_(dispatcher),
       member_(turns.join(slot.signal())),
       resumes_(job.directives().recovery != nullptr) {
   place().before_failing = [this] { await_earlier_turns(); };
-  if (lender != nullptr) lender->add_lender(slot.signal());
+  if (dispatcher != nullptr) dispatcher->add_local_subtask(slot.signal());
 }
 
 /// Of several bad lines, users expect to hear of the first, whichever subtask happened to reach its own sooner.
@@ -44,7 +45,9 @@ Progress SourceSubtask::feed() {
   if (place().interruption.stop_requested() || !place().interruption.stop_possible())
     place().interruption = place().job.interruption();
   if (is_commit_due()) return Progress::worked;  // It would have to wait for the input.
-  const auto request = [this] { return lender_ != nullptr && !resumes_ ? lender_->next_request() : std::nullopt; };
+  const auto request = [this] {
+    return dispatcher_ != nullptr && !resumes_ ? dispatcher_->next_request() : std::nullopt;
+  };
   const bool must_act = is_barrier_raised() || directives().suspending;
   const std::optional<Turn> turn = must_act || may_read(request().has_value()) ? turns_.claim(member_) : std::nullopt;
   const End end = turn ? End::open : turns_.end();
@@ -57,7 +60,7 @@ Progress SourceSubtask::feed() {
 Progress SourceSubtask::cut() {
   if (turns_.last_cut() <= passed_barrier()) {
     head().save_position(directives().pending);
-    if (lender_ != nullptr) lender_->tell_all({.is_barrier = true});
+    if (dispatcher_ != nullptr) dispatcher_->tell_all({.is_barrier = true});
   }
   turns_.cut(directives().barrier);
   turns_.complete(member_);
@@ -68,7 +71,7 @@ void SourceSubtask::before_late_barrier() {
   if (member_ == 0) head().save_position(directives().pending);
 }
 
-Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request>& request) {
+Progress SourceSubtask::take_turn(Turn turn, const std::optional<TurnDispatcher::Request>& request) {
   End end = requested_end();
   if (end != End::open && end != End::suspended && head().source().wind_down()) end = End::open;
   if (end != End::open) return end_input(end);
@@ -76,7 +79,8 @@ Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request
   const Source::Taken taken = resumes ? Source::Taken::some : head().take(request ? request->records : turn_records_);
   if (taken == Source::Taken::end) return end_input(own_end());
   const bool has_turn = taken == Source::Taken::some;
-  if (has_turn && request) lender_->lend(turn, [&](Encoder& out) { head().source().lend(out, request->borrower); });
+  if (has_turn && request)
+    dispatcher_->dispatch(turn, [&](Encoder& out) { head().source().export_turn(out, request->receiver); });
   turns_.release(has_turn);
   if (!has_turn || request) {
     turns_.complete(member_);
@@ -95,7 +99,7 @@ Progress SourceSubtask::take_turn(Turn turn, const std::optional<Lender::Request
 
 Progress SourceSubtask::end_input(End end) {
   if (end == End::cut_short) place().job.note_unread_input();
-  if (lender_ != nullptr) lender_->tell_all({.end = end});
+  if (dispatcher_ != nullptr) dispatcher_->tell_all({.end = end});
   turns_.finish(end);
   return finish(end);
 }

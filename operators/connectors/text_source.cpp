@@ -12,7 +12,7 @@ void TextSourceBase::open() {
   if (reader_->is_interruptible()) context_.allow_interruptions();
   // The input is subtask 0's alone while the subtasks open.
   if (context_.subtask_index() == 0 && context_.stores_checkpoints()) can_replay_ = reader_->keep_position();
-  if (context_.tracks_parts() && endless())
+  if (context_.tracks_splits() && endless())
     throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");
 }
 
@@ -37,7 +37,7 @@ void TextSourceBase::restore(const Restored& restored) try {
   restored.refuse(difference.substr(0, difference.find_last_not_of('.') + 1));
 }
 
-void TextSourceBase::lend(Encoder& out, std::size_t borrower) {
+void TextSourceBase::export_turn(Encoder& out, std::size_t borrower) {
   reader_->load(block_, context_);
   lender_.lend(block_, borrower, out);
 }
@@ -45,7 +45,7 @@ void TextSourceBase::lend(Encoder& out, std::size_t borrower) {
 void TextSourceBase::begin_block() {
   reader_->load(block_, context_);
   counted_to_ = nullptr;
-  if (context_.tracks_parts())
+  if (context_.tracks_splits())
     context_.outlet().emit_tick(block_.part->is_last ? Tick::Kind::last_file : Tick::Kind::file, block_.part->number);
 }
 
@@ -79,8 +79,8 @@ Node text_source_node(const char* kind, const OperatorFactory& make, const std::
           .progress = [reader] { return reader->progress(); },
           .endless = [reader] { return reader->endless(); },
           .change_since = [reader](const Restored& restored) { return reader->change_since(restored); },
-          .parts = Parts::files,
-          .lends_turns = true};
+          .splits = Splits::files,
+          .exports_turns = true};
 }
 
 }  // namespace millrace::detail

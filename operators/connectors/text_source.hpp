@@ -18,8 +18,8 @@ class TextSourceBase : public Source {
 
   void open() final;
   Taken take(Row records) final;
-  void lend(Encoder& out, std::size_t borrower) final;
-  void borrow(Decoder& in) final { borrower_.borrow(in, reader_->rules(), block_); }
+  void export_turn(Encoder& out, std::size_t borrower) final;
+  void import_turn(Decoder& in) final { borrower_.borrow(in, reader_->rules(), block_); }
   bool endless() final { return reader_->endless(); }
   bool wind_down() final { return reader_->wind_down(context_); }
   bool is_pipe() final { return reader_->is_pipe(); }

@@ -143,7 +143,9 @@ class KeyedTable {
     free_.clear();
   }
 
-  static StateSpec::Part saved_as(std::string name) { return {std::move(name), schema_of<std::pair<K, V>>, true}; }
+  static StateSpec::SectionSpec saved_as(std::string name) {
+    return {std::move(name), schema_of<std::pair<K, V>>, true};
+  }
 
   /// Begins to save every entry as it now is, in the section that saved_as() describes.
   void save(Snapshot& snapshot, const char* name) {

@@ -23,7 +23,7 @@ Node event_time_node(const WatermarkRules& rules, bool has_own_generator) {
 }
 
 WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules& rules)
-    : context_(context), rules_(rules), by_partition_(context.tracks_parts() && !rules.per_file) {
+    : context_(context), rules_(rules), by_partition_(context.tracks_splits() && !rules.per_file) {
   if (by_partition_) return;
   track_for(0);
   report_alignment(false);
@@ -31,7 +31,7 @@ WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules&
 }
 
 void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
-  if (context_.tracks_parts()) batch.columns.own_watermarks.resize(batch.capacity());
+  if (context_.tracks_splits()) batch.columns.own_watermarks.resize(batch.capacity());
   ticks_.clear();
   if (std::exchange(must_repeat_, false)) merger_.repeat(0, ticks_);
   for_each_stretch(
@@ -56,7 +56,7 @@ void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis*
   note_activity(track_, begin);
   if (rules_.from_source) return;
   Millis watermark = rules_.per_file ? place_.file_watermark : merger_.watermark_of(track_);
-  Millis* const own = context_.tracks_parts() ? batch.columns.own_watermarks.data() : nullptr;
+  Millis* const own = context_.tracks_splits() ? batch.columns.own_watermarks.data() : nullptr;
   const auto first_above = kernels().first_above;
   // A leap is described only if a record is behind it, or the next batch's might be.
   Row leap = end;

@@ -40,8 +40,8 @@ class GeneratorSource final : public FunctionOperator<F, Source> {
         count_, [this, first = first_](std::size_t row) -> decltype(auto) { return this->function_(first + row); });
   }
 
-  void lend(Encoder& out, std::size_t /*borrower*/) override { encode(out, std::pair(first_, count_)); }
-  void borrow(Decoder& in) override { std::tie(first_, count_) = decode<std::pair<std::uint64_t, Row>>(in); }
+  void export_turn(Encoder& out, std::size_t /*receiver*/) override { encode(out, std::pair(first_, count_)); }
+  void import_turn(Decoder& in) override { std::tie(first_, count_) = decode<std::pair<std::uint64_t, Row>>(in); }
 
   std::optional<std::string> locate(Row row) const override { return "source index " + std::to_string(first_ + row); }
 

@@ -28,7 +28,7 @@ Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorCon
       context_(context),
       skips_tombstones_(skips_tombstones),
       client_(subscription_->connect(context.parallelism())),
-      monitor_(subscription_->monitor(context.tracks_parts())),
+      monitor_(subscription_->monitor(context.tracks_splits())),
       queue_(rd_kafka_queue_get_consumer(client_->get())),
       on_stop_(context.stop_token(), [this] { rd_kafka_queue_yield(queue_.get()); }),
       next_discovery_(Clock::now() + subscription_->options().discovery_interval),
@@ -156,7 +156,7 @@ void Consumer::heed_monitor(Row before, std::vector<Tick>& ticks) {
   if (ended() && news->is_fresh() && !news->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
   monitor_->verifier().require_same_topics();
   show_trouble(news->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : news->trouble);
-  if (context_.tracks_parts()) report_quiet_and_ended(*news, before, ticks);
+  if (context_.tracks_splits()) report_quiet_and_ended(*news, before, ticks);
   discover_partitions(*news);
 }
 

@@ -72,7 +72,7 @@ void KafkaSourceBase::restore(const Restored& restored) { polling_->consumer.res
 void KafkaSourceBase::commit(CheckpointNumber safe) { polling_->consumer.commit(safe); }
 
 void KafkaSourceBase::repeat_ticks() {
-  if (!context_.tracks_parts()) return;
+  if (!context_.tracks_splits()) return;
   for (const Tick& tick : polling_->consumer.partition_ticks()) context_.outlet().emit_tick(tick.kind, tick.value);
 }
 
@@ -119,7 +119,7 @@ Node kafka_source_node(kafka::SourceOptions options,
                 return subscription->find_unread(restored.all<std::vector<PartitionRange>>("partitions"));
               },
           .commits = commit_policy(subscription->options()),
-          .parts = Parts::partitions,
+          .splits = Splits::partitions,
           .name_partition = [subscription](std::int64_t number) { return subscription->name_of(number); }};
 }
 

@@ -6,15 +6,15 @@
 namespace millrace::detail {
 
 /// A subtask of a source whose input is in another process.
-class BorrowingSubtask final : public TurnSubtask {
+class RemoteSourceSubtask final : public TurnSubtask {
  public:
-  BorrowingSubtask(JobControl& job, Worker::Slot& slot, int index, const Peer& lender)
-      : TurnSubtask(job, slot, index), borrower_(lender, slot.signal()) {}
+  RemoteSourceSubtask(JobControl& job, Worker::Slot& slot, int index, const Peer& dispatcher)
+      : TurnSubtask(job, slot, index), receiver_(dispatcher, slot.signal()) {}
 
  private:
   Progress feed() override;
 
-  Borrower borrower_;
+  TurnReceiver receiver_;
 };
 
 }  // namespace millrace::detail
