@@ -134,7 +134,8 @@ Job Environment::start(std::string name, bool caller_waits) {
   if (settings_.monitor) settings_.monitor->announce(settings_.name);
   std::shared_ptr<detail::Execution> execution;
   try {
-    if (caller_waits && std::ranges::any_of(graph_->nodes, &detail::Node::needs_reader))
+    const auto needs_reader = [](const detail::Node& node) { return node.sink.needs_reader; };
+    if (caller_waits && std::ranges::any_of(graph_->nodes, needs_reader))
       throw Error("execute() would wait for ever for someone to read what pull() holds. Call execute_async().");
     execution = detail::owned_by_this_process(launch(false));
   } catch (const std::exception& error) {

@@ -265,9 +265,8 @@ class Environment {
            .make_operator = detail::factory_for<detail::FunctionSource<T, F>>(std::move(held), max_ahead),
            .width = std::copy_constructible<Given> ? detail::Width::one : detail::Width::exactly_one,
            .order = detail::Order::by_subtask,
-           .own_thread = true,
-           .endless = [endless] { return endless; },
-           .time = {.assigns = timed}});
+           .time = {.assigns = timed},
+           .source = {.endless = [endless] { return endless; }}});
     } else {
       return detail::Mistake{};
     }
@@ -281,9 +280,9 @@ class Environment {
         {.kind = kind,
          .make_operator = detail::factory_for<Source>(std::move(make), range).once(is_single_use),
          .prepare = [range](bool /*has_saved_state*/) { range->next = 0; },
-         .progress = [range] { return InputProgress{range->next, range->end}; },
-         .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
-         .exports_turns = !detail::kIsInstance<Given, detail::Elements>});
+         .source = {.progress = [range] { return InputProgress{range->next, range->end}; },
+                    .change_since = [range](const detail::Restored& restored) { return range->change_since(restored); },
+                    .exports_turns = !detail::kIsInstance<Given, detail::Elements>}});
   }
 
   template <class T>

@@ -69,8 +69,8 @@ class Sinks : public OperatorHandle<DataStream<T>> {
     const Node node{.kind = "collect",
                     .make_operator = OperatorFactory(make, CollectSink<T>::state_spec()),
                     .width = Width::exactly_one,
-                    .is_result = true,
-                    .elsewhere = [result] { result->emplace(); }};
+                    .elsewhere = [result] { result->emplace(); },
+                    .sink = {.is_result = true}};
     return {stream_.sink(node), result};
   }
 
@@ -96,7 +96,7 @@ class Sinks : public OperatorHandle<DataStream<T>> {
     using F = FunctionOf<Given>;
     static_assert(Accepts<F, T>,
                   "for_each(function) and sink_to(function) need a function that takes the stream's record.");
-    Node node{.kind = kind, .width = width, .is_transactional = Commits<F>};
+    Node node{.kind = kind, .width = width, .sink = {.is_transactional = Commits<F>}};
     static_assert(Commits<F> || !PreparesCommits<F>,
                   "A sink's prepare_commit() must return a transaction, and it needs a commit() that takes a const "
                   "reference to that.");

@@ -123,7 +123,7 @@ void Stream::tolerate_malformed(const std::string* tag) const {
 void Stream::accept_no_replay() const {
   Node& target = node("without_replay");
   if (!target.inputs.empty()) throw Error("without_replay() does not apply to {}. Call it on the source.", target.kind);
-  target.may_lose_input = true;
+  target.source.may_lose_input = true;
 }
 
 void Stream::set_parallelism(int parallelism) const {

@@ -131,13 +131,14 @@ bool Recovery::has_state(NodeId node) const {
 
 bool Recovery::is_spent(const Step& step) const {
   if (!manifest_.finished) return false;
-  const bool has_work = step.node.is_result || (step.node.is_sink && !choices_.is_published);
+  const bool has_work = step.node.sink.is_result || (step.node.is_sink && !choices_.is_published);
   return !has_work || !has_state(step.id);
 }
 
 void Recovery::require_same_input(const Step& step) const {
-  if (!manifest_.finished || !choices_.is_published || !step.node.change_since || !has_state(step.id)) return;
-  const auto change = step.node.change_since(Restored(*by_node_[step.id], store_, {0, 1, manifest_.number, false}));
+  if (!manifest_.finished || !choices_.is_published || !step.node.source.change_since || !has_state(step.id)) return;
+  const auto change =
+      step.node.source.change_since(Restored(*by_node_[step.id], store_, {0, 1, manifest_.number, false}));
   if (!change) return;
   throw Error(
       "the checkpoint is of a job that has finished, and since then {}. To run the job again from the start, remove "

@@ -44,7 +44,7 @@ void fit_to_ranks(Plan& plan) {
       throw Error("operator \"{}\" is a push source or is queryable, and so serves one process. Run the program alone.",
                   node.name);
     }
-    if (step.links.empty() && !node.order && !node.exports_turns) node.parallelism = 1;
+    if (step.links.empty() && !node.order && !node.source.exports_turns) node.parallelism = 1;
   }
 }
 
@@ -175,7 +175,7 @@ void keep_needed_hashes(Plan& plan) {
 
 void keep_needed_batches_full(Plan& plan) {
   for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
-    if (step->node.pays_per_batch) step->needs_full_batches = true;
+    if (step->node.sink.pays_per_batch) step->needs_full_batches = true;
     if (!step->needs_full_batches) continue;
     for (const Link& link : step->links) plan.steps[link.edge.from].needs_full_batches = true;
   }

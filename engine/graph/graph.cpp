@@ -17,11 +17,7 @@ void Node::release_functions() {
   make_operator = {};
   prepare = nullptr;
   elsewhere = nullptr;
-  reads_file = nullptr;
-  progress = nullptr;
-  endless = nullptr;
-  change_since = nullptr;
-  name_partition = nullptr;
+  source = {};
 }
 
 NodeId Graph::add(Node node) {

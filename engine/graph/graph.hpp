@@ -68,6 +68,15 @@ enum class OnMalformed : std::uint8_t {
 /// The ordered inputs within a source that can each have a watermark.
 enum class Splits : std::uint8_t { none, files, partitions };
 
+/// What a with_event_time() asks of its source and of the plan.
+struct AssignerRole {
+  bool needs_whole_input = false;  ///< Its watermark is no running maximum, and cannot be worked out in parallel.
+  bool wants_files = false;
+  bool wants_source_watermarks = false;
+  bool times_silences = false;
+  bool aligns = false;
+};
+
 /// What an operator has to do with event time. One that has nothing passes timestamps and watermarks on.
 struct TimeRole {
   bool reads = false;          ///< Looks at timestamps or watermarks, if there are any.
@@ -78,21 +87,37 @@ struct TimeRole {
   bool judges = false;  ///< Decides whether records are late.
   bool fails_on_late = false;
   bool drops_late = false;
-  bool sees_every_watermark = false;  ///< Could tell if two in a row were merged.
-
-  // For with_event_time().
-  bool follows_one_input = false;
-  bool needs_whole_input = false;  ///< Its watermark is no running maximum, and cannot be worked out in parallel.
-  bool wants_files = false;
-  bool wants_source_watermarks = false;
-  bool times_silences = false;
-  bool aligns = false;
+  bool sees_every_watermark = false;       ///< Could tell if two in a row were merged.
+  std::optional<AssignerRole> assigner{};  ///< Set by with_event_time(), which must follow one source.
 };
 
 /// For a source that commits its position to the system that it reads, as Kafka's does.
 struct CommitPolicy {
   std::chrono::milliseconds interval;  ///< Between checkpoints, if the job stores none.
   bool waits_for_state;                ///< Commit nothing past a record that is held in state which is not stored.
+};
+
+/// What the engine knows of a node that has no inputs.
+struct SourceRole {
+  std::function<bool(const std::string& path)> reads_file{};
+  std::function<InputProgress()> progress{};  ///< Any thread may call it.
+  std::function<bool()> endless{};            ///< Valid once the node is prepared.
+  /// For a job that had finished: what has changed in the input since, if anything has.
+  std::function<std::optional<std::string>(const Restored&)> change_since{};
+  std::optional<CommitPolicy> commits{};
+  Splits splits = Splits::none;
+  std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
+  bool may_lose_input = false;                                          ///< The user knows that it cannot replay.
+  bool exports_turns = false;  ///< Subtasks in other processes can work on its one ordered input.
+};
+
+/// What the engine knows of a node that records leave the job by.
+struct SinkRole {
+  bool is_transactional = false;  ///< What it has committed cannot be taken back.
+  std::string writes_file{};
+  bool pays_per_batch = false;  ///< A call may be slow however few its records, so smaller batches would not help.
+  bool needs_reader = false;    ///< Waits for the caller to read its results, which execute() would never let happen.
+  bool is_result = false;       ///< Its state is what the job returns, even when it had already finished.
 };
 
 struct Node {
@@ -106,36 +131,23 @@ struct Node {
   Width width = Width::job;
   std::optional<Order> order{};  ///< Set by a node whose output does not keep its input's order.
   bool is_sink = false;
-  bool is_transactional = false;  ///< For a sink: what it has committed cannot be taken back.
   bool is_helper = false;         ///< An inner part of one of the user's operators, left out of the job's result.
   std::optional<NodeId> owner{};  ///< The operator whose name a helper goes by.
   bool waits_for_end = false;     ///< Emits only at the end of its input, so that a stop leaves its output incomplete.
-  bool own_thread = false;        ///< May block without warning, and so shares its thread with no other stage.
   /// Runs before any thread starts, and again before a restart. Throws to refuse the job.
   std::function<void(bool has_saved_state)> prepare{};
   bool starts_stage = false;  ///< Works between batches too, and so is not chained to a source that may be waiting.
-  bool needs_reader = false;  ///< Waits for the caller to read its results, which execute() would never let happen.
   OnMalformed on_malformed = OnMalformed::unsupported;
   std::size_t dead_letter_port = 0;
-  std::string writes_file{};
-  std::function<bool(const std::string& path)> reads_file{};
-  std::function<InputProgress()> progress{};  ///< Any thread may call it.
-  std::function<bool()> endless{};            ///< For a source, once it is prepared.
-  /// For a source whose job had finished: what has changed in its input since, if anything has.
-  std::function<std::optional<std::string>(const Restored&)> change_since{};
-  std::optional<CommitPolicy> commits{};
-  Splits splits = Splits::none;
-  std::function<std::string(std::int64_t partition)> name_partition{};  ///< Any thread may call it.
   TimeRole time{};
-  bool gathers = false;         ///< Holds output until the end of each turn, and emits less if turns are long.
-  bool pays_per_batch = false;  ///< A call may be slow however few its records, so smaller batches would not help.
-  bool may_lose_input = false;  ///< For a source: the user knows that it cannot replay.
-  bool is_result = false;       ///< Its state is what the job returns, even when it had already finished.
+  bool gathers = false;  ///< Holds output until the end of each turn, and emits less if turns are long.
 
   // For a job in several processes.
-  bool exports_turns = false;         ///< For an ordered source: subtasks elsewhere can work on its input.
   bool serves_host = false;           ///< The host program's threads call it, so it cannot span processes.
   std::function<void()> elsewhere{};  ///< Runs in place of `prepare`, if this process will not run it.
+
+  SourceRole source{};
+  SinkRole sink{};
 
   bool ends_event_time() const { return waits_for_end || time.drops; }
 

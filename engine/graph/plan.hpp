@@ -48,7 +48,7 @@ struct Step {
   int parallelism = 1;
   Order order = Order::turns;
   bool keeps_hashes = false;        ///< Its output carries key hashes, because a wider operator downstream needs them.
-  bool needs_full_batches = false;  ///< It or an operator downstream has Node::pays_per_batch.
+  bool needs_full_batches = false;  ///< It or an operator downstream has SinkRole::pays_per_batch.
   std::size_t stage = 0;
 
   Timing timing = Timing::none;
@@ -56,8 +56,7 @@ struct Step {
   TimeNeeds input_needs{};
   TimeNeeds output_needs{};
   std::optional<NodeId> origin{};  ///< For with_event_time(): its source.
-  bool by_partition = false;       ///< For with_event_time(): it keeps a watermark for each partition or file.
-  bool announces_splits = false;   ///< For a source: it says which of those each record is from.
+  bool tracks_splits = false;      ///< For with_event_time() and its source: each partition or file has a watermark.
   bool aligned = false;            ///< For a source: it may be held back.
   bool feeds_event_time = false;   ///< For a source: it is the origin of a with_event_time().
 
@@ -65,6 +64,11 @@ struct Step {
 
   /// Whether it is a source whose subtasks take turns on one input.
   bool shares_input() const { return links.empty() && order == Order::turns; }
+
+  /// Whether it is a source whose subtasks each read an input of their own. Those may block without warning.
+  bool has_input_per_subtask() const { return links.empty() && node.order == Order::by_subtask; }
+
+  bool is_endless_source() const { return node.source.endless && node.source.endless(); }
 
   /// Whether watermarks come to it, or from it if it makes them.
   bool follows_time() const { return node.time.assigns ? output_needs.time : input_needs.time && has_timed_input(); }

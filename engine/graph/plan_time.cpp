@@ -54,7 +54,8 @@ void assign_timing(Plan& plan, Step& step) {
         "use processing time.",
         step.node.name);
   }
-  step.mixes_inputs = step.mixes_inputs || step.by_partition || (any && has_several_tracks(plan, step));
+  step.mixes_inputs =
+      step.mixes_inputs || (step.origin && step.tracks_splits) || (any && has_several_tracks(plan, step));
   step.timing = all ? Timing::full : Timing::none;
   if (any && !all) step.timing = Timing::partial;
   if (role.assigns) step.timing = Timing::full;
@@ -82,8 +83,8 @@ void pass_needs_upstream(Plan& plan, Step& step) {
 void find_time_origins(Plan& plan) {
   for (NodeId id = 0; id < plan.steps.size(); ++id) {
     Step& step = plan.steps[id];
-    const TimeRole& role = step.node.time;
-    if (!role.follows_one_input) continue;
+    if (!step.node.time.assigner) continue;
+    const AssignerRole& role = *step.node.time.assigner;
     step.origin = sole_source(plan, id);
     if (!step.origin) {
       throw Error(
@@ -92,22 +93,22 @@ void find_time_origins(Plan& plan) {
           step.node.name);
     }
     Step& source = plan.steps[*step.origin];
-    if (role.wants_files && source.node.splits != Splits::files)
+    if (role.wants_files && source.node.source.splits != Splits::files)
       throw Error("operator \"{}\" has per_file(), but does not read files. Remove that.", step.node.name);
-    if (role.wants_source_watermarks && source.node.splits != Splits::none) {
+    if (role.wants_source_watermarks && source.node.source.splits != Splits::none) {
       throw Error(
           "operator \"{}\" has source_watermarks(), but \"{}\" emits none. Use out_of_order_by() or ascending().",
           step.node.name, source.node.name);
     }
-    step.by_partition = role.wants_files || source.node.splits == Splits::partitions;
-    source.announces_splits = source.announces_splits || step.by_partition;
+    step.tracks_splits = role.wants_files || source.node.source.splits == Splits::partitions;
+    source.tracks_splits = source.tracks_splits || step.tracks_splits;
     source.aligned = source.aligned || role.aligns;
     source.feeds_event_time = true;
     const bool inputs_share_subtasks = source.node.order != Order::by_subtask || source.node.parallelism == 1 ||
                                        (!source.node.parallelism && source.node.width != Width::job);
-    if ((role.needs_whole_input || step.by_partition) && inputs_share_subtasks) step.node.width = Width::exactly_one;
+    if ((role.needs_whole_input || step.tracks_splits) && inputs_share_subtasks) step.node.width = Width::exactly_one;
     // Kafka reports its own silences. Any other source may be stuck in a read while the timeout runs.
-    step.node.starts_stage = role.times_silences && source.node.splits != Splits::partitions;
+    step.node.starts_stage = role.times_silences && source.node.source.splits != Splits::partitions;
   }
 }
 
@@ -122,7 +123,7 @@ void assign_time(Plan& plan) {
 void require_late_policies(const Plan& plan) {
   std::vector<const Node*> endless_source;
   for (const Step& step : plan.steps) {
-    const Node* source = step.node.endless && step.node.endless() ? &step.node : nullptr;
+    const Node* source = step.is_endless_source() ? &step.node : nullptr;
     for (const Link& link : step.links) source = source != nullptr ? source : endless_source[link.edge.from];
     endless_source.push_back(source);
     if (source == nullptr || !step.node.time.fails_on_late) continue;

@@ -65,12 +65,12 @@ void require_copies_possible(const Plan& plan) {
 void require_distinct_files(const Plan& plan) {
   std::set<std::string_view> written;
   for (const Step& writer : plan.steps) {
-    const std::string& path = writer.node.writes_file;
+    const std::string& path = writer.node.sink.writes_file;
     if (path.empty()) continue;
     if (!written.insert(path).second)
       throw Error("two sinks write {}. Give each its own file, or unite the streams.", path);
     for (const Step& reader : plan.steps) {
-      if (!reader.node.reads_file || !reader.node.reads_file(path)) continue;
+      if (!reader.node.source.reads_file || !reader.node.source.reads_file(path)) continue;
       throw Error("{} is an output of \"{}\" and an input of \"{}\". Write somewhere else.", path, writer.node.name,
                   reader.node.name);
     }

@@ -12,8 +12,6 @@ namespace {
 constexpr std::chrono::seconds kTransactionInterval{1};
 constexpr std::chrono::seconds kOverdue{10};
 
-bool is_endless_source(const Step& step) { return step.node.endless && step.node.endless(); }
-
 /// The steps that the records of `plan.steps[source]` lead to, apart from those that the compiler has added.
 std::vector<const Step*> steps_downstream(const Plan& plan, NodeId source) {
   std::vector<bool> is_reached(plan.steps.size());
@@ -31,11 +29,11 @@ std::vector<const Step*> steps_downstream(const Plan& plan, NodeId source) {
 
 std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSettings& settings) {
   if (settings.checkpoints.enabled()) return settings.checkpoints.interval;
-  const bool is_endless = std::ranges::any_of(plan.steps, is_endless_source);
+  const bool is_endless = std::ranges::any_of(plan.steps, &Step::is_endless_source);
   std::vector<Clock::duration> wanted;
   for (const Step& step : plan.steps) {
-    if (step.node.commits) wanted.emplace_back(step.node.commits->interval);
-    if (step.node.is_transactional && is_endless) wanted.emplace_back(kTransactionInterval);
+    if (step.node.source.commits) wanted.emplace_back(step.node.source.commits->interval);
+    if (step.node.sink.is_transactional && is_endless) wanted.emplace_back(kTransactionInterval);
   }
   if (wanted.empty()) return std::nullopt;
   return std::ranges::min(wanted);
@@ -93,9 +91,9 @@ std::vector<CheckpointNumber> CheckpointCoordinator::safe_to_commit(const Plan& 
   if (storage_ != nullptr) return safe;
   for (NodeId index = 0; index < plan.steps.size(); ++index) {
     const Step& source = plan.steps[index];
-    if (!source.node.commits) continue;
+    if (!source.node.source.commits) continue;
     for (const Step* step : steps_downstream(plan, index)) {
-      const bool blocks_commit = source.node.commits->waits_for_state && safety[step->id].holds_records;
+      const bool blocks_commit = source.node.source.commits->waits_for_state && safety[step->id].holds_records;
       if (blocks_commit) warn_of_held_commits(source, *step);
       safe[source.id] = std::min(safe[source.id], blocks_commit ? 0 : safety[step->id].safe);
     }
@@ -104,7 +102,7 @@ std::vector<CheckpointNumber> CheckpointCoordinator::safe_to_commit(const Plan& 
 }
 
 void CheckpointCoordinator::warn_of_held_commits(const Step& source, const Step& holder) {
-  if (!is_endless_source(source) || !warned_sources_.insert(source.id).second) return;
+  if (!source.is_endless_source() || !warned_sources_.insert(source.id).second) return;
   job_.logger().warning(
       "\"{}\" commits no new position, because the state of \"{}\" is not saved. So a restart reads all of the input "
       "again. Pass --checkpoint-dir, or call set_checkpoint_dir().",

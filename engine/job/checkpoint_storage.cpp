@@ -49,7 +49,7 @@ CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobCo
   job.directives().catalog = &catalog_;
   job.directives().last_number = folder_ ? folder_->last_number() : 0;
   for (const Step& step : plan.steps) {
-    if (step.node.is_transactional) transactional_sink_ = step.node.name;
+    if (step.node.sink.is_transactional) transactional_sink_ = step.node.name;
   }
 }
 

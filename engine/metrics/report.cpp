@@ -76,8 +76,8 @@ class TimeReport {
 
   std::string part_of(NodeId id, const Reading& input) const {
     const Step& source = plan_.steps[plan_.steps[id].origin.value_or(id)];
-    if (input.slowest_partition && source.node.name_partition)
-      return source.node.name_partition(*input.slowest_partition);
+    if (input.slowest_partition && source.node.source.name_partition)
+      return source.node.source.name_partition(*input.slowest_partition);
     return source.order == Order::by_subtask ? fmt::format("subtask {}", &input - readings_[id].data() + 1) : "";
   }
 
@@ -164,7 +164,7 @@ std::optional<double> progress_of(const Plan& plan) {
   std::optional<double> slowest;
   for (const Step& step : plan.steps) {
     if (!step.links.empty()) continue;
-    const InputProgress input = step.node.progress ? step.node.progress() : InputProgress{};
+    const InputProgress input = step.node.source.progress ? step.node.source.progress() : InputProgress{};
     if (input.total == 0) return std::nullopt;
     slowest = std::min(slowest.value_or(1), static_cast<double>(input.done) / static_cast<double>(input.total));
   }

@@ -193,7 +193,8 @@ void OperatorInstance::open() {
 }
 
 void OperatorInstance::require_replay() {
-  const std::optional<std::string_view> way_out = step_->node.may_lose_input ? std::nullopt : source().why_no_replay();
+  const std::optional<std::string_view> way_out =
+      step_->node.source.may_lose_input ? std::nullopt : source().why_no_replay();
   if (!way_out) return;
   throw Error(
       "its input cannot be read again after a crash, so checkpoints would not keep it from being lost. {}, or "
@@ -237,7 +238,7 @@ void OperatorInstance::commit() {
 
 /// In a job that takes no checkpoints, a transactional sink has one of its own, once it has had all its input.
 void OperatorInstance::commit_at_end() {
-  if (!step_->node.is_transactional || job_.directives().takes_checkpoints || job_.halted()) return;
+  if (!step_->node.sink.is_transactional || job_.directives().takes_checkpoints || job_.halted()) return;
   if (end_ != End::complete && !is_stop(end_)) return;
   const Checkpoint last{job_.directives().last_number + 1, true};
   try {

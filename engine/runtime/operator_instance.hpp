@@ -96,7 +96,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   KeyedState* keyed_state() const override { return keyed_state_; }
   void set_keyed_state(KeyedState& state) override { keyed_state_ = &state; }
   bool input_has_event_time() const override { return step_->has_timed_input(); }
-  bool tracks_splits() const override { return step_->announces_splits || step_->by_partition; }
+  bool tracks_splits() const override { return step_->tracks_splits; }
   bool input_is_quiet() const override;
   bool feeds_drop_late() const override { return step_->output_needs.drops_late; }
   WatermarkLeaps& watermark_leaps() override { return job_.watermark_leaps(); }

@@ -76,9 +76,8 @@ Node writer_node(std::unique_ptr<ByteOutput> output, std::string header) {
   if (transactional) make = make.keeping(Transactions<std::string>::state_spec());
   return {.kind = "writer",
           .make_operator = std::move(make),
-          .is_transactional = transactional != nullptr,
           .prepare = [shared](bool /*has_saved_state*/) { shared->prepare(); },
-          .writes_file = shared->destination()};
+          .sink = {.is_transactional = transactional != nullptr, .writes_file = shared->destination()}};
 }
 
 }  // namespace millrace::detail

@@ -63,7 +63,7 @@ Node writer_for(Connector connector, std::string header) {  // NOLINT(*-value-pa
     return rolling_writer_node(connector, std::move(header));
   } else if constexpr (std::derived_from<Connector, ByteOutput>) {
     Node node = writer_node(std::make_unique<Connector>(std::move(connector)), std::move(header));
-    node.pays_per_batch = true;
+    node.sink.pays_per_batch = true;
     return node;
   } else {
     return writer_node(connector.make_output(), std::move(header));

@@ -75,12 +75,12 @@ Node text_source_node(const char* kind, const OperatorFactory& make, const std::
           .make_operator = make.keeping(reader->state_spec()),
           .prepare = [reader](bool has_saved_state) { reader->prepare(has_saved_state); },
           .on_malformed = OnMalformed::fail,
-          .reads_file = [reader](const std::string& path) { return reader->includes(path); },
-          .progress = [reader] { return reader->progress(); },
-          .endless = [reader] { return reader->endless(); },
-          .change_since = [reader](const Restored& restored) { return reader->change_since(restored); },
-          .splits = Splits::files,
-          .exports_turns = true};
+          .source = {.reads_file = [reader](const std::string& path) { return reader->includes(path); },
+                     .progress = [reader] { return reader->progress(); },
+                     .endless = [reader] { return reader->endless(); },
+                     .change_since = [reader](const Restored& restored) { return reader->change_since(restored); },
+                     .splits = Splits::files,
+                     .exports_turns = true}};
 }
 
 }  // namespace millrace::detail

@@ -14,12 +14,11 @@ Node event_time_node(const WatermarkRules& rules, bool has_own_generator) {
           .time = {.reads = true,
                    .handles_ticks = true,
                    .assigns = true,
-                   .follows_one_input = true,
-                   .needs_whole_input = has_own_generator || rules.idle_timeout.has_value(),
-                   .wants_files = rules.per_file,
-                   .wants_source_watermarks = rules.from_source,
-                   .times_silences = rules.idle_timeout.has_value(),
-                   .aligns = rules.max_drift.has_value()}};
+                   .assigner = AssignerRole{.needs_whole_input = has_own_generator || rules.idle_timeout.has_value(),
+                                            .wants_files = rules.per_file,
+                                            .wants_source_watermarks = rules.from_source,
+                                            .times_silences = rules.idle_timeout.has_value(),
+                                            .aligns = rules.max_drift.has_value()}}};
 }
 
 WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules& rules)

@@ -146,7 +146,7 @@ Node file_writer_node(const Path& path, std::string header) {
   return {.kind = "writer",
           .make_operator = OperatorFactory(make, state),
           .prepare = [name](bool /*has_saved_state*/) { require_replaceable(name); },
-          .writes_file = resolved_path(name)};
+          .sink = {.writes_file = resolved_path(name)}};
 }
 
 }  // namespace millrace::detail

@@ -245,7 +245,7 @@ Node rolling_writer_node(const RollingFiles& files, std::string header) {
                 if (access(series.folder().c_str(), W_OK) != 0) throw_io_error("write to", series.folder().native());
               },
           .starts_stage = true,
-          .writes_file = series.numbered(1)};
+          .sink = {.writes_file = series.numbered(1)}};
 }
 
 }  // namespace millrace::detail

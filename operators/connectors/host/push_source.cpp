@@ -118,9 +118,9 @@ Node push_source_node(const std::shared_ptr<HandOff>& queue) {
             return std::make_unique<PushedRecords>(context, intake);
           }),
           .prepare = [queue](bool /*has_saved_state*/) { queue->settle_here(); },
-          .endless = [] { return true; },
           .serves_host = true,
-          .elsewhere = [queue] { close_unread(*queue); }};
+          .elsewhere = [queue] { close_unread(*queue); },
+          .source = {.endless = [] { return true; }}};
 }
 
 }  // namespace millrace::detail

@@ -113,9 +113,8 @@ Node ResultQueue::node(const Saving& saving) {
               StateSpec{{{"records", saving.schema}}}),
           .width = Width::exactly_one,
           .prepare = [ending](bool /*has_saved_state*/) { ending->home_ = HomeProcess::current(); },
-          .needs_reader = true,
-          .is_result = true,
-          .elsewhere = [ending] { ending->end(State::complete); }};
+          .elsewhere = [ending] { ending->end(State::complete); },
+          .sink = {.needs_reader = true, .is_result = true}};
 }
 
 std::shared_ptr<ResultQueue> ResultQueue::for_readers() {

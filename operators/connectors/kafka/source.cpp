@@ -110,17 +110,16 @@ Node kafka_source_node(kafka::SourceOptions options,
                                          {},
                                          fmt::format("{}", fmt::join(subscription->options().topics, ", "))}),
           .order = Order::by_subtask,
-          .own_thread = true,
           .prepare = [subscription](bool has_saved_state) { subscription->prepare(has_saved_state); },
           .on_malformed = OnMalformed::fail,
-          .endless = [subscription] { return !subscription->options().stop_at_end; },
-          .change_since =
-              [subscription](const Restored& restored) {
-                return subscription->find_unread(restored.all<std::vector<PartitionRange>>("partitions"));
-              },
-          .commits = commit_policy(subscription->options()),
-          .splits = Splits::partitions,
-          .name_partition = [subscription](std::int64_t number) { return subscription->name_of(number); }};
+          .source = {.endless = [subscription] { return !subscription->options().stop_at_end; },
+                     .change_since =
+                         [subscription](const Restored& restored) {
+                           return subscription->find_unread(restored.all<std::vector<PartitionRange>>("partitions"));
+                         },
+                     .commits = commit_policy(subscription->options()),
+                     .splits = Splits::partitions,
+                     .name_partition = [subscription](std::int64_t number) { return subscription->name_of(number); }}};
 }
 
 }  // namespace millrace::detail
