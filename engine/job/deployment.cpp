@@ -132,10 +132,10 @@ std::unique_ptr<OperatorInstance> Deployment::make_instance(const Step& step, st
 }
 
 Worker& Deployment::worker_for(const Step& head, std::size_t subtask) {
-  if (head.has_input_per_subtask()) return workers_.emplace_back(&job_, core_for_each_worker_, nullptr);
+  if (head.has_input_per_subtask()) return workers_.emplace_back(&job_.settings(), core_for_each_worker_, nullptr);
   const std::size_t index = subtask / static_cast<std::size_t>(wiring_.placement().ranks);
   if (shared_workers_.size() == index)
-    shared_workers_.push_back(&workers_.emplace_back(&job_, core_for_each_worker_, network_));
+    shared_workers_.push_back(&workers_.emplace_back(&job_.settings(), core_for_each_worker_, network_));
   return *shared_workers_[index];
 }
 

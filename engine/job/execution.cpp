@@ -232,7 +232,7 @@ void Execution::show_restart(std::optional<PendingRestart> restart) {
 
 /// Every rank's host makes the same calls, and a follower's would come too soon: it waits for no checkpoint or result.
 bool Execution::heeds_caller() const {
-  return !home_.is_inherited() && (!follower_ || Worker::current_job() == &control_);
+  return !home_.is_inherited() && (!follower_ || Worker::current_job() == &control_.settings());
 }
 
 void Execution::request(JobControl::Request request) {
@@ -338,7 +338,7 @@ std::exception_ptr Execution::join() {
 
 void Execution::require_host_thread(const char* call) const {
   home_.require(call);
-  if (Worker::current_job() == &control_)
+  if (Worker::current_job() == &control_.settings())
     throw Error("{} was called from one of the job's own functions, and would never return. Call it elsewhere.", call);
 }
 

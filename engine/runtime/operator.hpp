@@ -2,6 +2,7 @@
 
 // All that an operator sees of the engine.
 
+#include <millrace/engine/runtime/context_extensions.hpp>
 #include <millrace/engine/runtime/outlet.hpp>
 #include <millrace/engine/runtime/runtime_context.hpp>
 #include <millrace/engine/runtime/settings.hpp>
@@ -13,11 +14,6 @@
 
 namespace millrace::detail {
 
-class WatermarkLeaps;
-
-/// Stands for the partition, where an input has none.
-inline constexpr Millis kWholeInput = -1;
-
 /// An operator instance's place in the running job. It outlives the operator.
 class OperatorContext : public RuntimeContext {
  public:
@@ -27,9 +23,14 @@ class OperatorContext : public RuntimeContext {
   /// Throws Error if nothing reads that side output.
   virtual Outlet& side_outlet(const std::string& tag, const RecordType& type) = 0;
 
-  /// Runs `publish` after every subtask has ended well and the operators downstream have published, unless a stop left
-  /// this operator's input incomplete.
-  virtual void on_success(std::function<void()> publish) = 0;
+  /// Adds a tick to every outlet.
+  virtual void emit_tick(Tick::Kind kind, Millis value) = 0;
+
+  virtual void set_keyed_state(KeyedState& state) = 0;
+  virtual Counters& counters() = 0;
+  virtual bool input_has_event_time() const = 0;
+  virtual const JobSettings& settings() const = 0;
+  bool stores_checkpoints() const { return settings().checkpoints.enabled(); }
 
   /// A function that any thread may call, until close(), to have Operator::on_wake() or Source::take() called soon.
   virtual std::function<void()> waker() = 0;
@@ -37,68 +38,28 @@ class OperatorContext : public RuntimeContext {
   /// Has Operator::on_wake() called at `time` or before.
   virtual void wake_at(std::chrono::steady_clock::time_point time) = 0;
 
-  /// As before_blocking(), having sent on the subtask's partial batches. Only for a stage of one subtask.
-  virtual void pause_output() = 0;
-
-  /// What is thrown next concerns the operator's input record with this number, from 1, and not the cursor's row.
-  virtual void blame_input_record(std::uint64_t number) = 0;
-
-  /// Adds a tick to every outlet.
-  virtual void emit_tick(Tick::Kind kind, Millis value) = 0;
-
-  virtual void set_keyed_state(KeyedState& state) = 0;
-  virtual Counters& counters() = 0;
-  virtual bool input_has_event_time() const = 0;
-
   /// The job's clock, and a call to Operator::on_wake() once that shows `time`.
   virtual Millis processing_time() const = 0;
   virtual void wake_at_processing_time(Millis time) = 0;
 
-  /// For a source: whether to say which partition or file each record is from; and for with_event_time(), whether to
-  /// heed that.
-  virtual bool tracks_splits() const = 0;
-
-  /// For with_event_time(): whether its source has nothing to read and no trouble, and nothing from it is waiting.
-  virtual bool input_is_quiet() const = 0;
-
-  /// For an operator that gives event time: whether a window or a join drops the records that its watermarks make late.
-  virtual bool feeds_drop_late() const = 0;
-  virtual WatermarkLeaps& watermark_leaps() = 0;
-
-  /// For with_event_time(): where a partition's watermark stands, or nothing if it should hold no other back.
-  virtual void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) = 0;
-
-  /// For a source: whether the partition is so far ahead that it should not be read for now.
-  virtual bool is_ahead(Millis partition) = 0;
-
-  /// A function that tells whether the thread that calls it is one of this job's.
-  virtual std::function<bool()> own_thread_test() const = 0;
-
-  virtual const JobSettings& settings() const = 0;
-  bool stores_checkpoints() const { return settings().checkpoints.enabled(); }
-
-  /// Whether the function has declared state with keep().
-  virtual bool keeps_state() const = 0;
+  /// Runs `publish` after every subtask has ended well and the operators downstream have published, unless a stop left
+  /// this operator's input incomplete.
+  virtual void on_success(std::function<void()> publish) = 0;
 
   /// In close(): whether the job may go on with another instance, after a rescale or a restart.
   virtual bool has_successor() const = 0;
 
-  /// For a source and its with_event_time(): whether each subtask reads an ordered input of its own.
-  virtual bool reads_own_input() const = 0;
-
-  /// For a source: signalled like stop_token(), and also when a checkpoint or a rescale needs it to stop waiting.
-  virtual std::stop_token interruption() const = 0;
-
-  /// Whether stop_token() is signalled, and whether anyone has asked for it.
-  virtual bool is_stopping() const = 0;
-  virtual bool watches_for_stop() const = 0;
-
-  /// For a source: makes stop_token() the same as interruption().
-  virtual void allow_interruptions() = 0;
+  /// The extensions for particular kinds of operator. Ask for one at each use, since a rescale may replace it.
+  virtual const EventTimeContext& event_time() const = 0;
+  virtual SourceStop& source_stop() = 0;
+  virtual AsyncContext async() = 0;
 
  protected:
   ~OperatorContext() = default;
 };
+
+/// A function that tells whether the thread that calls it is one of this job's. It may outlive the job.
+std::function<bool()> own_thread_test(const JobSettings& job);
 
 /// A table of keys, without what its entries own.
 struct TableSize {
@@ -192,7 +153,8 @@ class Source : public Operator {
   /// The job wants no more input. Returns whether records were already accepted that must still be taken.
   virtual bool wind_down() { return false; }
 
-  /// After open(): nothing if the input can be read again from a saved position, and otherwise how to make it so.
+  /// After open(): nothing if the input can be read again from a saved position, and otherwise how to make it so. A
+  /// source whose function has called keep() is not asked, since that function keeps the position.
   virtual std::optional<std::string_view> why_no_replay() { return std::nullopt; }
 
   /// For an input that the subtasks share. One of them is called for each checkpoint, between two turns.

@@ -36,7 +36,11 @@ class Spent final : public Source {
 
 }  // namespace
 
-/// The way to an instance's subtask, which other threads may hold on to while that changes.
+std::function<bool()> own_thread_test(const JobSettings& job) {
+  return [job = static_cast<const void*>(&job)] { return Worker::current_job() == job; };
+}
+
+/// Wakes an instance's subtask. Other threads may keep it while a rescale moves the instance, or after it has gone.
 class OperatorInstance::Alarm {
  public:
   void move_to(SubtaskPlace* place) {
@@ -88,13 +92,9 @@ void OperatorInstance::attach(const Plan& plan, NodeId id, SubtaskPlace& place, 
   hasher_.reset();
   had_ended_ = std::exchange(end_, End::open) == End::complete;
 
-  input_ = {step.origin.value_or(id)};
-  source_counters_ = counters[input_.source];
-  reads_own_input_ = plan.steps[input_.source].node.order == Order::by_subtask && (step.origin || step.links.empty());
-  if (reads_own_input_ && source_counters_.size() > 1) {
-    input_.subtask = place.index;
-    source_counters_ = source_counters_.subspan(index, 1);
-  }
+  const NodeId origin = step.origin.value_or(id);
+  event_time_.emplace(step, place, EventTimeContext::Origin{origin, plan.steps[origin], counters[origin]});
+  stop_.attach(place);
 
   const bool timed = step.timing != Timing::none && step.output_needs.time;
   const ColumnSet columns{step.keeps_hashes, timed, timed && step.mixes_inputs && step.output_needs.own_watermarks};
@@ -187,14 +187,14 @@ void OperatorInstance::open() {
     site_->source = dynamic_cast<Source*>(operator_.get());
     operator_->open();
     if (site_->source != nullptr && stores_checkpoints()) require_replay();
-    had_ended_ = state_.restore(*operator_, state_site());
+    had_ended_ = state_.restore(*operator_, *site_);
     if (job_.directives().recovery != nullptr) meter_.enforce_limit(*operator_);
   });
 }
 
 void OperatorInstance::require_replay() {
-  const std::optional<std::string_view> way_out =
-      step_->node.source.may_lose_input ? std::nullopt : source().why_no_replay();
+  if (step_->node.source.may_lose_input || state_.keeps_state()) return;
+  const std::optional<std::string_view> way_out = source().why_no_replay();
   if (!way_out) return;
   throw Error(
       "its input cannot be read again after a crash, so checkpoints would not keep it from being lost. {}, or "
@@ -209,22 +209,14 @@ void OperatorInstance::start() {
 bool OperatorInstance::keep_state(KeptState state) {
   if (!state.follows_rescale)
     counters_->pinned = "its function keeps a variable that cannot be merged. Give keep() a function for that";
-  return state_.keep(std::move(state), state_site());
+  return state_.keep(std::move(state), *site_);
 }
 
 void OperatorInstance::save(const std::shared_ptr<PendingCheckpoint>& pending) {
   if (!operator_ || step_->id == kAddedStep) return;
-  if (!pending->is_handover()) prepare_commit(*pending);
+  if (!pending->is_handover()) call(nullptr, [&] { state_.prepare_commit(*operator_, *pending, *step_, end_); });
   pending->count_subtask(step_->id, had_ended_ || end_ == End::complete);
-  if (pending->has_store()) call(nullptr, [&] { state_.save(*operator_, pending, state_site()); });
-}
-
-void OperatorInstance::prepare_commit(PendingCheckpoint& pending) {
-  CheckpointNumber safe = 0;
-  call(nullptr, [&] { safe = operator_->prepare_commit(pending.purpose().checkpoint); });
-  const StateSpec* const spec = step_->node.make_operator.state();
-  const bool has_state = step_->node.waits_for_end || (spec != nullptr && spec->is_keyed()) || keeps_state();
-  pending.note_safety(step_->id, {end_ == End::cut_short ? 0 : safe, has_state && end_ != End::complete});
+  if (pending->has_store()) call(nullptr, [&] { state_.save(*operator_, pending, *site_); });
 }
 
 bool OperatorInstance::keep_saving() {
@@ -260,11 +252,6 @@ void OperatorInstance::resume() {
   });
 }
 
-std::stop_token OperatorInstance::stop_token() const {
-  watches_for_stop_ = true;
-  return is_interruptible_ ? interruption() : job_.stop_token();
-}
-
 bool OperatorInstance::has_successor() const {
   return job_.halted() ? job_.settings().checkpoints.restarts.limit > 0 : end_ == End::suspended;
 }
@@ -293,7 +280,7 @@ void OperatorInstance::accept(Batch& batch) {
 void OperatorInstance::before_blocking() {
   if (site_->source != nullptr) place_->stopwatch.charge(&place_->counters->idle);
   // Its wait could last for ever, and the checkpoint needs this thread to go on saving.
-  if (is_interruptible_ && place_->is_saving) job_.interrupt_sources();
+  if (stop_.is_interruptible() && place_->is_saving) job_.interrupt_sources();
   place_->slot.step_aside();
 }
 
@@ -343,36 +330,6 @@ void OperatorInstance::wake_at_processing_time(Millis time) {
   if (manual && !std::exchange(follows_clock_, true)) manual->subscribe(this, waker());
   const Millis left = shifted(time, -processing_time());
   if (!manual || left <= 0) wake_at(Clock::now() + Duration(std::clamp<Millis>(left, 0, kLongestWait)));
-}
-
-bool OperatorInstance::input_is_quiet() const {
-  return !place_->has_input() && std::ranges::none_of(source_counters_, [](const Counters& source) {
-    return source.has_work.load(std::memory_order_relaxed) || !source.read().metrics.trouble.empty();
-  });
-}
-
-void OperatorInstance::report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) {
-  const Alignment::Input input{input_.source, input_.subtask, partition};
-  job_.alignment().report(
-      {input, watermark ? std::optional(Alignment::Position{*watermark, max_drift}) : std::nullopt});
-}
-
-bool OperatorInstance::is_ahead(Millis partition) {
-  return step_->aligned && job_.alignment().is_ahead({input_.source, input_.subtask, partition}, place_->slot.signal());
-}
-
-void OperatorInstance::pause_output() {
-  place_->flush_routers();
-  before_blocking();
-}
-
-void OperatorInstance::blame_input_record(std::uint64_t number) {
-  site_->earlier_records = number - 1;
-  cursor_.row = 0;
-}
-
-std::function<bool()> OperatorInstance::own_thread_test() const {
-  return [job = static_cast<const void*>(&job_)] { return Worker::current_job() == job; };
 }
 
 End OperatorInstance::finish(End stage_end) {

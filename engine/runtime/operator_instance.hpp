@@ -53,7 +53,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   void resume();
   void save_position(const std::shared_ptr<PendingCheckpoint>& pending);
   bool had_ended() const { return had_ended_; }
-  bool is_ahead(Millis partition) override;
+  const EventTimeContext& event_time() const override { return *event_time_; }
   Counters& counters() override { return *counters_; }
   Source& source() { return static_cast<Source&>(*operator_); }
 
@@ -77,7 +77,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   const std::string& job_name() const override { return job_.settings().name; }
   const Configuration& parameters() const override { return job_.settings().parameters; }
   const Logger& logger() const override { return logger_; }
-  std::stop_token stop_token() const override;
+  std::stop_token stop_token() const override { return stop_.token(); }
   std::stop_token cancel_token() const override { return job_.cancel_token(); }
   Cursor& cursor() override { return cursor_; }
   Outlet& outlet() override { return outlets_.front(); }
@@ -91,28 +91,16 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   TroubleReporter trouble() override { return trouble_; }
   void on_success(std::function<void()> publish) override { publications_.emplace(step_->id, std::move(publish)); }
   std::function<void()> waker() override;
-  void pause_output() override;
   void emit_tick(Tick::Kind kind, Millis value) override;
   KeyedState* keyed_state() const override { return keyed_state_; }
   void set_keyed_state(KeyedState& state) override { keyed_state_ = &state; }
   bool input_has_event_time() const override { return step_->has_timed_input(); }
-  bool tracks_splits() const override { return step_->tracks_splits; }
-  bool input_is_quiet() const override;
-  bool feeds_drop_late() const override { return step_->output_needs.drops_late; }
-  WatermarkLeaps& watermark_leaps() override { return job_.watermark_leaps(); }
-  void report_alignment(Millis partition, std::optional<Millis> watermark, Millis max_drift) override;
-  void blame_input_record(std::uint64_t number) override;
   void wake_at(Clock::time_point time) override { place_->wake_time = std::min(place_->wake_time, time); }
-  std::function<bool()> own_thread_test() const override;
   const JobSettings& settings() const override { return job_.settings(); }
   bool keep_state(KeptState state) override;
-  bool keeps_state() const override { return state_.keeps_state(); }
   bool has_successor() const override;
-  bool reads_own_input() const override { return reads_own_input_; }
-  std::stop_token interruption() const override { return place_->interruption; }
-  void allow_interruptions() override { is_interruptible_ = true; }
-  bool is_stopping() const override { return job_.stop_token().stop_requested(); }
-  bool watches_for_stop() const override { return watches_for_stop_; }
+  SourceStop& source_stop() override { return stop_; }
+  AsyncContext async() override { return {*site_, cursor_}; }
 
   /// Calls `work`, whose rows have `columns`, and sends on all that it emitted.
   template <class Work>
@@ -126,9 +114,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   bool tolerant() const { return step_->node.on_malformed >= OnMalformed::skip; }
   void flush_outlets();
   void require_replay();
-  void prepare_commit(PendingCheckpoint& pending);
   void commit_at_end();
-  StateKeeper::Site state_site() const { return {*step_, place_->index, job_.directives()}; }
 
   class Alarm;
 
@@ -138,14 +124,11 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   SubtaskPlace* place_ = nullptr;
   Counters* counters_ = nullptr;
   std::shared_ptr<Alarm> alarm_;
-  Alignment::Input input_;               // Of a source, or of with_event_time().
-  std::span<Counters> source_counters_;  // Of the subtasks that read it.
+  std::optional<EventTimeContext> event_time_;
+  SourceStop stop_{job_};
   KeyedState* keyed_state_ = nullptr;
   bool follows_clock_ = false;
-  bool reads_own_input_ = false;
   bool shows_input_time_ = false;
-  bool is_interruptible_ = false;
-  mutable std::atomic<bool> watches_for_stop_ = false;
   bool is_spent_;
   bool had_ended_ = false;  // Before this deployment.
   bool is_started_ = false;

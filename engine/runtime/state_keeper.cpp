@@ -6,18 +6,18 @@
 
 namespace millrace::detail {
 
-std::optional<Restored> StateKeeper::saved_state(const Site& site) {
-  return site.directives.recovery != nullptr ? site.directives.recovery->restore(site.step, site.subtask)
-                                             : std::nullopt;
+std::optional<Restored> StateKeeper::saved_state(const FaultSite& site) {
+  Recovery* const recovery = site.subtask.job.directives().recovery;
+  return recovery != nullptr ? recovery->restore(site.step, site.subtask.index) : std::nullopt;
 }
 
-bool StateKeeper::keep(KeptState state, const Site& site) {
+bool StateKeeper::keep(KeptState state, const FaultSite& site) {
   if (is_open_) throw Error("keep(\"{}\") is called after open(). Call it there.", state.name);
   if (std::ranges::contains(kept_, state.name, &KeptState::name))
     throw Error("two variables are kept as \"{}\". Rename one.", state.name);
-  if (site.directives.catalog != nullptr) {
+  if (Catalog* const catalog = site.subtask.job.directives().catalog) {
     require_savable(state.schema());
-    site.directives.catalog->note_kept(site.step.id, state.name);
+    catalog->note_kept(site.step.id, state.name);
   }
   const auto restore = std::exchange(state.restore, nullptr);
   const KeptState& kept = kept_.emplace_back(std::move(state));
@@ -32,7 +32,7 @@ bool StateKeeper::keep(KeptState state, const Site& site) {
   return restore(*restored);
 }
 
-bool StateKeeper::restore(Operator& target, const Site& site) {
+bool StateKeeper::restore(Operator& target, const FaultSite& site) {
   is_open_ = true;
   const std::optional<Restored> restored = saved_state(site);
   if (!restored) return false;
@@ -47,8 +47,15 @@ bool StateKeeper::restore(Operator& target, const Site& site) {
   return restored->had_ended();
 }
 
-void StateKeeper::save(Operator& target, const std::shared_ptr<PendingCheckpoint>& pending, const Site& site) {
-  Snapshot& snapshot = snapshot_.emplace(pending, site.step.id, site.subtask);
+void StateKeeper::prepare_commit(Operator& target, PendingCheckpoint& pending, const Step& step, End end) const {
+  const CheckpointNumber safe = target.prepare_commit(pending.purpose().checkpoint);
+  const StateSpec* const spec = step.node.make_operator.state();
+  const bool has_state = step.node.waits_for_end || (spec != nullptr && spec->is_keyed()) || keeps_state();
+  pending.note_safety(step.id, {end == End::cut_short ? 0 : safe, has_state && end != End::complete});
+}
+
+void StateKeeper::save(Operator& target, const std::shared_ptr<PendingCheckpoint>& pending, const FaultSite& site) {
+  Snapshot& snapshot = snapshot_.emplace(pending, site.step.id, site.subtask.index);
   target.save(snapshot);
   for (const KeptState& state : kept_) state.save(snapshot);
 }

@@ -23,7 +23,7 @@ struct SubtaskPlace {
   std::atomic<bool> woken{false};
   Clock::time_point wake_time = kNever;
   bool is_saving = false;          ///< For a checkpoint, a slice at a time.
-  std::stop_token interruption{};  ///< For a source. See OperatorContext::interruption().
+  std::stop_token interruption{};  ///< For a source. See SourceStop::interruption().
 };
 
 }  // namespace millrace::detail

@@ -62,7 +62,7 @@ class Worker {
     std::atomic<State> state_{State::ready};
   };
 
-  /// `job` identifies the job to current_job(). `poller` may be null.
+  /// `job`, the address of its settings, identifies the job to current_job(). `poller` may be null.
   Worker(const void* job, bool spin, Poller* poller) : job_(job), poller_(poller), signal_(spin) {}
 
   /// Slots added later are stepped first, so that downstream stages make room before upstream ones fill it.

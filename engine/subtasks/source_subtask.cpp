@@ -34,7 +34,7 @@ void SourceSubtask::await_earlier_turns() {
 bool SourceSubtask::may_read(bool for_another) {
   const bool is_running = directives().phase == Directives::Phase::running;
   const bool may = is_running && (for_another || has_room()) &&
-                   (place().job.requested() != JobControl::Request::none || !head().is_ahead(kWholeInput));
+                   (place().job.requested() != JobControl::Request::none || !head().event_time().is_ahead(kWholeInput));
   head().counters().has_work.store(!may, std::memory_order_relaxed);
   note_held_back(is_running && !may);
   return may;

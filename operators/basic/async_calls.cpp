@@ -141,7 +141,7 @@ std::shared_ptr<AsyncCall> AsyncCalls::pop_answered() {
     return nullptr;
   }
   if (!answered || oldest.error) {
-    context_.blame_input_record(oldest.number);
+    context_.async().blame_input_record(oldest.number);
     if (answered) std::rethrow_exception(oldest.error);
     throw Error("its call got no answer within {} ms. Check the service, or raise the timeout.",
                 options_.timeout.count());
@@ -153,7 +153,7 @@ std::shared_ptr<AsyncCall> AsyncCalls::pop_answered() {
 
 void AsyncCalls::await_oldest() {
   context_.outlet().flush();
-  context_.pause_output();
+  context_.async().pause_output();
   hub_->await(*calls_.front(), context_.cancel_token());
   context_.cursor().check_running();
 }

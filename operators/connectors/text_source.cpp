@@ -9,10 +9,10 @@ constexpr std::size_t kBytesPerRecord = 8;
 }  // namespace
 
 void TextSourceBase::open() {
-  if (reader_->is_interruptible()) context_.allow_interruptions();
+  if (reader_->is_interruptible()) context_.source_stop().allow_interruptions();
   // The input is subtask 0's alone while the subtasks open.
   if (context_.subtask_index() == 0 && context_.stores_checkpoints()) can_replay_ = reader_->keep_position();
-  if (context_.tracks_splits() && endless())
+  if (context_.event_time().tracks_splits() && endless())
     throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");
 }
 
@@ -45,7 +45,7 @@ void TextSourceBase::export_turn(Encoder& out, std::size_t borrower) {
 void TextSourceBase::begin_block() {
   reader_->load(block_, context_);
   counted_to_ = nullptr;
-  if (context_.tracks_splits())
+  if (context_.event_time().tracks_splits())
     context_.outlet().emit_tick(block_.part->is_last ? Tick::Kind::last_file : Tick::Kind::file, block_.part->number);
 }
 

@@ -41,7 +41,7 @@ void QueryMailbox::close() {
 
 void QueryMailbox::join(OperatorContext& context) {
   const std::scoped_lock lock(mutex_);
-  own_thread_ = context.own_thread_test();
+  own_thread_ = own_thread_test(context.settings());
   parallelism_ = context.parallelism();
   (wakers_[context.subtask_index()] = context.waker())();
 }

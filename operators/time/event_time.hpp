@@ -85,7 +85,7 @@ class EventTime final : public Operator {
   /// A partition may have moved to any subtask, so each has a copy of its generator in waiting.
   void restore_generators(std::vector<Generators> pieces) {
     for (int subtask = 0; subtask < std::ssize(pieces); ++subtask) {
-      if (context_.tracks_splits() || subtask == context_.subtask_index())
+      if (context_.event_time().tracks_splits() || subtask == context_.subtask_index())
         waiting_.merge(pieces[static_cast<std::size_t>(subtask)]);
     }
   }
@@ -121,7 +121,7 @@ class EventTime final : public Operator {
     for_each_stretch(batch, ask, [this](const Tick& tick) {
       const bool names_input =
           tick.kind == Tick::Kind::partition || tick.kind == Tick::Kind::file || tick.kind == Tick::Kind::last_file;
-      if (names_input && context_.tracks_splits()) partition_ = tick.value;
+      if (names_input && context_.event_time().tracks_splits()) partition_ = tick.value;
     });
     return proposals_.data();
   }

@@ -16,7 +16,7 @@ void LateCounter::add(std::uint64_t records, Millis time, Millis watermark, Oper
   const std::uint64_t before = std::exchange(watermark_, watermark) == watermark ? run_ : 0;
   run_ = before + records;
   if (before < long_run_ && run_ >= long_run_) {
-    if (const std::optional<std::string> record = context.watermark_leaps().take(time, watermark)) {
+    if (const std::optional<std::string> record = context.event_time().watermark_leaps().take(time, watermark)) {
       long_run_ *= 2;
       context.logger().warning(
           "records such as one of {} are late, since the watermark was moved to {} by {}. If that time is wrong, "

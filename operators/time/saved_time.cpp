@@ -33,7 +33,8 @@ Millis restore_own_watermark(const Restored& restored, const OperatorContext& co
 }
 
 Millis restore_input_watermark(const Restored& restored, const OperatorContext& context) {
-  return context.reads_own_input() ? restore_own_watermark(restored, context) : restore_watermark(restored);
+  return context.event_time().reads_own_input() ? restore_own_watermark(restored, context)
+                                                : restore_watermark(restored);
 }
 
 void Allowance::save(Snapshot& snapshot) const {

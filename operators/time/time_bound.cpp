@@ -14,7 +14,8 @@ constexpr std::chrono::minutes kMaxAheadOfDropLate{10};
 
 TimeBound::TimeBound(std::optional<Duration> max_ahead, const OperatorContext& context)
     : max_ahead_(max_ahead.value_or(kDefaultMaxAhead).count()),
-      max_trusted_(!max_ahead && context.feeds_drop_late() ? Duration(kMaxAheadOfDropLate).count() : max_ahead_) {}
+      max_trusted_(!max_ahead && context.event_time().feeds_drop_late() ? Duration(kMaxAheadOfDropLate).count()
+                                                                        : max_ahead_) {}
 
 void TimeBound::check_afresh(Millis time, const OperatorContext& context) {
   const Millis now = context.processing_time();

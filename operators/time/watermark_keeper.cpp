@@ -22,7 +22,7 @@ Node event_time_node(const WatermarkRules& rules, bool has_own_generator) {
 }
 
 WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules& rules)
-    : context_(context), rules_(rules), by_partition_(context.tracks_splits() && !rules.per_file) {
+    : context_(context), rules_(rules), by_partition_(context.event_time().tracks_splits() && !rules.per_file) {
   if (by_partition_) return;
   track_for(0);
   report_alignment(false);
@@ -30,7 +30,7 @@ WatermarkKeeper::WatermarkKeeper(OperatorContext& context, const WatermarkRules&
 }
 
 void WatermarkKeeper::stamp(Batch& batch, const Millis* proposals, Millis lag) {
-  if (context_.tracks_splits()) batch.columns.own_watermarks.resize(batch.capacity());
+  if (context_.event_time().tracks_splits()) batch.columns.own_watermarks.resize(batch.capacity());
   ticks_.clear();
   if (std::exchange(must_repeat_, false)) merger_.repeat(0, ticks_);
   for_each_stretch(
@@ -55,7 +55,7 @@ void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis*
   note_activity(track_, begin);
   if (rules_.from_source) return;
   Millis watermark = rules_.per_file ? place_.file_watermark : merger_.watermark_of(track_);
-  Millis* const own = context_.tracks_splits() ? batch.columns.own_watermarks.data() : nullptr;
+  Millis* const own = context_.event_time().tracks_splits() ? batch.columns.own_watermarks.data() : nullptr;
   const auto first_above = kernels().first_above;
   // A leap is described only if a record is behind it, or the next batch's might be.
   Row leap = end;
@@ -79,9 +79,9 @@ void WatermarkKeeper::raise_over(Batch& batch, Row begin, Row end, const Millis*
 }
 
 void WatermarkKeeper::note_leap(Batch& batch, Row row, Millis watermark) {
-  context_.watermark_leaps().add(watermark,
-                                 fmt::format("record {}, whose time is {}", excerpt(batch.type().describe(batch, row)),
-                                             to_text(to_timestamp(batch.columns.timestamps[row]))));
+  context_.event_time().watermark_leaps().add(
+      watermark, fmt::format("record {}, whose time is {}", excerpt(batch.type().describe(batch, row)),
+                             to_text(to_timestamp(batch.columns.timestamps[row]))));
 }
 
 void WatermarkKeeper::on_tick(const Tick& tick) {
@@ -178,7 +178,7 @@ void WatermarkKeeper::on_wake() {
   // After the whole process has been paused, the source has yet to look at its input. A manual clock may leap at will.
   constexpr Millis kLongestDelay = 1000;
   const bool was_paused = !context_.settings().clock && now > shifted(next_look_, kLongestDelay);
-  if (context_.input_is_quiet() && !was_paused) {
+  if (context_.event_time().input_is_quiet() && !was_paused) {
     note_quiet(0, now, 0);
   } else {
     note_activity(0, 0);
@@ -202,8 +202,9 @@ void WatermarkKeeper::report_alignment(bool closing) {
   if (!rules_.max_drift) return;
   for (const auto& [partition, track] : tracks_) {
     const bool counts = !closing && !merger_.is_idle(track) && !merger_.has_ended(track);
-    context_.report_alignment(by_partition_ ? partition : kWholeInput,
-                              counts ? std::optional(merger_.watermark_of(track)) : std::nullopt, *rules_.max_drift);
+    context_.event_time().report_alignment(by_partition_ ? partition : kWholeInput,
+                                           counts ? std::optional(merger_.watermark_of(track)) : std::nullopt,
+                                           *rules_.max_drift);
   }
 }
 

@@ -116,10 +116,10 @@ class FunctionSource final : public FunctionOperator<F, Source> {
     }
     // A function that returns as the job stops may only be giving way, and must then be asked again after a restore.
     if (status_ == InputStatus::end_of_input)
-      is_exhausted_ =
-          !this->context_.is_stopping() || (!this->context_.watches_for_stop() && outlet.emitted() > before);
+      is_exhausted_ = !this->context_.source_stop().is_stopping() ||
+                      (!this->context_.source_stop().was_token_taken() && outlet.emitted() > before);
     if (status_ == InputStatus::nothing_available && outlet.emitted() == before) {
-      backoff_.sleep(this->context_.interruption());
+      backoff_.sleep(this->context_.source_stop().interruption());
     } else {
       backoff_.reset();
     }
@@ -131,7 +131,6 @@ class FunctionSource final : public FunctionOperator<F, Source> {
   static StateSpec state_spec(const auto&... /*arguments*/) { return {{{"exhausted", schema_of<bool>}}}; }
 
   std::optional<std::string_view> why_no_replay() override {
-    if (this->context_.keeps_state()) return std::nullopt;
     return "Have its open() call context.keep(name, position)";
   }
 

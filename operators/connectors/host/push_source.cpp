@@ -43,7 +43,7 @@ class PushedRecords final : public Source {
  public:
   PushedRecords(OperatorContext& context, std::shared_ptr<Intake> intake)
       : context_(context), intake_(std::move(intake)), queue_(*intake_->queue), wake_(context.waker()) {
-    queue_.attach(context.own_thread_test());
+    queue_.attach(own_thread_test(context.settings()));
   }
 
   Taken take(Row records) override {

@@ -23,7 +23,7 @@ class ResultQueue::Sink final : public Operator {
         saving_(saving),
         all_taken_(context.settings(), "pulled", context.operator_name()) {
     const std::scoped_lock lock(queue_->lock_);
-    queue_->own_thread_ = context.own_thread_test();
+    queue_->own_thread_ = own_thread_test(context.settings());
     queue_->on_all_taken_ = [record = all_taken_]() mutable { record.set(1); };
   }
 

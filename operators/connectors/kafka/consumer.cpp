@@ -28,7 +28,7 @@ Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorCon
       context_(context),
       skips_tombstones_(skips_tombstones),
       client_(subscription_->connect(context.parallelism())),
-      monitor_(subscription_->monitor(context.tracks_splits())),
+      monitor_(subscription_->monitor(context.event_time().tracks_splits())),
       queue_(rd_kafka_queue_get_consumer(client_->get())),
       on_stop_(context.stop_token(), [this] { rd_kafka_queue_yield(queue_.get()); }),
       next_discovery_(Clock::now() + subscription_->options().discovery_interval),
@@ -137,7 +137,7 @@ void Consumer::set_fetching(Partition& partition, bool fetching) {
 
 void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
   for (auto& [name, partition] : partitions_) {
-    set_fetching(partition, partition.next.offset < partition.end && !context_.is_ahead(partition.number));
+    set_fetching(partition, partition.next.offset < partition.end && !context_.event_time().is_ahead(partition.number));
     if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
   }
   fetch(messages, ticks, limit);
@@ -156,7 +156,7 @@ void Consumer::heed_monitor(Row before, std::vector<Tick>& ticks) {
   if (ended() && news->is_fresh() && !news->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
   monitor_->verifier().require_same_topics();
   show_trouble(news->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : news->trouble);
-  if (context_.tracks_splits()) report_quiet_and_ended(*news, before, ticks);
+  if (context_.event_time().tracks_splits()) report_quiet_and_ended(*news, before, ticks);
   discover_partitions(*news);
 }
 

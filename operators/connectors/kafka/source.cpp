@@ -72,7 +72,7 @@ void KafkaSourceBase::restore(const Restored& restored) { polling_->consumer.res
 void KafkaSourceBase::commit(CheckpointNumber safe) { polling_->consumer.commit(safe); }
 
 void KafkaSourceBase::repeat_ticks() {
-  if (!context_.tracks_splits()) return;
+  if (!context_.event_time().tracks_splits()) return;
   for (const Tick& tick : polling_->consumer.partition_ticks()) context_.outlet().emit_tick(tick.kind, tick.value);
 }
 

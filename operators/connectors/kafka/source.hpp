@@ -57,7 +57,7 @@ class KafkaSource final : public KafkaSourceBase {
       : KafkaSourceBase(context, std::move(subscription), kWithMetadata), format_(make()) {}
 
   void emit() override {
-    if (context_.tracks_splits() && context_.cursor().first == 0) context_.outlet().forward_ticks(ticks_);
+    if (context_.event_time().tracks_splits() && context_.cursor().first == 0) context_.outlet().forward_ticks(ticks_);
     context_.outlet().template emit_each<Record>(static_cast<Row>(values_.size()),
                                                  [this](std::size_t row) { return parse(static_cast<Row>(row)); });
   }
