@@ -17,6 +17,8 @@ class PendingCheckpoint {
     Checkpoint checkpoint;     ///< A rescale has a number too, for the transactions that it makes sinks prepare.
     bool needs_keys = true;    ///< False if no job will go on from it.
     std::vector<int> heirs{};  ///< For a rescale: each node's new parallelism.
+
+    MILLRACE_SAVED_FIELDS(Purpose, checkpoint, needs_keys, heirs)
   };
 
   /// `store` is null if the job stores no state. The operators then prepare and commit, but do not save.

@@ -58,8 +58,7 @@ void require_sendable(const RecordType& type, const std::string& operator_name) 
           type.codec != nullptr ? opaque_part(type.codec->schema()) : std::nullopt) {
     throw Error(
         "the input of operator \"{}\" cannot be sent to another rank, because of the type {}. Give that a "
-        "MILLRACE_RECORD or a "
-        "millrace::SavedAs, and use no pointers or views.",
+        "MILLRACE_RECORD or a millrace::SavedAs, and use no pointers or views.",
         operator_name, *part);
   }
 }

@@ -39,7 +39,7 @@ std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSe
   return std::ranges::min(wanted);
 }
 
-CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, Clock::duration interval)
+CheckpointCoordinator::CheckpointCoordinator(JobDriver& job, CheckpointStorage* storage, Clock::duration interval)
     : job_(job), storage_(storage), interval_(interval) {
   job.directives().takes_checkpoints = true;
 }
@@ -47,12 +47,12 @@ CheckpointCoordinator::CheckpointCoordinator(JobControl& job, CheckpointStorage*
 bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
   // The operators of a job that had finished are not even open, so its last checkpoint must stay the last.
   if (storage_ != nullptr && storage_->had_finished()) return true;
-  const Checkpoint checkpoint{++job_.directives().last_number, is_last};
+  const Checkpoint checkpoint{job_.directives().barrier + 1, is_last};
   const std::shared_ptr<PendingCheckpoint> pending =
       storage_ != nullptr
           ? storage_->begin(checkpoint)
           : std::make_shared<PendingCheckpoint>(nullptr, plan.steps.size(), PendingCheckpoint::Purpose{checkpoint});
-  job_.raise_barrier(pending);
+  job_.raise_barrier(checkpoint.number, pending);
   if (!await_subtasks(plan, *pending)) return false;
   if (storage_ != nullptr) storage_->complete(*pending);
   job_.complete_barrier(safe_to_commit(plan, *pending));

@@ -22,21 +22,19 @@ std::optional<Clock::duration> checkpoint_interval(const Plan& plan, const JobSe
 class CheckpointCoordinator {
  public:
   /// `storage` is null if the job stores no state. It and `job` must outlive the coordinator.
-  CheckpointCoordinator(JobControl& job, CheckpointStorage* storage, Clock::duration interval);
+  CheckpointCoordinator(JobDriver& job, CheckpointStorage* storage, Clock::duration interval);
 
   Clock::duration interval() const { return interval_; }
 
-  /// Each returns whether the checkpoint is complete. If not, the job has halted.
-  bool take(const Plan& plan) { return take(plan, false); }
-  bool take_last(const Plan& plan) { return take(plan, true); }
+  /// Returns whether the checkpoint is complete. If not, the job has halted.
+  bool take(const Plan& plan, bool is_last = false);
 
  private:
-  bool take(const Plan& plan, bool is_last);
   bool await_subtasks(const Plan& plan, const PendingCheckpoint& pending);
   std::vector<CheckpointNumber> safe_to_commit(const Plan& plan, const PendingCheckpoint& pending);
   void warn_of_held_commits(const Step& source, const Step& holder);
 
-  JobControl& job_;
+  JobDriver& job_;
   CheckpointStorage* storage_;
   Clock::duration interval_;
   std::set<NodeId> warned_sources_;

@@ -38,7 +38,7 @@ void with_write_signals_blocked(const std::function<void()>& write) {
 
 }  // namespace
 
-CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobControl& job)
+CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobDriver& job)
     : job_(job),
       options_(job.settings().checkpoints),
       files_(*job.settings().files),
@@ -47,7 +47,7 @@ CheckpointStorage::CheckpointStorage(const Graph& graph, const Plan& plan, JobCo
   require_fit_for_checkpoints(plan, options_);
   if (!options_.folder.empty()) folder_.emplace(files_, options_.folder);
   job.directives().catalog = &catalog_;
-  job.directives().last_number = folder_ ? folder_->last_number() : 0;
+  job.directives().barrier = folder_ ? folder_->last_number() : 0;
   for (const Step& step : plan.steps) {
     if (step.node.sink.is_transactional) transactional_sink_ = step.node.name;
   }
@@ -77,8 +77,7 @@ void CheckpointStorage::allow_fallback() const {
     return job_.logger().warning("{}falling back to {}", folder_->damage(), source_->path());
   throw DamagedCheckpoint(
       "{0}\"{1}\" may have committed what came after {2}, and would write that again. To go back there all the same, "
-      "pass "
-      "--restore-from {2}, or call restore_from().",
+      "pass --restore-from {2}, or call restore_from().",
       folder_->damage(), transactional_sink_, source_->path());
 }
 
@@ -95,7 +94,7 @@ void CheckpointStorage::recover() {
   if (!source_) return;
 
   const Manifest& manifest = source_->manifest();
-  directives.last_number = std::max(directives.last_number.load(), manifest.number);
+  directives.barrier = std::max(directives.barrier.load(), manifest.number);
   const bool is_own = options_.restore_from.empty() || manifest.origin.checkpoint == origin_.checkpoint;
   Recovery::Choices choices{.is_published = !is_own || folder_->is_published()};
   for (const std::string& id : options_.discarded) {
@@ -148,19 +147,15 @@ bool CheckpointStorage::reconsider(const std::exception_ptr& refusal) {
   return true;
 }
 
-bool CheckpointStorage::is_finished_by(Checkpoint checkpoint) const {
-  return checkpoint.is_last && job_.outcome().end == End::complete;
-}
-
 std::shared_ptr<PendingCheckpoint> CheckpointStorage::begin(Checkpoint checkpoint) {
   file_begun_at_ = Clock::now();
   // A job that only restores has no folder, and its checkpoints only let sinks commit.
-  if (!folder_)
-    return std::make_shared<PendingCheckpoint>(std::make_shared<MemoryBlocks>(), catalog_.nodes(),
-                                               PendingCheckpoint::Purpose{checkpoint, false});
-  with_write_signals_blocked([&] { file_ = folder_->begin(checkpoint.number); });
-  return std::make_shared<PendingCheckpoint>(file_, catalog_.nodes(),
-                                             PendingCheckpoint::Purpose{checkpoint, !is_finished_by(checkpoint)});
+  if (folder_) with_write_signals_blocked([&] { file_ = folder_->begin(checkpoint.number); });
+  const std::shared_ptr<BlockStore> store =
+      file_ ? std::shared_ptr<BlockStore>(file_) : std::make_shared<MemoryBlocks>();
+  const bool is_finished = checkpoint.is_last && job_.outcome().end == End::complete;
+  return std::make_shared<PendingCheckpoint>(store, catalog_.nodes(),
+                                             PendingCheckpoint::Purpose{checkpoint, file_ && !is_finished});
 }
 
 void CheckpointStorage::complete(PendingCheckpoint& pending) {
@@ -186,7 +181,7 @@ void CheckpointStorage::store(PendingCheckpoint& pending, CheckpointFile& file) 
                     .number = checkpoint.number,
                     .identity = std::uint64_t{random()} << 32 | random() | 1,
                     .time = std::chrono::floor<Duration>(std::chrono::system_clock::now()),
-                    .finished = is_finished_by(checkpoint),
+                    .finished = !pending.purpose().needs_keys,
                     .key_groups = kKeyGroups,
                     .program = catalog_.program(),
                     .origin = origin_};

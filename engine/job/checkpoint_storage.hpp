@@ -12,7 +12,7 @@ namespace millrace::detail {
 class CheckpointStorage {
  public:
   /// Takes the folder. Throws Error if that is in use, or the job cannot be saved. All three must outlive it.
-  CheckpointStorage(const Graph& graph, const Plan& plan, JobControl& job);
+  CheckpointStorage(const Graph& graph, const Plan& plan, JobDriver& job);
 
   /// Before a deployment is made: puts the state that it starts from in the job's directives. Throws Error.
   void recover();
@@ -48,10 +48,9 @@ class CheckpointStorage {
   /// Returns whether it is the folder's newest.
   bool choose_source();
   void allow_fallback() const;
-  bool is_finished_by(Checkpoint checkpoint) const;
   void store(PendingCheckpoint& pending, CheckpointFile& file);
 
-  JobControl& job_;
+  JobDriver& job_;
   const CheckpointOptions& options_;
   FileSystem& files_;
   Catalog catalog_;

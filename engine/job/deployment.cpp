@@ -10,7 +10,7 @@
 
 namespace millrace::detail {
 
-Deployment::Deployment(CountedPlan& counted, JobControl& job, Network* network, Deployment* suspended)
+Deployment::Deployment(CountedPlan& counted, JobDriver& job, Network* network, Deployment* suspended)
     : plan_(counted.plan),
       counters_(counted.counters),
       job_(job),
@@ -93,7 +93,7 @@ std::shared_ptr<PendingCheckpoint> Deployment::hand_over(const Plan& next) {
   }
   auto pending = std::make_shared<PendingCheckpoint>(
       std::make_shared<MemoryBlocks>(), next.steps.size(),
-      PendingCheckpoint::Purpose{.checkpoint = {++job_.directives().last_number}, .heirs = std::move(heirs)});
+      PendingCheckpoint::Purpose{.checkpoint = {++job_.directives().barrier}, .heirs = std::move(heirs)});
   Publications publications;
   for (NodeId id = 0; id < plan_.steps.size(); ++id) {
     replaced_.push_back(is_replaced(id, next));
@@ -105,7 +105,7 @@ std::shared_ptr<PendingCheckpoint> Deployment::hand_over(const Plan& next) {
       instance->close(publications);
     }
   }
-  job_.absorb(std::move(publications));
+  job_.report({}, std::move(publications));
   return pending;
 }
 

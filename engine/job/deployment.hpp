@@ -17,7 +17,7 @@ class Deployment {
  public:
   /// The first three must outlive it. With a network, it makes only this process's subtasks. Takes the surviving
   /// instances from `suspended`, if there is one.
-  Deployment(CountedPlan& counted, JobControl& job, Network* network, Deployment* suspended);
+  Deployment(CountedPlan& counted, JobDriver& job, Network* network, Deployment* suspended);
 
   void start();
 
@@ -51,7 +51,7 @@ class Deployment {
 
   const Plan& plan_;
   JobCounters& counters_;
-  JobControl& job_;
+  JobDriver& job_;
   Network* network_;
   bool core_for_each_worker_;
   std::deque<Worker> workers_;

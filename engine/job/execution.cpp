@@ -189,7 +189,7 @@ std::unique_lock<std::mutex> Execution::checkpoint_until_end() {
     control_.await(&Tally::finished, due);
     std::unique_lock lock(operation_mutex_);
     const Clock::time_point start = Clock::now();
-    if (control_.await(&Tally::finished, start) && coordinator_->take_last(counted_->plan)) {
+    if (control_.await(&Tally::finished, start) && coordinator_->take(counted_->plan, /*is_last=*/true)) {
       control_.set_phase(Directives::Phase::closing);
       return lock;
     }

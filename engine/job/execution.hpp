@@ -35,7 +35,7 @@ class Execution {
   /// Cancels the job if it is still running. Logs that, or a failure that nobody has waited for.
   ~Execution();
 
-  JobControl& control() { return control_; }
+  JobDriver& control() { return control_; }
   JobResult metrics() const;
   void run_until_idle();
 
@@ -80,7 +80,7 @@ class Execution {
 
   HomeProcess home_ = HomeProcess::current();
   Graph graph_;
-  JobControl control_;
+  JobDriver control_;
   Threads threads_;
   std::unique_ptr<CheckpointStorage> storage_;          // Null if the job stores no state.
   std::unique_ptr<CheckpointCoordinator> coordinator_;  // Null if it takes no checkpoints, or follows rank 0.

@@ -39,7 +39,7 @@ class Follower::SentBlocks final : public BlockStore {
   std::uint64_t sent_ = 0;
 };
 
-Follower::Follower(JobControl& job, Network& network, const CountedPlan& counted, const Graph& graph)
+Follower::Follower(JobDriver& job, Network& network, const CountedPlan& counted, const Graph& graph)
     : job_(job),
       network_(network),
       counted_(counted),
@@ -64,7 +64,7 @@ Ending Follower::follow(const Hooks& hooks) {
   hooks.tear_down();
   network_.close();
   if (ending->failure) job_.replace_error(ending->failure->as_error());
-  job_.absorb(ending->outcome);
+  job_.report(ending->outcome);
   return *std::move(ending);
 }
 
@@ -105,7 +105,7 @@ void Follower::launch(const Launch& launch, const Hooks& hooks) {
     if (launch.resumption) recover(*launch.resumption);
     hooks.deploy();
   } catch (const std::exception& error) {
-    job_.fail(std::make_exception_ptr(Error(job_.rank_prefix() + error.what())));
+    job_.fail(std::make_exception_ptr(Error(network_.placement().error_prefix() + error.what())));
     job_.set_workers({}, 0);
   }
   job_.count(&Tally::opened);
@@ -131,9 +131,8 @@ void Follower::enter(Directives::Phase phase) {
 }
 
 void Follower::raise_barrier(const RaiseBarrier& barrier) {
-  job_.raise_barrier(
-      std::make_shared<PendingCheckpoint>(catalog_ ? std::make_shared<SentBlocks>(*this) : nullptr, nodes_,
-                                          PendingCheckpoint::Purpose{barrier.checkpoint, barrier.needs_keys}));
+  const auto store = catalog_ ? std::make_shared<SentBlocks>(*this) : nullptr;
+  job_.raise_barrier(barrier.checkpoint.number, std::make_shared<PendingCheckpoint>(store, nodes_, barrier));
   job_.count(&Tally::saved);
 }
 

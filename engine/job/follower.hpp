@@ -13,7 +13,7 @@ namespace millrace::detail {
 class Follower final : public Relay {
  public:
   /// All four must outlive it.
-  Follower(JobControl& job, Network& network, const CountedPlan& counted, const Graph& graph);
+  Follower(JobDriver& job, Network& network, const CountedPlan& counted, const Graph& graph);
 
   /// How its owner starts a deployment from the job's directives, and ends one whose subtasks have left.
   struct Hooks {
@@ -42,7 +42,7 @@ class Follower final : public Relay {
   void await_room_for_block();
   Readings own_readings() const;
 
-  JobControl& job_;
+  JobDriver& job_;
   Network& network_;
   const CountedPlan& counted_;
   std::size_t nodes_;

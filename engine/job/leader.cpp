@@ -4,7 +4,7 @@
 
 namespace millrace::detail {
 
-Leader::Leader(JobControl& job, Network& network, const CountedPlan& counted)
+Leader::Leader(JobDriver& job, Network& network, const CountedPlan& counted)
     : job_(job), network_(network), counted_(counted), remote_(counted.read()) {
   job.set_relay(this);
   subscriber_.emplace(network, Network::kControl, [this](Mail& mail) { receive(mail); });
@@ -58,7 +58,7 @@ void Leader::hear(Event event) {
   const std::scoped_lock lock(mutex_);
   pending_ = job_.directives().pending;
   stored_.clear();
-  command(RaiseBarrier{pending_->purpose().checkpoint, pending_->purpose().needs_keys});
+  command(pending_->purpose());
 }
 
 void Leader::receive(Mail& mail) {
@@ -73,11 +73,14 @@ void Leader::receive(Mail& mail) {
                  [&](Opened) { job_.count(&Tally::opened); }, [&](StoreBlock) { store_block(mail.from, in.rest()); },
                  [&](Saved& saved) { add_saved(mail.from, std::move(saved)); },
                  [&](Readings& readings) { note_readings(mail.from, std::move(readings)); },
-                 [&](const Outcome& outcome) { job_.subtask_finished(outcome.end); },
+                 [&](const Outcome& outcome) {
+                   job_.report({outcome.end});
+                   job_.count(&Tally::finished);
+                 },
                  [&](Ending& ending) {
                    note_readings(mail.from, std::move(ending.readings));
                    if (ending.failure) job_.fail(ending.failure->as_error());
-                   job_.absorb(ending.outcome);
+                   job_.report(ending.outcome);
                    job_.count(&Tally::left);
                  }},
       notice);

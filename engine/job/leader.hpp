@@ -13,7 +13,7 @@ namespace millrace::detail {
 class Leader final : public Relay {
  public:
   /// All three must outlive it.
-  Leader(JobControl& job, Network& network, const CountedPlan& counted);
+  Leader(JobDriver& job, Network& network, const CountedPlan& counted);
 
   /// Once this rank's own deployment is made.
   void launch(const std::optional<Resumption>& resumption);
@@ -37,7 +37,7 @@ class Leader final : public Relay {
   void add_saved(int rank, Saved saved);
   void note_readings(int rank, Readings readings);
 
-  JobControl& job_;
+  JobDriver& job_;
   Network& network_;
   const CountedPlan& counted_;
   mutable std::mutex mutex_;

@@ -17,7 +17,7 @@ std::exception_ptr Failure::as_error() const try {
   return std::current_exception();
 }
 
-Ending Ending::of(const JobControl& job, Readings readings) {
+Ending Ending::of(const JobDriver& job, Readings readings) {
   const Outcome outcome = job.outcome();
   const std::exception_ptr error = job.error();
   return {outcome, error ? std::optional(Failure::of(error)) : std::nullopt, std::move(readings)};

@@ -23,7 +23,7 @@ struct Failure {
 
 /// How a deployment has ended in one process, or the job in all.
 struct Ending {
-  static Ending of(const JobControl& job, Readings readings);
+  static Ending of(const JobDriver& job, Readings readings);
 
   Outcome outcome;
   std::optional<Failure> failure;
@@ -43,12 +43,7 @@ struct Launch {
   MILLRACE_SAVED_FIELDS(Launch, deployment, resumption, takes_checkpoints)
 };
 
-struct RaiseBarrier {
-  Checkpoint checkpoint;
-  bool needs_keys;
-
-  MILLRACE_SAVED_FIELDS(RaiseBarrier, checkpoint, needs_keys)
-};
+using RaiseBarrier = PendingCheckpoint::Purpose;
 
 struct CompleteBarrier {
   std::vector<CheckpointNumber> safe;

@@ -24,15 +24,16 @@ struct Directives {
   };
 
   std::atomic<Phase> phase{Phase::running};
-  std::atomic<std::uint64_t> barrier{0};         ///< Counts the checkpoints that have begun. One is taken at a time.
-  std::atomic<std::uint64_t> completed{0};       ///< The barrier of the last one to be complete.
-  std::shared_ptr<PendingCheckpoint> pending;    ///< Set before its barrier is raised.
-  std::vector<CheckpointNumber> safe;            ///< By Step::id, for Operator::commit(). Set before `completed`.
-  std::atomic<CheckpointNumber> last_number{0};  ///< Of the latest checkpoint or rescale, here or before a restore.
-  std::atomic<bool> takes_checkpoints{false};    ///< Whether they store state or not.
-  std::atomic<bool> suspending{false};           ///< Sources are to end for a rescale, and operators to stay open.
-  Catalog* catalog = nullptr;                    ///< If the job stores checkpoints.
-  Recovery* recovery = nullptr;                  ///< While subtasks open, if they have state to take over.
+  /// The number of the latest checkpoint or rescale to begin, here or before a restore. One is taken at a time. Only a
+  /// checkpoint changes it while there are subtasks, so they take a change for a barrier.
+  std::atomic<CheckpointNumber> barrier{0};
+  std::atomic<CheckpointNumber> completed{0};  ///< The last checkpoint that this run has completed.
+  std::shared_ptr<PendingCheckpoint> pending;  ///< Set before its barrier is raised.
+  std::vector<CheckpointNumber> safe;          ///< By Step::id, for Operator::commit(). Set before `completed`.
+  std::atomic<bool> takes_checkpoints{false};  ///< Whether they store state or not.
+  std::atomic<bool> suspending{false};         ///< Sources are to end for a rescale, and operators to stay open.
+  Catalog* catalog = nullptr;                  ///< If the job stores checkpoints.
+  Recovery* recovery = nullptr;                ///< While subtasks open, if they have state to take over.
 };
 
 }  // namespace millrace::detail

@@ -41,7 +41,8 @@ void FaultSite::hash_keys(KeyHasher& hasher, Batch& batch) const {
 void FaultSite::fail(Row row) const {
   if (subtask.before_failing) subtask.before_failing();
   try {
-    std::throw_with_nested(Error("{}{}: {}", subtask.job.rank_prefix(), describe(row), cause_and_remedy(step.node)));
+    std::throw_with_nested(
+        Error("{}{}: {}", subtask.job.settings().placement.error_prefix(), describe(row), cause_and_remedy(step.node)));
   } catch (...) {
     subtask.job.fail(std::current_exception());
   }

@@ -14,15 +14,11 @@ JobStatus status_after(End end) {
 
 }  // namespace
 
-std::string JobControl::rank_prefix() const {
-  return settings_.placement.ranks > 1 ? fmt::format("rank {}: ", settings_.placement.rank) : "";
-}
-
 void JobControl::tell(Relay::Event event) const {
   if (relay_ != nullptr) relay_->hear(event);
 }
 
-void JobControl::set_workers(std::vector<Signal*> workers, std::size_t subtasks) {
+void JobDriver::set_workers(std::vector<Signal*> workers, std::size_t subtasks) {
   const std::scoped_lock lock(mutex_);
   workers_ = std::move(workers);
   tally_ = {.subtasks = subtasks + (relay_ != nullptr ? relay_->members() : 0)};
@@ -37,7 +33,7 @@ void JobControl::wake_workers() {
 
 // Stop callbacks run users' code, so sources are copied under the lock, and signalled outside it.
 
-void JobControl::request(Request request) {
+void JobDriver::request(Request request) {
   std::unique_lock lock(mutex_);
   const bool is_first = requested() == Request::none;
   if (is_first) request_.store(request, std::memory_order_release);
@@ -48,7 +44,7 @@ void JobControl::request(Request request) {
   wake_workers();
 }
 
-void JobControl::cancel() {
+void JobDriver::cancel() {
   std::unique_lock lock(mutex_);
   const bool is_first = !std::exchange(cancelled_, true);
   lock.unlock();
@@ -74,37 +70,22 @@ void JobControl::halt() {
   wake_workers();
 }
 
-std::exception_ptr JobControl::error() const {
+std::exception_ptr JobDriver::error() const {
   const std::scoped_lock lock(mutex_);
   return error_;
 }
 
-void JobControl::replace_error(std::exception_ptr error) {
+void JobDriver::replace_error(std::exception_ptr error) {
   const std::scoped_lock lock(mutex_);
   error_ = std::move(error);
 }
 
-std::stop_token JobControl::stop_token() const {
+std::stop_token JobControl::token_of(const std::stop_source& source) const {
   const std::scoped_lock lock(mutex_);
-  return stop_source_.get_token();
+  return source.get_token();
 }
 
-std::stop_token JobControl::cancel_token() const {
-  const std::scoped_lock lock(mutex_);
-  return cancel_source_.get_token();
-}
-
-std::stop_token JobControl::interruption() const {
-  const std::scoped_lock lock(mutex_);
-  return interruption_.get_token();
-}
-
-void JobControl::interrupt_sources() {
-  std::unique_lock lock(mutex_);
-  interrupt(lock);
-}
-
-void JobControl::interrupt(std::unique_lock<std::mutex>& lock) {
+void JobControl::interrupt(std::unique_lock<std::mutex> lock) {
   const std::stop_source earlier = interruption_;
   if (requested() == Request::none && !halted_) interruption_ = {};
   lock.unlock();
@@ -112,62 +93,57 @@ void JobControl::interrupt(std::unique_lock<std::mutex>& lock) {
   wake_workers();
 }
 
-void JobControl::set_phase(Directives::Phase phase) {
+void JobDriver::set_phase(Directives::Phase phase) {
   directives_.phase = phase;
   tell(Relay::Event::phase_changed);
   wake_workers();
 }
 
-void JobControl::raise_barrier(std::shared_ptr<PendingCheckpoint> pending) {
+void JobDriver::raise_barrier(CheckpointNumber number, std::shared_ptr<PendingCheckpoint> pending) {
   std::unique_lock lock(mutex_);
   tally_.saved = 0;
   directives_.pending = std::move(pending);
-  ++directives_.barrier;
-  interrupt(lock);
+  directives_.barrier = number;
+  interrupt(std::move(lock));
   tell(Relay::Event::barrier_raised);
 }
 
-void JobControl::complete_barrier(std::vector<CheckpointNumber> safe) {
+void JobDriver::complete_barrier(std::vector<CheckpointNumber> safe) {
   std::unique_lock lock(mutex_);
   directives_.safe = std::move(safe);
   directives_.completed = directives_.barrier.load();
-  interrupt(lock);
+  interrupt(std::move(lock));
   tell(Relay::Event::barrier_completed);
 }
 
-bool JobControl::suspend() {
+bool JobDriver::suspend() {
   std::unique_lock lock(mutex_);
   if (requested() != Request::none || halted_ || tally_.finished == tally_.subtasks) return false;
   directives_.suspending = true;
-  interrupt(lock);
+  interrupt(std::move(lock));
   return true;
 }
 
-bool JobControl::begin_again(Clock::duration delay) {
+bool JobDriver::begin_again(Clock::duration delay) {
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, delay, [this] { return cancelled_ || requested() != Request::none; })) return false;
   reset(lock);
   return true;
 }
 
-void JobControl::forget_failure() {
+void JobDriver::forget_failure() {
   const std::unique_lock lock(mutex_);
   if (!cancelled_) reset(lock);
 }
 
-void JobControl::reset(const std::unique_lock<std::mutex>& /*lock*/) {
+void JobDriver::reset(const std::unique_lock<std::mutex>& /*lock*/) {
   publications_.clear();
   halted_ = false;
   error_ = nullptr;
   cancel_source_ = {};
   if (requested() == Request::none)
     std::tie(stop_source_, interruption_) = std::pair<std::stop_source, std::stop_source>();
-  end_ = End::complete;
-}
-
-void JobControl::note_unread_input() {
-  const std::scoped_lock lock(mutex_);
-  unread_input_ = true;
+  outcome_.end = End::complete;
 }
 
 void JobControl::count(Tally::Stage stage) {
@@ -183,25 +159,7 @@ void JobControl::count(Tally::Stage stage) {
   settle();
 }
 
-void JobControl::subtask_finished(End end) {
-  {
-    const std::scoped_lock lock(mutex_);
-    end_ = std::max(end_, end);
-  }
-  count(&Tally::finished);
-}
-
-void JobControl::subtask_left(Publications publications) {
-  absorb(std::move(publications));
-  count(&Tally::left);
-}
-
-void JobControl::absorb(Publications publications) {
-  const std::scoped_lock lock(mutex_);
-  publications_.merge(publications);
-}
-
-bool JobControl::await(Tally::Stage stage, Clock::time_point deadline) {
+bool JobDriver::await(Tally::Stage stage, Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   const auto reached = [&] { return tally_.*stage == tally_.subtasks || halted_; };
   if (deadline == kNever) {
@@ -212,22 +170,22 @@ bool JobControl::await(Tally::Stage stage, Clock::time_point deadline) {
   return reached() && !halted_;
 }
 
-void JobControl::await_all(Tally::Stage stage) {
+void JobDriver::await_all(Tally::Stage stage) {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return tally_.*stage == tally_.subtasks; });
 }
 
 Outcome JobControl::outcome() const {
   const std::scoped_lock lock(mutex_);
-  return published_.value_or(Outcome{end_, unread_input_, halted_});
+  return published_.value_or(Outcome{outcome_.end, outcome_.unread_input, halted_});
 }
 
-void JobControl::absorb(const Outcome& other) {
+void JobControl::report(const Outcome& outcome, Publications publications) {
   std::unique_lock lock(mutex_);
-  end_ = std::max(end_, other.end);
-  unread_input_ = unread_input_ || other.unread_input;
+  outcome_ = {std::max(outcome_.end, outcome.end), outcome_.unread_input || outcome.unread_input};
+  publications_.merge(publications);
   lock.unlock();
-  if (other.halted) halt();
+  if (outcome.halted) halt();
 }
 
 void JobControl::publish() {
@@ -254,17 +212,17 @@ void JobControl::settle() {
   changed_.notify_all();
 }
 
-JobStatus JobControl::status() const {
+JobStatus JobDriver::status() const {
   const std::scoped_lock lock(mutex_);
   return status_;
 }
 
-std::chrono::nanoseconds JobControl::elapsed() const {
+std::chrono::nanoseconds JobDriver::elapsed() const {
   const std::scoped_lock lock(mutex_);
   return status_ == JobStatus::running ? std::chrono::steady_clock::now() - start_ : duration_;
 }
 
-std::exception_ptr JobControl::wait() {
+std::exception_ptr JobDriver::wait() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return status_ != JobStatus::running; });
   return error_;

@@ -39,7 +39,7 @@ struct Tally {
 /// How things have gone in one process, or in all.
 struct Outcome {
   End end = End::complete;
-  bool unread_input = false;
+  bool unread_input = false;  ///< A finite input was left unread, so nothing at all is published.
   bool halted = false;
 
   MILLRACE_SAVED_FIELDS(Outcome, end, unread_input, halted)
@@ -59,7 +59,7 @@ class Relay {
   virtual void reached(Tally::Stage /*stage*/) {}
 };
 
-/// What a job's subtasks and its owner share: requests to end, the first failure, and the outcome.
+/// What a job's subtasks see of it: what they are to do, and where they report. JobDriver is the other side.
 ///
 /// Threads: any, once the workers have started.
 class JobControl {
@@ -73,88 +73,42 @@ class JobControl {
   Alignment& alignment() { return alignment_; }
   WatermarkLeaps& watermark_leaps() { return watermark_leaps_; }
   StateBudget& state_budget() { return state_budget_; }
-  Directives& directives() { return directives_; }
+
   const Directives& directives() const { return directives_; }
-
-  /// For a job in several processes. Call it before any worker starts.
-  void set_relay(Relay* relay) { relay_ = relay; }
-
-  /// Such as `rank 2: `, to start an error with. Empty if the job has one process.
-  std::string rank_prefix() const;
-
-  /// Call it when no worker is running, before the next ones start or the last ones are destroyed.
-  void set_workers(std::vector<Signal*> workers, std::size_t subtasks);
-  void wake_workers();
-
-  /// Asks the sources to end. The first request stands.
-  void request(Request request);
   Request requested() const { return request_.load(std::memory_order_acquire); }
-
-  /// Both halt every subtask. Only the first failure is kept.
-  void cancel();
-  void fail(std::exception_ptr error);
   const std::atomic<bool>& halted() const { return halted_; }
-  std::exception_ptr error() const;
-  void replace_error(std::exception_ptr error);
+  std::stop_token stop_token() const { return token_of(stop_source_); }
+  std::stop_token cancel_token() const { return token_of(cancel_source_); }
 
-  std::stop_token stop_token() const;
-  std::stop_token cancel_token() const;
+  /// Take this token before looking at the directives. It is signalled by any stop, barrier, commit or suspension that
+  /// they did not show.
+  std::stop_token interruption() const { return token_of(interruption_); }
+  void interrupt_sources() { interrupt(std::unique_lock(mutex_)); }
 
-  /// Take it before looking at the directives. It is signalled by any stop, barrier, commit or suspension that they did
-  /// not show.
-  std::stop_token interruption() const;
-  void interrupt_sources();
+  /// Halts every subtask. Only the first failure is kept.
+  void fail(std::exception_ptr error);
 
-  void set_phase(Directives::Phase phase);
-  void raise_barrier(std::shared_ptr<PendingCheckpoint> pending);
-  void complete_barrier(std::vector<CheckpointNumber> safe);
+  /// Adds to the job's outcome, and to what it publishes if it succeeds.
+  void report(const Outcome& outcome, Publications publications = {});
 
-  /// Asks the subtasks to leave, with their operators open. Returns false if the job is ending.
-  bool suspend();
-
-  /// Once every subtask has left after a failure. Waits, and forgets the failure, unless the job is asked to end.
-  bool begin_again(Clock::duration delay);
-
-  /// Likewise at once, whatever it has been asked. The requests still stand.
-  void forget_failure();
-
-  /// A finite input was left unread, so nothing at all is published.
-  void note_unread_input();
-
-  /// For subtasks. In one process with no checkpoints, the last to leave publishes the job's output and settles its
-  /// status.
+  /// One more subtask has reached the stage. In one process with no checkpoints, the last to leave publishes the job's
+  /// output and settles its status.
   void count(Tally::Stage stage);
-  void subtask_finished(End end);
-  void subtask_left(Publications publications);
-  void absorb(Publications publications);
 
-  /// Returns whether every subtask has reached the stage. It gives up at the deadline, or when the job halts.
-  bool await(Tally::Stage stage, Clock::time_point deadline = kNever);
-
-  /// For a stage that every subtask reaches, however the job ends.
-  void await_all(Tally::Stage stage);
-
+ protected:
   /// The worst of what has happened so far, or as it stood when the output was published.
   Outcome outcome() const;
 
-  /// Adds what has happened elsewhere.
-  void absorb(const Outcome& other);
-
-  /// Once every subtask has left. publish() does nothing unless the job has succeeded.
+  /// Call these in order, once every subtask has left. publish() does nothing unless the job has succeeded, and
+  /// settle() fixes the status, which ends wait().
   void publish();
   void settle();
 
-  JobStatus status() const;
-  std::chrono::nanoseconds elapsed() const;
-
-  /// Returns the failure, if there was one.
-  std::exception_ptr wait();
-
- private:
   void halt();
+  void wake_workers();
   void tell(Relay::Event event) const;
-  void reset(const std::unique_lock<std::mutex>& lock);
-  void interrupt(std::unique_lock<std::mutex>& lock);
+  void interrupt(std::unique_lock<std::mutex> lock);
+  std::stop_token token_of(const std::stop_source& source) const;
 
   const JobSettings settings_;
   const Logger logger_;
@@ -174,14 +128,70 @@ class JobControl {
   std::stop_source cancel_source_;
   std::stop_source interruption_;
   Tally tally_;
-  End end_ = End::complete;
-  bool cancelled_ = false;
+  Outcome outcome_;  // Its `halted` is unused: see halted_.
   std::optional<Outcome> published_;
-  bool unread_input_ = false;
   Publications publications_;
   std::exception_ptr error_;
   JobStatus status_ = JobStatus::running;
   std::chrono::nanoseconds duration_{};
+};
+
+/// The side of a JobControl that steers the job, for its Execution and what that owns. Threads: any.
+class JobDriver final : public JobControl {
+ public:
+  using JobControl::directives;
+  using JobControl::JobControl;
+  using JobControl::outcome;
+  using JobControl::publish;
+  using JobControl::settle;
+
+  Directives& directives() { return directives_; }
+
+  /// For a job in several processes. Call it before any worker starts.
+  void set_relay(Relay* relay) { relay_ = relay; }
+
+  /// Call it when no worker is running, before the next ones start or the last ones are destroyed.
+  void set_workers(std::vector<Signal*> workers, std::size_t subtasks);
+
+  /// Asks the sources to end. The first request stands.
+  void request(Request request);
+
+  /// Halts every subtask, and rules out a restart.
+  void cancel();
+
+  std::exception_ptr error() const;
+  void replace_error(std::exception_ptr error);
+
+  void set_phase(Directives::Phase phase);
+  void raise_barrier(CheckpointNumber number, std::shared_ptr<PendingCheckpoint> pending);
+  void complete_barrier(std::vector<CheckpointNumber> safe);
+
+  /// Asks the subtasks to leave, with their operators open. Returns false if the job is ending.
+  bool suspend();
+
+  /// Once every subtask has left after a failure: waits for `delay`, and clears the failure so that the job can
+  /// restart. Returns false, with the failure kept, as soon as the job is asked to end.
+  bool begin_again(Clock::duration delay);
+
+  /// Clears the failure at once, unless the job is cancelled. A pending stop or drain is kept.
+  void forget_failure();
+
+  /// Returns whether every subtask has reached the stage. It gives up at the deadline, or when the job halts.
+  bool await(Tally::Stage stage, Clock::time_point deadline = kNever);
+
+  /// Waits for a stage that every subtask reaches, however the job ends.
+  void await_all(Tally::Stage stage);
+
+  JobStatus status() const;
+  std::chrono::nanoseconds elapsed() const;
+
+  /// Waits for the job's end. Returns the failure, if there was one.
+  std::exception_ptr wait();
+
+ private:
+  void reset(const std::unique_lock<std::mutex>& lock);
+
+  bool cancelled_ = false;
 };
 
 }  // namespace millrace::detail

@@ -232,7 +232,7 @@ void OperatorInstance::commit() {
 void OperatorInstance::commit_at_end() {
   if (!step_->node.sink.is_transactional || job_.directives().takes_checkpoints || job_.halted()) return;
   if (end_ != End::complete && !is_stop(end_)) return;
-  const Checkpoint last{job_.directives().last_number + 1, true};
+  const Checkpoint last{job_.directives().barrier + 1, true};
   try {
     site_->guard(Cursor::kNoRow, [&] { operator_->commit(operator_->prepare_commit(last)); });
   } catch (const Halted&) {  // NOLINT(bugprone-empty-catch): the job has the error, and the operator must still close

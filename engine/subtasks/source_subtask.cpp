@@ -98,7 +98,7 @@ Progress SourceSubtask::take_turn(Turn turn, const std::optional<TurnDispatcher:
 }
 
 Progress SourceSubtask::end_input(End end) {
-  if (end == End::cut_short) place().job.note_unread_input();
+  if (end == End::cut_short) place().job.report({.unread_input = true});
   if (dispatcher_ != nullptr) dispatcher_->tell_all({.end = end});
   turns_.finish(end);
   return finish(end);

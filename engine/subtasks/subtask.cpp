@@ -97,7 +97,8 @@ void Subtask::leave() {
   }
   place_.stopwatch.charge(nullptr);
   place_.counters->queue_fill.set(nullptr);
-  place_.job.subtask_left(std::move(publications));
+  place_.job.report({}, std::move(publications));
+  place_.job.count(&Tally::left);
 }
 
 Progress Subtask::pass_barrier() {
@@ -185,7 +186,8 @@ Progress Subtask::finish(End end) {
   }
   for (const Exit& exit : exits_) exit.router->close(exit.from->end());
   if (end_ == End::suspended) return Progress::finished;
-  place_.job.subtask_finished(end_);
+  place_.job.report({end_});
+  place_.job.count(&Tally::finished);
   return directives().takes_checkpoints ? Progress::worked : Progress::finished;
 }
 
