@@ -27,6 +27,16 @@ std::string_view remedy_for(int error) {
 
 }  // namespace
 
+std::exception_ptr with_cause(const Error& error, const std::exception_ptr& cause) try {
+  try {
+    std::rethrow_exception(cause);
+  } catch (...) {
+    std::throw_with_nested(error);
+  }
+} catch (...) {
+  return std::current_exception();
+}
+
 void throw_io_error(std::string_view action, std::string_view name) {
   const int error = errno;
   if (error == EPIPE) throw OutputClosed("cannot {} {}: its reader has gone.", action, name);

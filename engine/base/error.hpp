@@ -42,6 +42,9 @@ class OutputClosed : public Error {
 
 namespace detail {
 
+/// `error` with `cause` nested in it.
+std::exception_ptr with_cause(const Error& error, const std::exception_ptr& cause = std::current_exception());
+
 /// Throws an Error that says what could not be done, why according to errno, and what to do about it.
 [[noreturn]] void throw_io_error(std::string_view action, std::string_view name);
 

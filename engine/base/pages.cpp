@@ -7,19 +7,16 @@
 
 namespace millrace::detail {
 
-Pages::Pages(std::size_t bytes, bool huge) : bytes_(bytes), mapped_bytes_(huge ? bytes + kHugePage : bytes) {
-  mapping_ = mmap(nullptr, mapped_bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping_ == MAP_FAILED) throw std::bad_alloc();
-  start_ = mapping_;
-  if (!huge) return;
-  std::size_t space = mapped_bytes_;
-  std::align(kHugePage, bytes, start_, space);
-  madvise(start_, bytes, MADV_HUGEPAGE);
+Pages::Pages(std::size_t bytes, bool huge) : bytes_(bytes) {
+  std::size_t space = huge ? bytes + kHugePage : bytes;
+  void* start = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  const Unmap unmap{start, space};
+  if (huge) madvise(std::align(kHugePage, bytes, start, space), bytes, MADV_HUGEPAGE);
+  start_ = {start, unmap};
 }
 
-Pages::~Pages() {
-  if (mapping_ != nullptr) munmap(mapping_, mapped_bytes_);
-}
+void Pages::Unmap::operator()(void* /*start*/) const { munmap(mapping, bytes); }
 
 void Pages::touch() const {
   constexpr std::size_t kSmallPage = 4 << 10;

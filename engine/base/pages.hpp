@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+#include <memory>
 
 namespace millrace::detail {
 
@@ -14,33 +14,25 @@ class Pages {
 
   /// Huge pages spare large tables most of their TLB misses, but round what is touched up to 2 MB.
   Pages(std::size_t bytes, bool huge);
-  Pages(Pages&& other) noexcept { swap(other); }
-  Pages& operator=(Pages other) noexcept {
-    swap(other);
-    return *this;
-  }
-  ~Pages();
 
   /// Has the kernel back all of it now.
   void touch() const;
 
   template <class T>
   T* as() const {
-    return static_cast<T*>(start_);
+    return static_cast<T*>(start_.get());
   }
 
  private:
-  void swap(Pages& other) noexcept {
-    std::swap(start_, other.start_);
-    std::swap(mapping_, other.mapping_);
-    std::swap(bytes_, other.bytes_);
-    std::swap(mapped_bytes_, other.mapped_bytes_);
-  }
+  struct Unmap {
+    void operator()(void* start) const;
 
-  void* start_ = nullptr;
-  void* mapping_ = nullptr;
+    void* mapping;  ///< It begins before `start` if that had to be aligned.
+    std::size_t bytes;
+  };
+
+  std::unique_ptr<void, Unmap> start_;
   std::size_t bytes_ = 0;
-  std::size_t mapped_bytes_ = 0;
 };
 
 }  // namespace millrace::detail

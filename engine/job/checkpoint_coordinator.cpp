@@ -58,11 +58,7 @@ bool CheckpointCoordinator::take(const Plan& plan, bool is_last) try {
   job_.complete_barrier(safe_to_commit(plan, *pending));
   return true;
 } catch (const std::exception& error) {
-  try {
-    std::throw_with_nested(Error("cannot take a checkpoint: {}", error.what()));
-  } catch (...) {
-    job_.fail(std::current_exception());
-  }
+  job_.fail(with_cause(Error("cannot take a checkpoint: {}", error.what())));
   return false;
 }
 

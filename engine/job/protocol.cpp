@@ -6,15 +6,10 @@ namespace millrace::detail {
 
 Failure Failure::of(const std::exception_ptr& error) { return {message_of(error), detail::mismatched_id(error)}; }
 
-std::exception_ptr Failure::as_error() const try {
-  if (!mismatched_id) throw Error(message);
-  try {
-    throw StateMismatch(*mismatched_id, "it does not fit on another rank");
-  } catch (...) {
-    std::throw_with_nested(Error(message));
-  }
-} catch (...) {
-  return std::current_exception();
+std::exception_ptr Failure::as_error() const {
+  if (!mismatched_id) return std::make_exception_ptr(Error(message));
+  return with_cause(Error(message),
+                    std::make_exception_ptr(StateMismatch(*mismatched_id, "it does not fit on another rank")));
 }
 
 Ending Ending::of(const JobDriver& job, Readings readings) {

@@ -17,16 +17,9 @@ std::optional<std::chrono::milliseconds> RestartBudget::note_failure(std::except
 
 std::exception_ptr RestartBudget::first_cause() const {
   if (restarts_ == 0) return first_;
-  try {
-    try {
-      std::rethrow_exception(first_);
-    } catch (...) {
-      std::throw_with_nested(Error("gave up after {} restart{}. The first failure: {}", restarts_,
-                                   restarts_ == 1 ? "" : "s", message_of(first_)));
-    }
-  } catch (...) {
-    return std::current_exception();
-  }
+  return with_cause(Error("gave up after {} restart{}. The first failure: {}", restarts_, restarts_ == 1 ? "" : "s",
+                          message_of(first_)),
+                    first_);
 }
 
 std::string message_of(const std::exception_ptr& error) {

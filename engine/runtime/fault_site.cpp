@@ -40,12 +40,8 @@ void FaultSite::hash_keys(KeyHasher& hasher, Batch& batch) const {
 
 void FaultSite::fail(Row row) const {
   if (subtask.before_failing) subtask.before_failing();
-  try {
-    std::throw_with_nested(
-        Error("{}{}: {}", subtask.job.settings().placement.error_prefix(), describe(row), cause_and_remedy(step.node)));
-  } catch (...) {
-    subtask.job.fail(std::current_exception());
-  }
+  const std::string rank = subtask.job.settings().placement.error_prefix();
+  subtask.job.fail(with_cause(Error("{}{}: {}", rank, describe(row), cause_and_remedy(step.node))));
   throw Halted{};  // NOLINT(*-exception-baseclass)
 }
 
