@@ -7,6 +7,8 @@
 namespace millrace::detail {
 namespace {
 
+using Texts = std::vector<std::string>;
+
 constexpr int kUsageError = 2;
 constexpr const char* kJobFlags = "Job options";
 constexpr const char* kInspectionFlags = "Inspection options";
@@ -30,7 +32,23 @@ std::optional<WebOptions> parse_endpoint(std::string_view text) {
   return options;
 }
 
+void set_parameters(Environment& environment, const Texts& parameters) {
+  for (const std::string_view parameter : parameters) {
+    const std::size_t equals = parameter.find('=');
+    environment.parameters().set(parameter.substr(0, equals), parameter.substr(equals + 1));
+  }
+}
+
 }  // namespace
+
+template <class Value, class Change>
+CLI::Option* CommandLine::add_setting(const char* group, const char* name, const char* type, const char* help,
+                                      Change change) {
+  const auto remember = [this, change](const Value& value) {
+    changes_.emplace_back([=](Environment& environment) { std::invoke(change, environment, value); });
+  };
+  return app_->add_option_function<Value>(name, remember, help)->type_name(type)->group(group);
+}
 
 CommandLine::CommandLine(int argc, const char* const* argv, Environment& environment)
     : argc_(argc), argv_(argv), environment_(environment), app_(std::make_unique<CLI::App>()) {
@@ -40,21 +58,19 @@ CommandLine::CommandLine(int argc, const char* const* argv, Environment& environ
                                                {"error", LogLevel::error},
                                                {"off", LogLevel::off}};
   const auto has_name = [](const std::string& text) { return text.contains('=') ? "" : "write it as name=value"; };
-  const auto set_level = [this, levels](const std::string& name) { log_level_ = levels.at(name); };
-  const auto set_parallelism = [this](int parallelism) { parallelism_ = parallelism; };
+  const auto set_level = [levels](Environment& environment, const std::string& name) {
+    environment.set_log_level(levels.at(name));
+  };
 
   if (argc > 0) app_->name(std::string(argv[0]).substr(std::string_view(argv[0]).rfind('/') + 1));
-  app_->add_option_function<int>("--parallelism", set_parallelism,
-                                 "Subtasks for each operator, in each process (default: one for each core)")
-      ->group(kJobFlags);
-  app_->add_option("-D", parameters_, "Set a job parameter")
-      ->type_name("NAME=VALUE")
+  add_setting<int>(kJobFlags, "--parallelism", "INT",
+                   "Subtasks for each operator, in each process (default: one for each core)",
+                   &Environment::set_parallelism);
+  add_setting<Texts>(kJobFlags, "-D", "NAME=VALUE", "Set a job parameter", set_parameters)
       ->check(has_name)
-      ->allow_extra_args(false)
-      ->group(kJobFlags);
-  app_->add_option_function<std::string>("--log-level", set_level, "What to log to stderr (default: info)")
-      ->check(CLI::IsMember(levels))
-      ->group(kJobFlags);
+      ->allow_extra_args(false);
+  add_setting<std::string>(kJobFlags, "--log-level", "TEXT", "What to log to stderr (default: info)", set_level)
+      ->check(CLI::IsMember(levels));
   app_->add_flag("--drain", drain_, "Take Ctrl-C as the end of the input, which fires open windows")->group(kJobFlags);
   add_inspection_flags();
   add_checkpoint_flags();
@@ -91,43 +107,33 @@ std::optional<WebOptions> CommandLine::web() const {
 }
 
 void CommandLine::add_checkpoint_flags() {
-  // Each flag is remembered as a change to the environment, to be made again after the program's own.
-  const auto add = [this]<class Value>(const char* name, const char* type, const char* help,
-                                       void (*change)(Environment&, const Value&)) {
-    const auto remember = [this, change](const Value& value) {
-      changes_.emplace_back([=](Environment& environment) { change(environment, value); });
-    };
-    return app_->add_option_function<Value>(name, remember, help)->type_name(type)->group(kCheckpointFlags);
-  };
   const auto is_interval = [](const std::string& text) {
     return parse_interval(text) ? "" : "give 1ms or more, with a unit, as in 100ms, 5s or 1m";
   };
-  using Texts = std::vector<std::string>;
-  add(
-      "--checkpoint-dir", "DIR", "Take checkpoints in this folder, and resume from its newest",
-      +[](Environment& environment, const std::string& folder) { environment.set_checkpoint_dir(folder); });
-  add(
-      "--checkpoint-interval", "TIME", "Such as 100ms (default: 10s)",
-      +[](Environment& environment, const std::string& text) {
-        environment.set_checkpoint_interval(*parse_interval(text));
-      })
+  const auto set_interval = [](Environment& environment, const std::string& text) {
+    environment.set_checkpoint_interval(*parse_interval(text));
+  };
+  const auto discard = [](Environment& environment, const Texts& uids) {
+    for (const std::string& uid : uids) environment.discard_state(uid);
+  };
+  const auto limit_restarts = [](Environment& environment, int limit) {
+    Restarts restarts = environment.restarts();
+    restarts.limit = limit;
+    environment.set_restarts(restarts);
+  };
+  add_setting<std::string>(kCheckpointFlags, "--checkpoint-dir", "DIR",
+                           "Take checkpoints in this folder, and resume from its newest",
+                           &Environment::set_checkpoint_dir);
+  add_setting<std::string>(kCheckpointFlags, "--checkpoint-interval", "TIME", "Such as 100ms (default: 10s)",
+                           set_interval)
       ->check(is_interval);
-  add(
-      "--restore-from", "PATH", "Start from a kept checkpoint",
-      +[](Environment& environment, const std::string& path) { environment.restore_from(path); });
-  add(
-      "--discard-state", "UID", "Start this operator afresh, or let it be removed",
-      +[](Environment& environment, const Texts& uids) {
-        for (const std::string& uid : uids) environment.discard_state(uid);
-      })
+  add_setting<std::string>(kCheckpointFlags, "--restore-from", "PATH", "Start from a kept checkpoint",
+                           &Environment::restore_from);
+  add_setting<Texts>(kCheckpointFlags, "--discard-state", "UID", "Start this operator afresh, or let it be removed",
+                     discard)
       ->allow_extra_args(false);
-  add(
-      "--restarts", "N", "After a failure, start again up to N times in a row",
-      +[](Environment& environment, const int& limit) {
-        Restarts restarts = environment.restarts();
-        restarts.limit = limit;
-        environment.set_restarts(restarts);
-      });
+  add_setting<int>(kCheckpointFlags, "--restarts", "N", "After a failure, start again up to N times in a row",
+                   limit_restarts);
   app_->add_flag_callback(
           "--reset-watermark", [this] { changes_.emplace_back(&Environment::reset_watermark); },
           "Do not restore event time")
@@ -174,13 +180,7 @@ void CommandLine::parse() {
 void CommandLine::apply() {
   if (declared_ && !parsed_) throw Error("the program's arguments were never read. Call parse() after declaring them.");
   parse();
-  if (parallelism_) environment_.set_parallelism(*parallelism_);
-  if (log_level_) environment_.set_log_level(*log_level_);
   for (const auto& change : changes_) change(environment_);
-  for (const std::string_view parameter : parameters_) {
-    const std::size_t equals = parameter.find('=');
-    environment_.parameters().set(parameter.substr(0, equals), parameter.substr(equals + 1));
-  }
 }
 
 }  // namespace millrace::detail

@@ -8,7 +8,8 @@
 
 namespace CLI {
 class App;
-}
+class Option;
+}  // namespace CLI
 
 namespace millrace::detail {
 
@@ -42,15 +43,16 @@ class CommandLine final : public Arguments {
   void add_inspection_flags();
   void add_checkpoint_flags();
 
+  /// Adds a flag whose value is remembered, so that apply() can call `change(environment, value)` each time.
+  template <class Value, class Change>
+  CLI::Option* add_setting(const char* group, const char* name, const char* type, const char* help, Change change);
+
   int argc_;
   const char* const* argv_;
   Environment& environment_;
   std::unique_ptr<CLI::App> app_;
   bool declared_ = false;
   bool parsed_ = false;
-  std::optional<int> parallelism_;
-  std::optional<LogLevel> log_level_;
-  std::vector<std::string> parameters_;
   std::vector<std::function<void(Environment&)>> changes_;
   bool drain_ = false;
   bool summary_ = false;
