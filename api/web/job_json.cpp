@@ -4,142 +4,111 @@
 #include <millrace/engine/metrics/period.hpp>
 #include <millrace/operators/formats/json_writer.hpp>
 
+#include <fmt/ranges.h>
+
+#include <ranges>
+
 namespace millrace::detail {
 namespace {
 
 // docs/monitoring.md describes these. Times are in seconds, and watermarks and `started` in milliseconds since 1970.
 
-struct HistogramView {
-  std::vector<double> bounds;
-  std::vector<std::uint64_t> counts;
-  double sum;
-};
-MILLRACE_RECORD(HistogramView, bounds, counts, sum)
+std::optional<std::int64_t> millis_of(std::optional<Timestamp> time) { return time.transform(to_millis); }
 
-struct SubtaskView {
-  std::uint64_t records_in, records_out, malformed, late, unmatched, bytes_sent;
-  double in_per_second, out_per_second, busy, idle, held_back, queue_fill;
-  std::uint64_t keys, state_bytes;
-  std::optional<std::int64_t> watermark;
-  std::optional<std::uint64_t> lag;
-  std::map<std::string, std::uint64_t> counters{};
-  std::map<std::string, double> gauges{};
-  std::map<std::string, HistogramView> histograms{};
-};
-MILLRACE_RECORD(SubtaskView, records_in, records_out, malformed, late, unmatched, bytes_sent, in_per_second,
-                out_per_second, busy, idle, held_back, queue_fill, keys, state_bytes, watermark, lag, counters, gauges,
-                histograms)
+/// A name and its value, as they stand in a JSON object. Text may have bytes that are not UTF-8, which are escaped.
+struct JsonMember {
+  template <class T>
+  JsonMember(std::string_view name, const T& value) {
+    append_json(text, escape_invalid_utf8(name));
+    text += ':';
+    if constexpr (std::same_as<T, std::string> || std::same_as<T, std::string_view>) {
+      append_json(text, escape_invalid_utf8(value));
+    } else {
+      append_json(text, value);
+    }
+  }
 
-struct InputView {
-  std::size_t from;
-  std::string route, side_output;
+  std::string text;
 };
-MILLRACE_RECORD(InputView, from, route, side_output)
 
-struct SlowestView {
-  std::size_t source;
-  std::string part;
-  std::optional<std::int64_t> watermark;
-};
-MILLRACE_RECORD(SlowestView, source, part, watermark)
-
-struct OperatorView {
-  std::string name, kind, trouble;
-  bool is_serial, waits_for_watermark;
-  std::optional<std::int64_t> watermark;
-  std::optional<SlowestView> slowest_input{};
-  std::vector<InputView> inputs{};
-  std::vector<SubtaskView> subtasks{};
-};
-MILLRACE_RECORD(OperatorView, name, kind, trouble, is_serial, waits_for_watermark, watermark, slowest_input, inputs,
-                subtasks)
-
-struct CheckpointsView {
-  std::uint64_t completed, bytes;
-  double duration, age;
-  int restarts;
-  std::string restored_from;
-};
-MILLRACE_RECORD(CheckpointsView, completed, bytes, duration, age, restarts, restored_from)
-
-struct StallView {
-  std::size_t waiting;
-  std::optional<SlowestView> input;
-  double length;
-  bool is_alarming;
-  std::string advice;
-};
-MILLRACE_RECORD(StallView, waiting, input, length, is_alarming, advice)
-
-struct JobView {
-  std::string name, status, error;
-  std::int64_t started;
-  double elapsed;
-  int parallelism, ranks;
-  std::uint64_t records_read;
-  std::optional<double> progress;
-  CheckpointsView checkpoints;
-  std::deque<Moment> history;
-  std::optional<double> restarts_in{};
-  std::optional<std::size_t> bottleneck{};
-  bool bottleneck_is_stuck = false;
-  std::vector<StallView> stalls{};
-  std::vector<OperatorView> operators{};
-};
-MILLRACE_RECORD(JobView, name, status, error, started, elapsed, parallelism, ranks, records_read, progress, checkpoints,
-                history, restarts_in, bottleneck, bottleneck_is_stuck, stalls, operators)
-
-std::optional<std::int64_t> millis_of(std::optional<Timestamp> time) {
-  return time ? std::optional(to_millis(*time)) : std::nullopt;
+RawJson json_object(const std::vector<JsonMember>& members) {
+  return RawJson(fmt::format("{{{}}}", fmt::join(members | std::views::transform(&JsonMember::text), ",")));
 }
 
-std::optional<SlowestView> view_of(const std::optional<SlowestInput>& input) {
-  if (!input) return std::nullopt;
-  return SlowestView{input->source, escape_invalid_utf8(input->part), millis_of(input->watermark)};
+/// An object with a member for each of a function's own metrics.
+template <class Metric, class View = std::identity>
+RawJson json_by_name(const std::map<std::string, Metric>& metrics, View view = {}) {
+  std::vector<JsonMember> members;
+  members.reserve(metrics.size());
+  for (const auto& [name, metric] : metrics) members.emplace_back(name, view(metric));
+  return json_object(members);
 }
 
-StallView view_of(const Stall& stall) {
-  return {stall.waiting, view_of(stall.input), Period::number(stall.length), stall.is_alarming,
-          escape_invalid_utf8(stall.advice)};
+RawJson histogram_json(const Distribution& seen) {
+  return json_object({{"bounds", seen.bounds}, {"counts", seen.counts}, {"sum", seen.sum}});
 }
 
-SubtaskView view_of(const SubtaskMetrics& metrics, const Period& period, std::size_t index, std::size_t subtask) {
-  SubtaskView view{metrics.records_in,
-                   metrics.records_out,
-                   metrics.malformed,
-                   metrics.late,
-                   metrics.unmatched,
-                   metrics.bytes_sent,
-                   period.rate(index, subtask, &SubtaskMetrics::records_in),
-                   period.rate(index, subtask, &SubtaskMetrics::records_out),
-                   period.share(index, subtask, &SubtaskMetrics::busy),
-                   period.share(index, subtask, &SubtaskMetrics::idle),
-                   period.share(index, subtask, &SubtaskMetrics::held_back),
-                   metrics.queue_fill,
-                   metrics.keys,
-                   metrics.state_bytes,
-                   millis_of(metrics.watermark),
-                   metrics.lag};
-  for (const auto& [name, count] : metrics.counters) view.counters[escape_invalid_utf8(name)] = count;
-  for (const auto& [name, value] : metrics.gauges) view.gauges[escape_invalid_utf8(name)] = value;
-  for (const auto& [name, seen] : metrics.histograms)
-    view.histograms[escape_invalid_utf8(name)] = {seen.bounds, seen.counts, seen.sum};
-  return view;
+RawJson slowest_json(const SlowestInput& input) {
+  return json_object({{"source", input.source}, {"part", input.part}, {"watermark", millis_of(input.watermark)}});
 }
 
-OperatorView view_of(const OperatorMetrics& metrics, const Period& period, std::size_t index) {
-  OperatorView view{escape_invalid_utf8(metrics.name),
-                    metrics.kind,
-                    escape_invalid_utf8(metrics.trouble()),
-                    metrics.is_serial,
-                    metrics.waits_for_watermark,
-                    millis_of(metrics.watermark),
-                    view_of(metrics.slowest_input)};
-  for (const OperatorInput& input : metrics.inputs)
-    view.inputs.push_back({input.from, input.route, escape_invalid_utf8(input.side_output)});
+RawJson input_json(const OperatorInput& input) {
+  return json_object({{"from", input.from}, {"route", input.route}, {"side_output", input.side_output}});
+}
+
+RawJson stall_json(const Stall& stall) {
+  return json_object({{"waiting", stall.waiting},
+                      {"input", stall.input.transform(slowest_json)},
+                      {"length", Period::number(stall.length)},
+                      {"is_alarming", stall.is_alarming},
+                      {"advice", stall.advice}});
+}
+
+RawJson checkpoints_json(const CheckpointMetrics& checkpoints) {
+  return json_object({{"completed", checkpoints.completed},
+                      {"bytes", checkpoints.bytes},
+                      {"duration", Period::number(checkpoints.duration)},
+                      {"age", Period::number(checkpoints.age)},
+                      {"restarts", checkpoints.restarts},
+                      {"restored_from", checkpoints.restored_from}});
+}
+
+RawJson subtask_json(const SubtaskMetrics& metrics, const Period& period, std::size_t index, std::size_t subtask) {
+  return json_object({{"records_in", metrics.records_in},
+                      {"records_out", metrics.records_out},
+                      {"malformed", metrics.malformed},
+                      {"late", metrics.late},
+                      {"unmatched", metrics.unmatched},
+                      {"bytes_sent", metrics.bytes_sent},
+                      {"in_per_second", period.rate(index, subtask, &SubtaskMetrics::records_in)},
+                      {"out_per_second", period.rate(index, subtask, &SubtaskMetrics::records_out)},
+                      {"busy", period.share(index, subtask, &SubtaskMetrics::busy)},
+                      {"idle", period.share(index, subtask, &SubtaskMetrics::idle)},
+                      {"held_back", period.share(index, subtask, &SubtaskMetrics::held_back)},
+                      {"queue_fill", metrics.queue_fill},
+                      {"keys", metrics.keys},
+                      {"state_bytes", metrics.state_bytes},
+                      {"watermark", millis_of(metrics.watermark)},
+                      {"lag", metrics.lag},
+                      {"counters", json_by_name(metrics.counters)},
+                      {"gauges", json_by_name(metrics.gauges)},
+                      {"histograms", json_by_name(metrics.histograms, histogram_json)}});
+}
+
+RawJson operator_json(const OperatorMetrics& metrics, const Period& period, std::size_t index) {
+  std::vector<RawJson> subtasks;
+  subtasks.reserve(metrics.subtasks.size());
   for (const SubtaskMetrics& subtask : metrics.subtasks)
-    view.subtasks.push_back(view_of(subtask, period, index, view.subtasks.size()));
-  return view;
+    subtasks.push_back(subtask_json(subtask, period, index, subtasks.size()));
+  return json_object({{"name", metrics.name},
+                      {"kind", metrics.kind},
+                      {"trouble", metrics.trouble()},
+                      {"is_serial", metrics.is_serial},
+                      {"waits_for_watermark", metrics.waits_for_watermark},
+                      {"watermark", millis_of(metrics.watermark)},
+                      {"slowest_input", metrics.slowest_input.transform(slowest_json)},
+                      {"inputs", metrics.inputs | std::views::transform(input_json) | std::ranges::to<std::vector>()},
+                      {"subtasks", subtasks}});
 }
 
 }  // namespace
@@ -158,30 +127,29 @@ Moment moment_of(const JobResult& job, const JobResult& earlier) {
 }
 
 std::string as_json(const JobResult& job, const JobHistory& history) {
-  const CheckpointMetrics& checkpoints = job.checkpoints;
-  JobView view{escape_invalid_utf8(job.name),
-               std::string(status_in_words(job)),
-               escape_invalid_utf8(job.error),
-               to_millis(history.started),
-               Period::number(job.elapsed),
-               job.parallelism,
-               job.ranks,
-               job.records_read,
-               job.progress,
-               {checkpoints.completed, checkpoints.bytes, Period::number(checkpoints.duration),
-                Period::number(checkpoints.age), checkpoints.restarts, escape_invalid_utf8(checkpoints.restored_from)},
-               history.moments};
-  if (job.restarts_in) view.restarts_in = Period::number(*job.restarts_in);
-  if (const OperatorMetrics* const slowest = job.bottleneck(history.earlier))
-    view.bottleneck = static_cast<std::size_t>(slowest - job.operators.data());
-  view.bottleneck_is_stuck = stuck_operator(job, history.earlier) != nullptr;
-  for (const Stall& stall : history.stalls) view.stalls.push_back(view_of(stall));
   const Period period(history.earlier, job);
+  std::vector<RawJson> operators;
+  operators.reserve(job.operators.size());
   for (const OperatorMetrics& metrics : job.operators)
-    view.operators.push_back(view_of(metrics, period, view.operators.size()));
-  std::string text;
-  append_json(text, view);
-  return text;
+    operators.push_back(operator_json(metrics, period, operators.size()));
+  const OperatorMetrics* const bottleneck = job.bottleneck(history.earlier);
+  return json_object(
+      {{"name", job.name},
+       {"status", status_in_words(job)},
+       {"error", job.error},
+       {"started", to_millis(history.started)},
+       {"elapsed", Period::number(job.elapsed)},
+       {"parallelism", job.parallelism},
+       {"ranks", job.ranks},
+       {"records_read", job.records_read},
+       {"progress", job.progress},
+       {"checkpoints", checkpoints_json(job.checkpoints)},
+       {"history", history.moments},
+       {"restarts_in", job.restarts_in.transform([](auto wait) { return Period::number(wait); })},
+       {"bottleneck", bottleneck != nullptr ? std::optional(bottleneck - job.operators.data()) : std::nullopt},
+       {"bottleneck_is_stuck", stuck_operator(job, history.earlier) != nullptr},
+       {"stalls", history.stalls | std::views::transform(stall_json) | std::ranges::to<std::vector>()},
+       {"operators", operators}});
 }
 
 }  // namespace millrace::detail
