@@ -88,10 +88,12 @@ class Environment {
   /// folder too, it does so once, and from then on resumes from there.
   Environment& restore_from(const Path& checkpoint);
 
-  /// Has the operator that was saved under this uid start afresh, or lets it be removed. Likewise only once.
+  /// Has the operator that was saved under this uid start afresh, or lets it be removed. This happens once: a
+  /// checkpoint that the job takes afterwards is restored whole.
   Environment& discard_state(std::string uid);
 
-  /// Has event time start again from the next records, as after a wild timestamp. Likewise only once.
+  /// Has event time start again from the next records, as after a wild timestamp. This happens once: a
+  /// checkpoint that the job takes afterwards keeps its watermarks.
   Environment& reset_watermark();
 
   /// Lets a job that has a checkpoint folder start again by itself when it fails.
@@ -143,7 +145,7 @@ class Environment {
     }
   }
 
-  /// Likewise. They are copied.
+  /// The records of a list in braces, in order. They are copied.
   template <class T>
   auto from_collection(std::initializer_list<T> records) {
     return from_collection(std::span(records));
@@ -172,7 +174,7 @@ class Environment {
     return call_source<T>(std::move(source), false, std::nullopt);
   }
 
-  /// Likewise, for a source that gives the stream event time, with `out.emit_at(time, ...)` and
+  /// As from_source(), for a source that gives the stream event time, with `out.emit_at(time, ...)` and
   /// `out.emit_watermark(time)`. A time more than `max_ahead` after the clock is an error, as in Watermarks.
   template <class T = void, class Given>
   auto from_timed_source(Given source, std::optional<Duration> max_ahead = std::nullopt) {
@@ -195,13 +197,14 @@ class Environment {
     return read_text("read_json_lines", files, Json<T>(json), options);
   }
 
-  /// Likewise from JSON that is laid out in any way: an array of records, or records one after another.
+  /// A `T` from each value of JSON that is laid out in any way: an array of records, or records one after another.
   template <class T>
   DataStream<T> read_json(const Files& files, const JsonOptions& json = {}, const ReadOptions& options = {}) {
     return read_text("read_json", files, JsonValues<T>(json), options);
   }
 
-  /// Likewise from each row that is not blank.
+  /// A `T` from each CSV row that is not blank. A row that does not parse stops the job, unless the stream is told
+  /// otherwise.
   template <class T>
   DataStream<T> read_csv(const Files& files, const CsvOptions& csv = {}, const ReadOptions& options = {}) {
     return read_text("read_csv", files, Csv<T>(csv), options);

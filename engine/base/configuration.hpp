@@ -76,7 +76,7 @@ class Configuration {
     return value;
   }
 
-  /// Likewise, but gives `fallback` if it is missing.
+  /// The value of the parameter `name`, or `fallback` if it is missing.
   template <class T>
   detail::Owned<const T> get(std::string_view name, const T& fallback) const {
     using Value = detail::Owned<const T>;

@@ -18,7 +18,7 @@ struct MovedString {
   std::string& text;
 };
 
-/// Likewise for a string that is made from a view.
+/// Becomes a string with the view's text where it is needed, with no temporary in between.
 struct ViewedString {
   [[gnu::always_inline]] operator std::string() const {  // NOLINT(google-explicit-constructor)
     if (kStringsHoldShortText && text.size() <= kShortChars) return short_string(ShortText::of(text), text.size());
@@ -142,7 +142,7 @@ template <class T, class... Arguments>
   }
 }
 
-/// Likewise, and quicker where a view becomes a string.
+/// Constructs a record in `storage` from `arguments`, with a quick path where a view becomes a string.
 template <class T, class... Arguments>
 [[gnu::always_inline]] inline T& construct_record(void* storage, Arguments&&... arguments) {
   constexpr bool kHasView = (std::same_as<std::remove_cvref_t<Arguments>, std::string_view> || ...);

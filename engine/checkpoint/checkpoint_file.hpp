@@ -22,7 +22,7 @@ class CheckpointFile final : public BlockStore {
   /// Checks all of the file, on every core. Throws DamagedCheckpoint, or Error if a later release wrote it.
   static std::unique_ptr<CheckpointFile> open(FileSystem& files, const std::string& path);
 
-  /// Likewise, but checks each block only when it is read.
+  /// Opens the file and checks its manifest. Each block is checked only when it is read.
   static std::unique_ptr<CheckpointFile> open_lazily(FileSystem& files, const std::string& path);
 
   CheckpointFile(const CheckpointFile&) = delete;
@@ -39,7 +39,7 @@ class CheckpointFile final : public BlockStore {
   /// When it returns, the checkpoint has its name, and would outlive a loss of power.
   void complete(Manifest manifest);
 
-  /// Likewise for a copy of a complete one.
+  /// Copies a complete checkpoint. When it returns, the copy would outlive a loss of power.
   void copy_to(const std::string& path) const;
 
  private:

@@ -31,7 +31,8 @@ class Recovery {
   /// Whether the job had finished, and the node is not even to be opened.
   bool is_spent(const Step& step) const;
 
-  /// For such a node. Throws Error if its input has changed, since to do nothing would leave the output stale.
+  /// For a node that is_spent(). Throws Error if its input has changed, since to do nothing would leave the output
+  /// stale.
   void require_same_input(const Step& step) const;
 
   /// Nothing if the node starts afresh. Ask again when its function has declared state, which may have given it an id.

@@ -78,7 +78,7 @@ class Snapshot {
         [&value](Encoder& out) { encode(out, value); });
   }
 
-  /// Likewise, for a value that is made for the purpose.
+  /// As put(), for a temporary value. In a rescale, the snapshot keeps it alive until it has been restored.
   template <class T>
   void put_made(std::string_view name, T value, Role role = Role::state) {
     const auto held = std::make_shared<T>(std::move(value));

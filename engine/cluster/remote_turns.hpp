@@ -36,10 +36,10 @@ class TurnDispatcher {
 
   std::optional<Request> next_request() const;
 
-  /// Meets that request. `describe` writes the turn.
+  /// Answers next_request() with this turn. `describe` writes the turn.
   void dispatch(Turn turn, const std::function<void(Encoder&)>& describe);
 
-  /// For a barrier or the end.
+  /// Sends a barrier, or the end of the input, to every receiver.
   void tell_all(const RemoteTurn& message) const;
 
  private:

@@ -23,7 +23,7 @@ struct StateSpec {
   bool is_keyed() const { return !sections.empty() && sections.front().keyed; }
 
   std::vector<SectionSpec> sections{};  ///< With none, it saves only a watermark.
-  /// Those that give the state its meaning, in words. One that is not known is empty.
+  /// The settings that give the state its meaning, in words. One that is not known is empty.
   std::map<std::string, std::string> settings{};
   std::string subject{};  ///< What it reads or writes.
 };
@@ -36,10 +36,10 @@ class OperatorFactory {
   OperatorFactory() = default;
   explicit OperatorFactory(Make make, std::optional<StateSpec> state = std::nullopt);
 
-  /// The same, for an operator that has state.
+  /// A copy of this factory that declares the operator's state.
   OperatorFactory keeping(StateSpec state) const;
 
-  /// The same, for one that uses something up, and so cannot be made again after a failure.
+  /// A copy of this factory, for an operator that uses something up, and so cannot be made again after a failure.
   OperatorFactory once(bool is_single_use = true) const;
 
   explicit operator bool() const { return make_ != nullptr; }

@@ -37,7 +37,7 @@ class FileSystem {
     read,
     append,
     create,          ///< The file must not exist.
-    create_private,  ///< Likewise, and only its owner may read it.
+    create_private,  ///< The file must not exist, and only its owner may read it.
   };
 
   /// What rename() does if the new name is taken.

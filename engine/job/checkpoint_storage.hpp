@@ -24,7 +24,7 @@ class CheckpointStorage {
   /// checkpoint before it reads a record, so that a restart has one to go back to.
   bool accept_recovery();
 
-  /// Once that has been taken, if it was needed.
+  /// The job has started, and has a checkpoint to go back to. A restart now ignores restore_from().
   void note_running();
 
   /// A discard_state() is not applied to a checkpoint that was taken under it. Returns whether that was the cause of
@@ -45,7 +45,7 @@ class CheckpointStorage {
   CheckpointMetrics metrics() const;
 
  private:
-  /// Returns whether it is the folder's newest.
+  /// Opens the checkpoint to start from, if any. Returns whether it is the folder's newest.
   bool choose_source();
   void allow_fallback() const;
   void store(PendingCheckpoint& pending, CheckpointFile& file);

@@ -36,7 +36,7 @@ class Deployment {
   /// Once it is suspended and joined: saves and closes the instances that `next` replaces.
   std::shared_ptr<PendingCheckpoint> hand_over(const Plan& next);
 
-  /// Likewise, closes all that are still open.
+  /// Once it is suspended and joined: closes every instance that is still open, when the rescale has failed.
   void close();
 
  private:
@@ -60,7 +60,7 @@ class Deployment {
   std::deque<TurnDispatcher> dispatchers_;
   Wiring wiring_;
   std::vector<std::vector<std::unique_ptr<Subtask>>> subtasks_;  // By stage. Null where one is in another process.
-  std::vector<Instances> instances_;                             // By step, likewise.
+  std::vector<Instances> instances_;                             // By step. Null where one is in another process.
   std::vector<bool> replaced_;                                   // By step, after hand_over().
 };
 

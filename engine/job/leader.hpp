@@ -15,16 +15,16 @@ class Leader final : public Relay {
   /// All three must outlive it.
   Leader(JobDriver& job, Network& network, const CountedPlan& counted);
 
-  /// Once this rank's own deployment is made.
+  /// Has the other ranks deploy. Call it once this rank's own deployment is made.
   void launch(const std::optional<Resumption>& resumption);
 
-  /// Once every subtask of every rank has left.
+  /// Drops further mail from this deployment. Call it once every subtask of every rank has left.
   void forget_deployment();
 
   /// Tells the other ranks how the job has ended, and waits until they have heard.
   void conclude(const CheckpointMetrics& checkpoints);
 
-  /// Those of every rank.
+  /// The latest counters of every rank's subtasks.
   Readings read() const;
 
  private:

@@ -61,7 +61,7 @@ class HistogramMetric {
 
 namespace detail {
 
-/// Those of one instance of an operator, by name. Threads: any.
+/// The metrics that one instance of a user's function has made, by name. Threads: any.
 class UserMetrics {
  public:
   CounterMetric counter(const std::string& name);

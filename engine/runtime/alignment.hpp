@@ -36,14 +36,14 @@ class Alignment {
   /// With no position, the input is idle or has ended, and holds nothing back.
   using News = std::pair<Input, std::optional<Position>>;
 
-  /// From this process, and from another.
+  /// report() takes news from this process, and passes it on to the others. hear() takes news from another.
   void report(const News& news);
   void hear(const News& news);
 
   /// Forgets everything, between two deployments. `tell_others`, if there is one, is given what other processes need.
   void reset(std::function<void(const News&)> tell_others = {});
 
-  /// If so, `signal` is notified when that may have changed.
+  /// Whether the input should wait. If so, `signal` is notified when that may have changed.
   bool is_ahead(const Input& input, Signal& signal);
 
  private:

@@ -97,7 +97,7 @@ class Operator {
   /// About how much memory the operator's state takes. It looks at no more than about `samples` of its keys.
   virtual std::size_t state_bytes(std::size_t /*samples*/) const { return 0; }
 
-  /// The part of that which is known at once.
+  /// The part of state_bytes() that is known without sampling.
   virtual TableSize table_size() const { return {}; }
 
   /// The input has ended or been stopped, or a rescale begins: emits or writes whatever is under way.

@@ -32,7 +32,7 @@ class OperatorInstance final : public Receiver, private OperatorContext {
   /// Has `upstream` call this operator with what leaves the given port.
   void chain_to(OperatorInstance& upstream, std::size_t port);
 
-  /// Each does nothing the second time.
+  /// open() makes and restores the operator, and start() lets it act. Each does nothing the second time.
   void open();
   void start();
 

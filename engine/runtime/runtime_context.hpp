@@ -63,8 +63,9 @@ class RuntimeContext {
     return keep_merged(name, variable, false, [](T& /*first*/, T&& /*never*/) {});
   }
 
-  /// Likewise. Where there are now fewer instances, `merge(variable, other)` adds in the value of each that has gone.
-  /// Where there are more, the new ones are left as they are.
+  /// Has checkpoints save `variable`, and lets the parallelism change. Where there are now fewer instances,
+  /// `merge(variable, other)` adds in the value of each that has gone. Where there are more, the new ones are left as
+  /// they are.
   template <class T, class Merge>
   bool keep(const std::string& name, T& variable, Merge merge) {
     constexpr bool kFits = requires {
@@ -75,7 +76,8 @@ class RuntimeContext {
     return false;
   }
 
-  /// Likewise for a list whose elements are dealt out afresh when the parallelism changes, such as a source's shards.
+  /// Has checkpoints save a list, such as a source's shards, whose elements are dealt out afresh when the parallelism
+  /// changes.
   template <class T>
   bool keep_split(const std::string& name, std::vector<T>& items) {
     static_assert(detail::Copyable<T>, "keep_split(name, items) needs items that can be copied.");

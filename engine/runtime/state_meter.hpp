@@ -18,8 +18,8 @@ class StateMeter {
   /// After the state may have changed: shows what is known at once. Returns when to sample the rest, if there is any.
   Clock::time_point show(const Operator& target, Counters& counters) const;
 
-  /// Samples it, unless that was done lately. Returns when to try again if so. Throws Error if the job proves to be
-  /// over its limit, as timers can make it with no batch.
+  /// Samples the state's size, unless that was done lately. Returns when to try again if so. Throws Error if the job
+  /// proves to be over its limit, as timers can make it with no batch.
   Clock::time_point sample(const Operator& target, Counters& counters);
 
   /// The instance has gone.

@@ -19,7 +19,7 @@ class TurnCounter {
   /// The right to take the next turn, and its number. If refused, the member is notified when to try again.
   std::optional<Turn> claim(std::size_t member);
 
-  /// Gives that right back. The number is used up only if a turn was `taken`.
+  /// Gives back the right that claim() gave. The number is used up only if a turn was `taken`.
   void release(bool taken);
 
   /// Instead of release(): there will be no more turns.
