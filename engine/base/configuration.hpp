@@ -4,10 +4,9 @@
 #include <millrace/engine/base/text.hpp>
 
 #include <charconv>
+#include <map>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 namespace millrace {
 namespace detail {
@@ -57,21 +56,21 @@ class Configuration {
   /// Replaces any earlier value. A job that has started keeps those that it had.
   template <class T>
   Configuration& set(std::string_view name, const T& value) {
-    store(name, detail::setting_text(value));
+    entries_[std::string(name)] = detail::setting_text(value);
     return *this;
   }
 
-  /// Each lookup is a linear search, so read parameters in open().
-  bool contains(std::string_view name) const { return find(name) != nullptr; }
+  /// Each lookup is a search, so read parameters in open().
+  bool contains(std::string_view name) const { return entries_.contains(name); }
 
   /// Throws Error if the parameter is missing or is not a `T`.
   template <class T = std::string>
   T get(std::string_view name) const {
-    const std::string* text = find(name);
-    if (text == nullptr) throw Error("the job has no parameter \"{0}\". Set it, or pass -D {0}=VALUE.", name);
+    const auto entry = entries_.find(name);
+    if (entry == entries_.end()) throw Error("the job has no parameter \"{0}\". Set it, or pass -D {0}=VALUE.", name);
     T value{};
-    if (!detail::parse_setting(*text, value)) {
-      throw Error("parameter \"{}\" is {}, which is not of the type asked for.", name, detail::excerpt(*text));
+    if (!detail::parse_setting(entry->second, value)) {
+      throw Error("parameter \"{}\" is {}, which is not of the type asked for.", name, detail::excerpt(entry->second));
     }
     return value;
   }
@@ -84,10 +83,7 @@ class Configuration {
   }
 
  private:
-  const std::string* find(std::string_view name) const;
-  void store(std::string_view name, std::string text);
-
-  std::vector<std::pair<std::string, std::string>> entries_;
+  std::map<std::string, std::string, std::less<>> entries_;
 };
 
 }  // namespace millrace

@@ -30,7 +30,7 @@ struct Mail : Transport::Message {
 /// threads for each batch. A thread of its own stands in while they are asleep or in a long call.
 ///
 /// Threads: any. Handlers run one at a time, must not wait for other ranks, and may send.
-class Network final : public Poller, public std::enable_shared_from_this<Network> {
+class Network final : public Poller {
  public:
   /// May move from the mail.
   using Handler = std::function<void(Mail& mail)>;
@@ -76,7 +76,6 @@ class Network final : public Poller, public std::enable_shared_from_this<Network
 
   /// Waits for every rank to do the same. Whatever is sent after that is dropped.
   void close();
-  bool is_closed() const { return is_closed_; }
 
  private:
   bool poll();

@@ -42,7 +42,7 @@ Execution::Execution(Graph graph, Plan plan, int parallelism, JobSettings settin
 void Execution::join_ranks() {
   Cluster& cluster = *control_.settings().cluster;
   agree_on_job(cluster, counted_->plan, control_.settings());
-  network_ = std::make_shared<Network>(cluster, [this](std::exception_ptr error) { control_.fail(std::move(error)); });
+  network_ = std::make_unique<Network>(cluster, [this](std::exception_ptr error) { control_.fail(std::move(error)); });
   if (cluster.rank() == 0) {
     leader_ = std::make_unique<Leader>(control_, *network_, *counted_);
   } else {

@@ -93,7 +93,7 @@ class Execution {
 
   mutable std::mutex preparing_mutex_;  // Held while the inputs are prepared, which may take a while.
 
-  std::shared_ptr<Network> network_;  // These are null if the job has one process. Otherwise one of the last two is.
+  std::unique_ptr<Network> network_;  // These are null if the job has one process. Otherwise one of the last two is.
   std::unique_ptr<Leader> leader_;
   std::unique_ptr<Follower> follower_;
 
