@@ -5,6 +5,7 @@
 #include <millrace/api/stream.hpp>
 #include <millrace/operators/connectors/host/function_sink.hpp>
 #include <millrace/operators/connectors/text_sink.hpp>
+#include <millrace/operators/connectors/transactions.hpp>
 #include <millrace/operators/formats/csv.hpp>
 #include <millrace/operators/formats/json.hpp>
 #include <millrace/operators/formats/lines.hpp>
@@ -102,8 +103,9 @@ class Sinks : public OperatorHandle<DataStream<T>> {
                   "reference to that.");
     if constexpr (Accepts<F, T> && check_function<Given>()) {
       if constexpr (Commits<F>) {
-        node.make_operator = factory_for<CommittingSink<T, F>>(
-            std::move(function), std::make_shared<InheritedTransactions<TransactionOf<F>>>());
+        using Committing = TwoPhaseCommit<FunctionSink<T, F>>;
+        node.make_operator =
+            factory_for<Committing>(std::move(function), std::make_shared<typename Committing::Inherited>());
       } else {
         node.make_operator = factory_for<FunctionSink<T, F>>(std::move(function));
       }

@@ -6,8 +6,13 @@ namespace millrace::detail {
 
 class Writer : public Operator {
  public:
-  Writer(OperatorContext& context, std::shared_ptr<ByteOutput> output, std::string header)
-      : context_(context), output_(std::move(output)), header_(std::move(header)) {}
+  struct Target {
+    std::shared_ptr<ByteOutput> output;
+    std::string header;
+  };
+
+  Writer(OperatorContext& context, const Target& target)
+      : context_(context), output_(target.output), header_(target.header) {}
 
   void open() override {
     context_.on_success([output = output_] { output->publish(); });
@@ -37,47 +42,48 @@ class Writer : public Operator {
   CheckpointNumber safe_ = 0;
 };
 
-class TransactionalWriter final : public Writer {
+/// Presents a TransactionalOutput to TwoPhaseCommit as a sink's function.
+class TransactionalWriter : public Writer {
  public:
-  TransactionalWriter(OperatorContext& context, const std::shared_ptr<TransactionalOutput>& output, std::string header)
-      : Writer(context, output, std::move(header)),
-        // There is one instance at any parallelism, so no rescale leaves a transaction behind.
-        transactions_(context, std::make_shared<InheritedTransactions<std::string>>(), calls_to(*output, context)) {}
-
-  void restore(const Restored& restored) override { transactions_.restore(restored); }
-  void start() override { transactions_.start(); }
-  CheckpointNumber prepare_commit(Checkpoint checkpoint) override { return transactions_.prepare_commit(checkpoint); }
-  void save(Snapshot& snapshot) override { transactions_.save(snapshot); }
-  void commit(CheckpointNumber /*safe*/) override { transactions_.commit(); }
-
- private:
-  static Transactions<std::string>::Calls calls_to(TransactionalOutput& output, RuntimeContext& context) {
-    const auto prepare = [&](CheckpointNumber number) {
+  struct Function {
+    std::string prepare_commit(CheckpointNumber number) const {
       output.on_checkpoint(number);
       return output.prepare_commit(context);
-    };
-    const auto recover = [&](CheckpointNumber number) {
+    }
+
+    void commit(const std::string& transaction) const { output.commit(transaction, context); }
+
+    void recover(CheckpointNumber number) const {
       output.recover(number, context);
       if (number == 0 && !output.header_.empty()) output.write(output.header_, context);
-    };
-    return {prepare, [&](const std::string& transaction) { output.commit(transaction, context); }, recover};
-  }
+    }
 
-  Transactions<std::string> transactions_;
+    TransactionalOutput& output;
+    RuntimeContext& context;
+  };
+
+  TransactionalWriter(OperatorContext& context, const Target& target)
+      : Writer(context, target), function_{dynamic_cast<TransactionalOutput&>(*target.output), context} {}
+
+ protected:
+  Function function_;
 };
 
 Node writer_node(std::unique_ptr<ByteOutput> output, std::string header) {
+  using Committing = TwoPhaseCommit<TransactionalWriter>;
   const std::shared_ptr<ByteOutput> shared = std::move(output);
-  const auto transactional = std::dynamic_pointer_cast<TransactionalOutput>(shared);
-  OperatorFactory make([=, header = std::move(header)](OperatorContext& context) -> std::unique_ptr<Operator> {
-    if (transactional) return std::make_unique<TransactionalWriter>(context, transactional, header);
-    return std::make_unique<Writer>(context, shared, header);
-  });
-  if (transactional) make = make.keeping(Transactions<std::string>::state_spec());
+  const bool is_transactional = dynamic_cast<TransactionalOutput*>(shared.get()) != nullptr;
+  OperatorFactory make(
+      [=, target = Writer::Target{shared, std::move(header)}](OperatorContext& context) -> std::unique_ptr<Operator> {
+        if (!is_transactional) return std::make_unique<Writer>(context, target);
+        // There is one instance at any parallelism, so no rescale leaves a transaction behind.
+        return std::make_unique<Committing>(context, target, std::make_shared<Committing::Inherited>());
+      });
+  if (is_transactional) make = make.keeping(Committing::state_spec());
   return {.kind = "writer",
           .make_operator = std::move(make),
           .prepare = [shared](bool /*has_saved_state*/) { shared->prepare(); },
-          .sink = {.is_transactional = transactional != nullptr, .writes_file = shared->destination()}};
+          .sink = {.is_transactional = is_transactional, .writes_file = shared->destination()}};
 }
 
 }  // namespace millrace::detail

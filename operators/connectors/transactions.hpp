@@ -7,72 +7,88 @@
 
 namespace millrace::detail {
 
-/// The transactions that a rescale has left behind, oldest first. All instances of a sink share one of these.
-template <class Transaction>
-struct InheritedTransactions {
-  std::mutex mutex;
-  std::vector<Transaction> transactions;
-};
+template <class F>
+concept PreparesCommits = requires(F& function) { function.prepare_commit(); } ||
+                          requires(F& function) { function.prepare_commit(CheckpointNumber()); };
 
-/// The two-phase commit, for one instance of a sink: keeps what it has prepared until a checkpoint holds that.
+template <PreparesCommits F>
+auto prepare_commit_of(F& function, [[maybe_unused]] CheckpointNumber number) {
+  if constexpr (requires { function.prepare_commit(); }) {
+    return function.prepare_commit();
+  } else {
+    return function.prepare_commit(number);
+  }
+}
+
+template <class F>
+using TransactionOf = decltype(prepare_commit_of(std::declval<F&>(), 0));
+
+template <class F>
+concept Commits = requires(F& function, const TransactionOf<F>& transaction) { function.commit(transaction); };
+
+/// Adds the two-phase commit to the operator `Sink`, whose member `function_` prepares, commits and perhaps recovers
+/// transactions. Each is kept until a complete checkpoint holds it, and is then committed.
 ///
 /// A key's transactions commit in order, even when the key moves to another instance. So after a rescale, the first
 /// instance to commit does the inherited ones, while the others wait. After a restore, the first subtask does them all
 /// as it starts, and no later checkpoint can complete before that.
-template <class Transaction>
-class Transactions {
- public:
-  using Inherited = std::shared_ptr<InheritedTransactions<Transaction>>;
+template <class Sink>
+class TwoPhaseCommit final : public Sink {
+  using Sink::function_;
+  using Transaction = TransactionOf<typename Sink::Function>;
 
-  /// The sink's own calls.
-  struct Calls {
-    std::function<Transaction(CheckpointNumber)> prepare;
-    std::function<void(const Transaction&)> commit;
-    std::function<void(CheckpointNumber)> recover;
+ public:
+  /// The transactions that a rescale has left behind, oldest first. All instances of a sink share one of these.
+  struct Inherited {
+    std::mutex mutex;
+    std::vector<Transaction> transactions;
   };
 
-  static StateSpec state_spec() { return {{{"transactions", schema_of<std::vector<Transaction>>}}}; }
+  template <class Argument>
+  TwoPhaseCommit(OperatorContext& context, const Argument& for_sink, std::shared_ptr<Inherited> inherited)
+      : Sink(context, for_sink), is_first_subtask_(context.subtask_index() == 0), inherited_(std::move(inherited)) {}
 
-  Transactions(const RuntimeContext& context, Inherited inherited, Calls calls)
-      : is_first_subtask_(context.subtask_index() == 0), inherited_(std::move(inherited)), calls_(std::move(calls)) {}
+  static StateSpec state_spec(const auto&... /*arguments*/) {
+    return {{{"transactions", schema_of<std::vector<Transaction>>}}};
+  }
 
-  // Each of these does the work of the Operator's member of that name.
-
-  void restore(const Restored& restored) {
-    is_heir_ = restored.is_handover();
-    committed_ = is_heir_ ? 0 : restored.checkpoint();
-    if (is_heir_ || !is_first_subtask_) return;
+  void restore(const Restored& restored) override {
+    follows_rescale_ = restored.is_handover();
+    committed_ = follows_rescale_ ? 0 : restored.checkpoint();
+    if (follows_rescale_ || !is_first_subtask_) return;
     for (std::vector<Transaction>& piece : restored.all<std::vector<Transaction>>("transactions"))
       std::ranges::move(piece, std::back_inserter(own_));
   }
 
-  void start() {
-    if (is_heir_) return;
+  void start() override {
+    if (follows_rescale_) return;
     if (is_first_subtask_) {
       const std::scoped_lock lock(inherited_->mutex);
       inherited_->transactions.clear();  // A restart goes back to before the rescale that left them.
     }
     commit_all(own_);
-    calls_.recover(committed_);
+    if constexpr (requires { function_.recover(committed_); }) function_.recover(committed_);
   }
 
   /// A crash loses a transaction that is neither stored nor committed, so only earlier ones count as safe. After the
   /// last checkpoint, nothing is published unless this commit succeeds.
-  CheckpointNumber prepare_commit(Checkpoint checkpoint) {
-    own_.push_back(calls_.prepare(checkpoint.number));
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
+    this->flush();
+    own_.push_back(prepare_commit_of(function_, checkpoint.number));
     prepared_ = checkpoint.number;
     return checkpoint.is_last ? prepared_ : committed_;
   }
 
-  void save(Snapshot& snapshot) {
+  void save(Snapshot& snapshot) override {
+    if (is_closed_) return;
     const std::scoped_lock lock(inherited_->mutex);
     std::vector<Transaction>& inherited = inherited_->transactions;
-    if (snapshot.is_handover()) return inherited.push_back(calls_.prepare(snapshot.checkpoint().number));
+    if (snapshot.is_handover()) return inherited.push_back(prepare_commit_of(function_, snapshot.checkpoint().number));
     if (is_first_subtask_ && !inherited.empty()) snapshot.put("transactions", inherited);
     snapshot.put("transactions", own_);
   }
 
-  void commit() {
+  void commit(CheckpointNumber /*safe*/) override {
     {
       const std::scoped_lock lock(inherited_->mutex);
       commit_all(inherited_->transactions);
@@ -81,16 +97,22 @@ class Transactions {
     committed_ = prepared_;
   }
 
+  void close() override {
+    is_closed_ = true;
+    Sink::close();
+  }
+
  private:
   void commit_all(std::vector<Transaction>& transactions) {
     // One at a time: if a commit throws, another instance must not repeat those before it.
-    for (; !transactions.empty(); transactions.erase(transactions.begin())) calls_.commit(transactions.front());
+    for (; !transactions.empty(); transactions.erase(transactions.begin()))
+      function_.commit(std::as_const(transactions).front());
   }
 
   bool is_first_subtask_;
-  bool is_heir_ = false;
-  Inherited inherited_;
-  Calls calls_;
+  bool follows_rescale_ = false;
+  bool is_closed_ = false;
+  std::shared_ptr<Inherited> inherited_;
   std::vector<Transaction> own_;
   CheckpointNumber prepared_ = 0;
   CheckpointNumber committed_ = 0;
