@@ -21,9 +21,8 @@ class Source {
   /// For Millrace's own headers.
   template <class Format>
   detail::Node source_node(Format format) const {
-    return detail::kafka_source_node(options_, [&](std::shared_ptr<detail::Subscription> subscription) {
-      return detail::factory_for<detail::KafkaSource<Format>>(std::move(format), std::move(subscription));
-    });
+    using Parse = detail::ParseMessages<Format>;
+    return detail::kafka_source_node(options_, Parse{std::move(format)}, Parse::kWithMetadata);
   }
 
  private:

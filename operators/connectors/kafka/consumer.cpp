@@ -21,11 +21,36 @@ std::chrono::steady_clock::time_point time_to_repeat(const kafka::SourceOptions&
          60 * std::min<milliseconds>(options.commit_interval, std::chrono::minutes(1));
 }
 
+std::optional<Bytes> bytes_at(const void* data, std::size_t size) {
+  if (data == nullptr) return std::nullopt;
+  return Bytes(static_cast<const char*>(data), size);
+}
+
+kafka::Message<Bytes> metadata_of(const rd_kafka_message_t& raw) {
+  kafka::Message<Bytes> message{.topic = rd_kafka_topic_name(raw.rkt),
+                                .partition = raw.partition,
+                                .offset = raw.offset,
+                                .key = bytes_at(raw.key, raw.key_len)};
+  if (const std::int64_t time = rd_kafka_message_timestamp(&raw, nullptr); time != -1)
+    message.timestamp.emplace(Duration(time));
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(&raw, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return message;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  while (rd_kafka_header_get_all(headers, message.headers.size(), &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    message.headers.push_back({name, bytes_at(value, size)});
+  }
+  return message;
+}
+
 }  // namespace
 
-Consumer::Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones)
+Consumer::Consumer(OperatorContext& context, std::shared_ptr<const Subscription> subscription, EmitMessages emit,
+                   bool skips_tombstones)
     : subscription_(std::move(subscription)),
       context_(context),
+      emit_(std::move(emit)),
       skips_tombstones_(skips_tombstones),
       client_(subscription_->connect(context.parallelism())),
       monitor_(subscription_->monitor(context.event_time().tracks_splits())),
@@ -98,8 +123,9 @@ Fingerprints Consumer::trusted_fingerprints() {
   return monitor_->verifier().note(latest);
 }
 
-void Consumer::prepare_commit(Checkpoint checkpoint) {
+CheckpointNumber Consumer::prepare_commit(Checkpoint checkpoint) {
   if (!prepared_ || checkpoint.is_last) prepared_ = {checkpoint, positions()};
+  return checkpoint.number;
 }
 
 void Consumer::commit(CheckpointNumber safe) {
@@ -110,18 +136,17 @@ void Consumer::commit(CheckpointNumber safe) {
     is_due = is_due || prepared_->offsets != safe_offsets_;
     safe_offsets_ = std::exchange(prepared_, std::nullopt)->offsets;
   }
-  // The last offsets wait for commit_last(), as the job's files are not yet published.
+  // The last offsets wait for close(), as the job's files are not yet published.
   if (!is_due || is_all_safe_ || options.group.empty() || safe_offsets_.empty()) return;
   // A commit that fails is logged by librdkafka, and only means that more is read again after a restart.
   rd_kafka_commit(client_->get(), to_list(safe_offsets_).get(), 1);
   next_repeat_ = time_to_repeat(options);
 }
 
-std::vector<Tick> Consumer::partition_ticks() const {
-  std::vector<Tick> ticks;
-  ticks.reserve(partitions_.size());
-  for (const auto& [name, partition] : partitions_) ticks.push_back({0, Tick::Kind::partition, partition.number});
-  return ticks;
+void Consumer::repeat_ticks() {
+  if (!context_.event_time().tracks_splits()) return;
+  for (const auto& [name, partition] : partitions_)
+    context_.outlet().emit_tick(Tick::Kind::partition, partition.number);
 }
 
 /// Assigning afresh drops what was prefetched, and goes on from the next offset that the job needs.
@@ -135,19 +160,35 @@ void Consumer::set_fetching(Partition& partition, bool fetching) {
   partition.caught_up = false;
 }
 
-void Consumer::poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
+Source::Taken Consumer::take(Row records) {
+  messages_.clear();
+  values_.clear();
+  if (ended()) return Taken::end;
+  ticks_.clear();
   for (auto& [name, partition] : partitions_) {
     set_fetching(partition, partition.next.offset < partition.end && !context_.event_time().is_ahead(partition.number));
-    if (!std::exchange(partition.announced, true)) ticks.push_back({0, Tick::Kind::partition, partition.number});
+    if (!std::exchange(partition.announced, true)) ticks_.push_back({0, Tick::Kind::partition, partition.number});
   }
-  fetch(messages, ticks, limit);
-  if (Clock::now() < next_report_ && !ended()) return;
+  fetch(records);
+  if (Clock::now() < next_report_ && !ended()) return Taken::some;
   next_report_ = Clock::now() + kReportInterval;
   show_lag();
-  heed_monitor(static_cast<Row>(messages.size()), ticks);
+  heed_monitor();
+  return Taken::some;
 }
 
-void Consumer::heed_monitor(Row before, std::vector<Tick>& ticks) {
+void Consumer::emit() {
+  if (context_.event_time().tracks_splits() && context_.cursor().first == 0) context_.outlet().forward_ticks(ticks_);
+  emit_(values_, [this](Row row) { return metadata_of(*messages_[row]); }, context_.outlet());
+}
+
+std::optional<std::string> Consumer::locate(Row row) const {
+  const rd_kafka_message_t& message = *messages_[row];
+  return fmt::format("topic {} partition {} offset {}", rd_kafka_topic_name(message.rkt), message.partition,
+                     message.offset);
+}
+
+void Consumer::heed_monitor() {
   const std::shared_ptr<const TopicNews> news = monitor_->news();
   if (!news->fault.empty()) throw Error(news->fault);
   client_->check();
@@ -156,7 +197,7 @@ void Consumer::heed_monitor(Row before, std::vector<Tick>& ticks) {
   if (ended() && news->is_fresh() && !news->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
   monitor_->verifier().require_same_topics();
   show_trouble(news->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : news->trouble);
-  if (context_.event_time().tracks_splits()) report_quiet_and_ended(*news, before, ticks);
+  if (context_.event_time().tracks_splits()) report_quiet_and_ended(*news);
   discover_partitions(*news);
 }
 
@@ -183,38 +224,39 @@ void Consumer::show_lag() {
 
 /// A partition is quiet only if its leader has just said that it has no more. The end of an outage starts every silence
 /// afresh, since producers will now send what they have held.
-void Consumer::report_quiet_and_ended(const TopicNews& news, Row before, std::vector<Tick>& ticks) {
-  if (partitions_.empty()) return ticks.push_back({before, Tick::Kind::idle});
+void Consumer::report_quiet_and_ended(const TopicNews& news) {
+  const auto before = static_cast<Row>(messages_.size());
+  if (partitions_.empty()) return ticks_.push_back({before, Tick::Kind::idle});
   const bool is_reliable = std::exchange(outages_, news.outages) == news.outages && news.is_fresh();
   const Millis age = context_.settings().clock ? 0 : std::chrono::ceil<Duration>(Clock::now() - news.asked_at).count();
-  ticks.push_back({before, Tick::Kind::quiet_as_of, context_.processing_time() - age});
+  ticks_.push_back({before, Tick::Kind::quiet_as_of, context_.processing_time() - age});
   for (const auto& [name, partition] : partitions_) {
     const auto end = news.ends.find(name);
     const bool is_quiet =
         is_reliable && end != news.ends.end() && std::max(end->second, partition.high) <= partition.next.offset;
     const Tick::Kind kind = is_quiet ? Tick::Kind::partition_quiet : Tick::Kind::partition_busy;
-    ticks.push_back(
+    ticks_.push_back(
         {before, partition.next.offset >= partition.end ? Tick::Kind::partition_ended : kind, partition.number});
   }
 }
 
-void Consumer::fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit) {
+void Consumer::fetch(std::size_t limit) {
   if (rd_kafka_queue_length(queue_.get()) == 0) context_.before_blocking();
   Partition* current = nullptr;
   const auto end_run = [&] {
-    if (current != nullptr) current->last = Fingerprint::of(*messages.back());
+    if (current != nullptr) current->last = Fingerprint::of(*messages_.back());
   };
   const bool behind = std::ranges::any_of(partitions_, [](const auto& entry) {
     return !entry.second.caught_up && entry.second.next.offset < entry.second.end;
   });
-  for (std::size_t bytes = 0; messages.size() < limit && bytes < kMostTurnBytes && !ended();) {
+  for (std::size_t bytes = 0; messages_.size() < limit && bytes < kMostTurnBytes && !ended();) {
     const milliseconds wait = behind ? kBusyWait : std::min(kIdleWait, subscription_->options().commit_interval);
-    Received message(rd_kafka_consume_queue(queue_.get(), messages.empty() ? milliseconds_of(wait) : 0));
-    if (!message && behind && messages.empty()) nudge_fetching();
+    Received message(rd_kafka_consume_queue(queue_.get(), messages_.empty() ? milliseconds_of(wait) : 0));
+    if (!message && behind && messages_.empty()) nudge_fetching();
     if (!message) break;
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
       on_event(*message);
-      if (messages.empty()) return;
+      if (messages_.empty()) return;
       continue;
     }
     Partition& partition = partition_of(*message);
@@ -226,9 +268,10 @@ void Consumer::fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, 
     if (current != &partition) {
       end_run();
       current = &partition;
-      ticks.push_back({static_cast<Row>(messages.size()), Tick::Kind::partition, partition.number});
+      ticks_.push_back({static_cast<Row>(messages_.size()), Tick::Kind::partition, partition.number});
     }
-    messages.push_back(std::move(message));
+    values_.emplace_back(static_cast<const char*>(message->payload), message->len);
+    messages_.push_back(std::move(message));
   }
   end_run();
 }
@@ -303,7 +346,7 @@ std::vector<kafka::Offset> Consumer::positions() const {
   return offsets;
 }
 
-void Consumer::commit_last() {
+void Consumer::close() {
   if (!is_all_safe_ || context_.cursor().halted()) return;
   const auto commit = [subscription = subscription_, client = client_, monitor = monitor_, offsets = safe_offsets_,
                        logger = context_.logger()] {

@@ -1,35 +1,35 @@
 #pragma once
 
 #include <millrace/engine/runtime/operator.hpp>
+#include <millrace/operators/connectors/kafka/source.hpp>
 #include <millrace/operators/connectors/kafka/subscription.hpp>
 
 namespace millrace::detail {
 
-/// One subtask's partitions: it polls them, finds new ones, and commits what the job's sinks have made safe.
+/// One subtask of a Kafka source. It polls its share of the partitions, finds new ones, and commits what the job's
+/// sinks have made safe.
 ///
 /// Threads: its subtask alone, which has a thread of its own, since these calls block.
-class Consumer {
+class Consumer final : public Source {
  public:
-  Consumer(std::shared_ptr<const Subscription> subscription, OperatorContext& context, bool skips_tombstones);
+  Consumer(OperatorContext& context, std::shared_ptr<const Subscription> subscription, EmitMessages emit,
+           bool skips_tombstones);
 
-  /// Adds up to `limit` messages, waiting a little if there are none, and the ticks that say whose they are. All
-  /// earlier ones must have been emitted.
-  void poll(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
+  /// Waits a little if there are no messages, and may then give an empty turn.
+  Taken take(Row records) override;
+  void emit() override;
+  void repeat_ticks() override;
+  bool endless() override { return !subscription_->options().stop_at_end; }
+  std::string_view bytes(Row row) const override { return values_[row]; }
+  std::optional<std::string> locate(Row row) const override;
 
-  /// Only with stop_at_end.
-  bool ended() const { return subscription_->options().stop_at_end && unfinished_ == 0; }
+  CheckpointNumber prepare_commit(Checkpoint checkpoint) override;
+  void save(Snapshot& snapshot) override;
+  void restore(const Restored& restored) override;
+  void commit(CheckpointNumber safe) override;
 
-  /// Each does the work of the Operator's member of that name.
-  void prepare_commit(Checkpoint checkpoint);
-  void save(Snapshot& snapshot);
-  void restore(const Restored& restored);
-  void commit(CheckpointNumber safe);
-
-  /// As the source closes: sees to it that the final offsets reach the broker, if they are safe.
-  void commit_last();
-
-  /// The ticks that name each of its partitions.
-  std::vector<Tick> partition_ticks() const;
+  /// Commits the final offsets, if the sinks have made their records safe.
+  void close() override;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -50,12 +50,13 @@ class Consumer {
     std::vector<kafka::Offset> offsets;
   };
 
+  bool ended() const { return subscription_->options().stop_at_end && unfinished_ == 0; }
   bool owns(const kafka::Offset& partition) const;
   void assign(const kafka::Offset& start, std::int64_t end);
   void set_fetching(Partition& partition, bool fetching);
-  void fetch(std::vector<Received>& messages, std::vector<Tick>& ticks, std::size_t limit);
-  void heed_monitor(Row before, std::vector<Tick>& ticks);
-  void report_quiet_and_ended(const TopicNews& news, Row before, std::vector<Tick>& ticks);
+  void fetch(std::size_t limit);
+  void heed_monitor();
+  void report_quiet_and_ended(const TopicNews& news);
   void show_trouble(std::string trouble);
   Fingerprints trusted_fingerprints();
   void show_lag();
@@ -68,6 +69,7 @@ class Consumer {
 
   std::shared_ptr<const Subscription> subscription_;
   OperatorContext& context_;
+  EmitMessages emit_;
   bool skips_tombstones_;
   std::shared_ptr<KafkaClient> client_;
   std::shared_ptr<TopicMonitor> monitor_;
@@ -88,6 +90,11 @@ class Consumer {
   std::vector<kafka::Offset> safe_offsets_;
   bool is_all_safe_ = false;  // At the job's last checkpoint.
   Clock::time_point next_repeat_;
+
+  // The current turn. Messages must be destroyed before their client, so they are declared after it.
+  std::vector<Received> messages_;
+  std::vector<std::string_view> values_;
+  std::vector<Tick> ticks_;
 };
 
 }  // namespace millrace::detail
