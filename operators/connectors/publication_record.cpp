@@ -3,9 +3,19 @@
 #include <millrace/engine/base/configuration.hpp>
 #include <millrace/engine/base/key.hpp>
 
-#include <algorithm>
-
 namespace millrace::detail {
+
+std::set<std::uint64_t> numbers_in_names(FileSystem& files, const std::string& folder, std::string_view prefix,
+                                         std::string_view suffix) {
+  std::set<std::uint64_t> found;
+  for (const std::string& name : files.list(folder)) {
+    if (name.size() <= prefix.size() + suffix.size() || !name.starts_with(prefix) || !name.ends_with(suffix)) continue;
+    std::uint64_t number = 0;
+    if (parse_setting(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()), number))
+      found.insert(number);
+  }
+  return found;
+}
 
 PublicationRecord::PublicationRecord(const JobSettings& settings, std::string_view kind, const std::string& output)
     : files_(settings.files),
@@ -16,24 +26,16 @@ std::string PublicationRecord::path_of(std::uint64_t number) const {
   return fmt::format("{}/{}{:06}", folder_, prefix_, number);
 }
 
-std::vector<std::uint64_t> PublicationRecord::numbers() const {
-  std::vector<std::uint64_t> found;
-  if (folder_.empty()) return found;
-  for (const std::string& name : files_->list(folder_)) {
-    if (std::uint64_t number = 0; name.starts_with(prefix_) && parse_setting(name.substr(prefix_.size()), number))
-      found.push_back(number);
-  }
-  return found;
-}
-
 std::uint64_t PublicationRecord::highest() const {
-  const std::vector<std::uint64_t> all = numbers();
-  return all.empty() ? 0 : std::ranges::max(all);
+  if (folder_.empty()) return 0;
+  const std::set<std::uint64_t> all = numbers_in_names(*files_, folder_, prefix_, "");
+  return all.empty() ? 0 : *all.rbegin();
 }
 
 void PublicationRecord::set(std::uint64_t highest) {
-  const std::vector<std::uint64_t> earlier = numbers();
-  if (folder_.empty() || (earlier.empty() && highest == 0)) return;
+  if (folder_.empty()) return;
+  const std::set<std::uint64_t> earlier = numbers_in_names(*files_, folder_, prefix_, "");
+  if (earlier.empty() && highest == 0) return;
   if (earlier.empty()) {
     files_->open(path_of(highest), FileSystem::Mode::create, path_of(highest));
   } else {

@@ -2,10 +2,14 @@
 
 #include <millrace/engine/runtime/settings.hpp>
 
+#include <set>
 #include <string>
-#include <vector>
 
 namespace millrace::detail {
+
+/// The number in each name in `folder` that consists of `prefix`, a number and `suffix`.
+std::set<std::uint64_t> numbers_in_names(FileSystem& files, const std::string& folder, std::string_view prefix,
+                                         std::string_view suffix);
 
 /// How far a sink's output has reached its readers, who take it away. Only this tells output that has been taken from
 /// output that has been lost. It is the name of an empty file in the checkpoint folder, if there is one.
@@ -22,7 +26,6 @@ class PublicationRecord {
   std::string way_to_add(std::uint64_t number) const;
 
  private:
-  std::vector<std::uint64_t> numbers() const;
   std::string path_of(std::uint64_t number) const;
 
   std::shared_ptr<FileSystem> files_;

@@ -115,13 +115,15 @@ std::vector<fs::directory_entry> entries_of(const std::string& folder) {
 
 std::vector<std::string> list_files(const std::string& path) { return Walk(path).files; }
 
-bool would_list(const std::string& path, const std::string& file) {
-  const std::string resolved = resolved_path(path == "-" ? "/dev/stdin" : path);
-  if (is_pattern(path) ? fnmatch(resolved.c_str(), file.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0
-                       : lies_below(resolved, file))
-    return true;
-  return std::ranges::any_of(Walk(path).folders,
-                             [&file](const std::string& folder) { return lies_below(folder, file); });
+bool would_list(const std::vector<std::string>& paths, const std::string& file) {
+  const auto holds_file = [&file](const std::string& folder) { return lies_below(folder, file); };
+  return std::ranges::any_of(paths, [&](const std::string& path) {
+    const std::string resolved = resolved_path(path == "-" ? "/dev/stdin" : path);
+    const bool names_file =
+        is_pattern(path) ? fnmatch(resolved.c_str(), file.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_LEADING_DIR) == 0
+                         : holds_file(resolved);
+    return names_file || std::ranges::any_of(Walk(path).folders, holds_file);
+  });
 }
 
 }  // namespace millrace::detail

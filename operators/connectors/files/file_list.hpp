@@ -11,8 +11,8 @@ namespace millrace::detail {
 /// are followed, unless what they lead to is listed anyway.
 std::vector<std::string> list_files(const std::string& path);
 
-/// Whether list_files(path) would include a file at the absolute path `file`.
-bool would_list(const std::string& path, const std::string& file);
+/// Whether list_files() of any of `paths` would include a file at the absolute path `file`.
+bool would_list(const std::vector<std::string>& paths, const std::string& file);
 
 bool is_pattern(const std::string& path);
 

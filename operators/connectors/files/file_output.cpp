@@ -14,26 +14,7 @@
 namespace millrace::detail {
 namespace {
 
-class StandardOutput final : public ByteOutput {
- public:
-  void prepare() override { out_.emplace(Descriptor::duplicate(STDOUT_FILENO, "stdout")); }
-
-  /// Holding stdio's lock keeps lines whole, whichever sinks or threads of the host also print.
-  void write(std::string_view records, RuntimeContext& context) override {
-    if (ftrylockfile(stdout) != 0) {
-      context.before_blocking();
-      flockfile(stdout);
-    }
-    const ScopeExit finally([] { funlockfile(stdout); });
-    if (std::fflush(stdout) != 0) throw_io_error("write", "stdout");
-    out_->write(records, context);
-  }
-
- private:
-  std::optional<Descriptor> out_;
-};
-
-/// A pipe, a device or a descriptor that the process was given, which cannot be replaced as a file is.
+/// Stdout, a pipe, a device or a descriptor that the process was given, which cannot be replaced as a file is.
 class DirectOutput final : public ByteOutput {
  public:
   DirectOutput(std::string path, std::optional<int> descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
@@ -43,7 +24,17 @@ class DirectOutput final : public ByteOutput {
                              : Descriptor::open(path_, O_WRONLY | O_APPEND, path_));
   }
 
-  void write(std::string_view records, RuntimeContext& context) override { out_->write(records, context); }
+  void write(std::string_view records, RuntimeContext& context) override {
+    if (descriptor_ != STDOUT_FILENO) return out_->write(records, context);
+    // Holding stdio's lock keeps lines whole, whichever sinks or threads of the host also print.
+    if (ftrylockfile(stdout) != 0) {
+      context.before_blocking();
+      flockfile(stdout);
+    }
+    const ScopeExit finally([] { funlockfile(stdout); });
+    if (std::fflush(stdout) != 0) throw_io_error("write", "stdout");
+    out_->write(records, context);
+  }
 
  private:
   std::string path_;
@@ -133,7 +124,8 @@ void require_replaceable(const std::string& name) {
 Node file_writer_node(const Path& path, std::string header) {
   const std::string& name = path.string();
   const std::optional<int> descriptor = name == "-" ? STDOUT_FILENO : descriptor_behind(name);
-  if (descriptor == STDOUT_FILENO) return writer_node(std::make_unique<StandardOutput>(), std::move(header));
+  if (descriptor == STDOUT_FILENO)
+    return writer_node(std::make_unique<DirectOutput>("stdout", descriptor), std::move(header));
   std::error_code ignored;
   const std::filesystem::file_status status = std::filesystem::status(name, ignored);
   const bool replaceable = is_regular_file(status) || (!exists(status) && std::filesystem::path(name).has_filename());

@@ -32,15 +32,11 @@ class WholeFiles : public ByteInput {
  public:
   explicit WholeFiles(std::vector<std::string> paths) : paths_(std::move(paths)) {}
 
-  bool includes(const std::string& file) const final {
-    return std::ranges::any_of(paths_, [&](const std::string& path) { return would_list(path, file); });
-  }
-
+  bool includes(const std::string& file) const final { return would_list(paths_, file); }
   std::string subject() const final { return fmt::format("{}", fmt::join(paths_, ", ")); }
   bool is_interruptible() const final { return true; }
   std::size_t read(std::span<char> buffer, RuntimeContext& context) override { return file_->read(buffer, &context); }
-  void note_hash(std::uint64_t hash) final { hash_ = hash; }
-  void end_part() final { read_.finish(*file_, hash_); }
+  void note_hash(std::uint64_t hash) final { read_.finish(*file_, hash); }
   std::optional<std::string> position() const override { return read_.encoded(); }
 
   /// A file that has gone is no change, since input is often moved away once it has been read.
@@ -84,9 +80,6 @@ class WholeFiles : public ByteInput {
   std::unique_ptr<InputFile> file_;
   std::deque<std::string> waiting_;
   FilesRead read_;
-
- private:
-  std::uint64_t hash_ = 0;
 };
 
 /// The files that are there when the job starts.

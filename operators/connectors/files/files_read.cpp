@@ -12,9 +12,7 @@ namespace {
 
 std::uint64_t hash_of_head(const InputFile& file, std::uint64_t most_bytes) {
   constexpr std::uint64_t kHeadBytes = 16 << 10;
-  std::string head(file.descriptor().is_regular() ? std::min(most_bytes, kHeadBytes) : 0, '\0');
-  head.resize(read_at(file.descriptor().number(), 0, head, file.name()));
-  return hash_bytes(head);
+  return hash_bytes(file.bytes_at(0, file.descriptor().is_regular() ? std::min(most_bytes, kHeadBytes) : 0));
 }
 
 std::uint64_t hash_of_content(InputFile& file, std::uint64_t most_bytes) {

@@ -44,6 +44,9 @@ class InputFile {
   /// Whether read() has given all that a plain file holds for now.
   bool is_at_end() const { return !codec_ && ahead_.empty() && bytes_read() >= stamp().size; }
 
+  /// Reads from the disk, without unpacking and without moving the position of read().
+  std::string bytes_at(std::uint64_t offset, std::size_t most) const;
+
   const Footprint& footprint() const { return footprint_; }
 
   /// Whether the file has those bytes in that place. Its size would not show that it has been emptied and filled again.
@@ -57,7 +60,6 @@ class InputFile {
   void recognise(std::string_view start);
   std::size_t read_more(std::span<char> buffer, RuntimeContext* context);
   std::size_t read_raw(std::span<char> buffer, RuntimeContext* context);
-  std::string bytes_at(std::uint64_t offset, std::size_t most) const;
 
   std::string name_;
   Descriptor file_;

@@ -11,6 +11,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::uint64_t hash_of_start(const File& file, std::uint64_t bytes) {
+  RunningHash hash;
+  read_start(file, bytes, [&hash](std::string_view piece) { hash.add(piece); });
+  return hash.value();
+}
+
 std::optional<std::string> find_source(const JobSettings& settings, const std::string& destination,
                                        const PendingFile::Progress& progress) {
   for (const std::string& path : {PendingFile::temporary_name(destination, PendingFile::tag_for(settings)),
@@ -18,10 +24,7 @@ std::optional<std::string> find_source(const JobSettings& settings, const std::s
                                   PendingFile::superseded_name(destination)}) {
     if (!settings.files->exists(path)) continue;
     const std::unique_ptr<File> file = settings.files->open(path, FileSystem::Mode::read, path);
-    if (file->size() < progress.bytes) continue;
-    RunningHash hash;
-    read_start(*file, progress.bytes, [&hash](std::string_view piece) { hash.add(piece); });
-    if (hash.value() == progress.hash) return path;
+    if (file->size() >= progress.bytes && hash_of_start(*file, progress.bytes) == progress.hash) return path;
   }
   return std::nullopt;
 }
@@ -70,7 +73,9 @@ PendingFile::PendingFile(const JobSettings& settings, const std::string& destina
   }
   if (!source && from && from->bytes > 0) throw Error("{} has gone.", temporary_);
   try {
-    create();
+    if (stays_) files_->remove(temporary_);
+    file_ = files_->open(temporary_, FileSystem::Mode::create, name_);
+    copy_ownership();
   } catch (const Error&) {
     if (file_) files_->remove(temporary_);
     throw;
@@ -78,12 +83,6 @@ PendingFile::PendingFile(const JobSettings& settings, const std::string& destina
   if (!source) return;
   read_start(*files_->open(*source, FileSystem::Mode::read, *source), from->bytes,
              [this](std::string_view piece) { append(piece); });
-}
-
-void PendingFile::create() {
-  if (stays_) files_->remove(temporary_);
-  file_ = files_->open(temporary_, FileSystem::Mode::create, name_);
-  copy_ownership();
 }
 
 /// A private file stays private, and stays its owner's.
@@ -138,12 +137,8 @@ PendingFile::Progress PendingFile::save(Snapshot& snapshot) {
 
 bool PendingFile::extends_destination() const {
   const std::unique_ptr<File> older = files_->open(destination_, FileSystem::Mode::read, name_);
-  const auto hash_of_start = [bytes = older->size()](const File& file) {
-    RunningHash hash;
-    read_start(file, bytes, [&hash](std::string_view piece) { hash.add(piece); });
-    return hash.value();
-  };
-  return older->size() <= file_->size() && hash_of_start(*older) == hash_of_start(*file_);
+  const std::uint64_t bytes = older->size();
+  return bytes <= file_->size() && hash_of_start(*older, bytes) == hash_of_start(*file_, bytes);
 }
 
 void PendingFile::finish(RuntimeContext& context) {

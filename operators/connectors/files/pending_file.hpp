@@ -60,7 +60,6 @@ class PendingFile {
   }
 
  private:
-  void create();
   void copy_ownership() const;
   void append(std::string_view bytes);
   void end_packing();

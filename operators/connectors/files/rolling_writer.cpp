@@ -1,6 +1,5 @@
 #include <millrace/operators/connectors/files/rolling_writer.hpp>
 
-#include <millrace/engine/base/configuration.hpp>
 #include <millrace/engine/runtime/operator.hpp>
 #include <millrace/operators/connectors/files/pending_file.hpp>
 #include <millrace/operators/connectors/publication_record.hpp>
@@ -35,15 +34,7 @@ class Series {
   std::set<std::uint64_t> numbers(FileSystem& files, const std::string& tag = "") const {
     const std::string prefix = (tag.empty() ? "" : ".") + stem_;
     const std::string suffix = extension_ + (tag.empty() ? "" : '.' + tag + ".inprogress");
-    std::set<std::uint64_t> found;
-    for (const std::string& name : files.list(folder_)) {
-      if (name.size() <= prefix.size() + suffix.size() || !name.starts_with(prefix) || !name.ends_with(suffix))
-        continue;
-      std::uint64_t number = 0;
-      if (parse_setting(name.substr(prefix.size(), name.size() - prefix.size() - suffix.size()), number))
-        found.insert(number);
-    }
-    return found;
+    return numbers_in_names(files, folder_, prefix, suffix);
   }
 
  private:

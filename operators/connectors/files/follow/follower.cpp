@@ -50,10 +50,7 @@ class LogFollower final : public BlockReader {
 
   bool endless() const override { return true; }
   bool is_interruptible() const override { return true; }
-
-  bool includes(const std::string& file) const override {
-    return std::ranges::any_of(paths_, [&](const std::string& path) { return would_list(path, file); });
-  }
+  bool includes(const std::string& file) const override { return would_list(paths_, file); }
 
   StateSpec state_spec() const override {
     return {{{"logs", schema_of<FollowedLogs>}, {"position", schema_of<ReadPosition>}},
