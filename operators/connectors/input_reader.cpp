@@ -104,8 +104,8 @@ class InputReader final : public BlockReader {
   bool is_interrupted(RuntimeContext& context) const { return endless() && context.stop_token().stop_requested(); }
 
   ReadBytes bytes_of_input(RuntimeContext& context) {
-    return [this, &context](std::span<char> buffer) -> Arrival {
-      using enum Arrival::Kind;
+    return [this, &context](std::span<char> buffer) -> ReadResult {
+      using enum ReadResult::Kind;
       if (const std::size_t count = input_->read(buffer, context); count > 0) return {bytes, count};
       if (is_interrupted(context)) return {nothing};
       return {input_->broke_off() ? broken : end};

@@ -7,7 +7,9 @@
 namespace millrace::detail {
 namespace {
 
-bool is_last(Arrival arrival) { return arrival.kind == Arrival::Kind::end || arrival.kind == Arrival::Kind::broken; }
+bool is_last(ReadResult result) {
+  return result.kind == ReadResult::Kind::end || result.kind == ReadResult::Kind::broken;
+}
 
 }  // namespace
 
@@ -18,7 +20,7 @@ PartReader::PartReader(const TextRules& rules, Part part, bool is_live, bool kee
       is_live_(is_live) {}
 
 bool PartReader::fill(TextBlock& block, std::size_t bytes, const ReadBytes& read_bytes) {
-  using Kind = Arrival::Kind;
+  using Kind = ReadResult::Kind;
   std::string& buffer = block.buffer;
   std::size_t begin = 0;
   std::size_t end = carried_.size();
@@ -30,23 +32,23 @@ bool PartReader::fill(TextBlock& block, std::size_t bytes, const ReadBytes& read
     // Reading as much again as is in hand keeps the work on a long record linear.
     const std::size_t wanted = std::max({bytes, std::min(end, rules_.options.max_record_bytes / 8), least});
     const bool stops_waiting = std::exchange(stops_waiting_, false);
-    const Arrival arrival = stops_waiting ? Arrival{Kind::nothing} : text_.read(buffer, end, wanted, read_bytes);
-    has_ended_ = is_last(arrival);
-    const bool has_full_sample = end < kSampleBytes && end + arrival.count >= kSampleBytes;
-    end += arrival.count;
+    const ReadResult result = stops_waiting ? ReadResult{Kind::nothing} : text_.read(buffer, end, wanted, read_bytes);
+    has_ended_ = is_last(result);
+    const bool has_full_sample = end < kSampleBytes && end + result.count >= kSampleBytes;
+    end += result.count;
     if (!is_live_ && !has_ended_ && end < least) continue;
 
     const bool is_complete = has_ended_ || stops_waiting;
     const bool is_promising =
-        may_have_whole_record({buffer.data(), end}, wants_sample ? end : arrival.count, has_ended_);
-    const bool is_worth_a_look = is_complete || (arrival.kind != Kind::nothing && (is_promising || has_full_sample));
+        may_have_whole_record({buffer.data(), end}, wants_sample ? end : result.count, has_ended_);
+    const bool is_worth_a_look = is_complete || (result.kind != Kind::nothing && (is_promising || has_full_sample));
     std::string_view text(&buffer[begin], end - begin);
     std::size_t length = 0;
     if (is_worth_a_look && (part_->layout || skip_header(text, is_complete))) {
       begin = end - text.size();
-      length = arrival.kind == Kind::end ? text.size() : part_->layout->end_of_last(text) + 1;
+      length = result.kind == Kind::end ? text.size() : part_->layout->end_of_last(text) + 1;
     }
-    if (length > 0 || arrival.kind != Kind::bytes) {
+    if (length > 0 || result.kind != Kind::bytes) {
       give(block, text, length);
       line_ += count_newlines(block.text);
       return length > 0;
@@ -153,9 +155,9 @@ PartReader::Match PartReader::resume(const PartPosition& position, const ReadByt
   constexpr std::uint64_t kPieceBytes = 1 << 20;
   std::string sample;
   for (std::string piece; text_.bytes() < position.bytes;) {
-    const Arrival arrival = text_.read(piece, 0, std::min(kPieceBytes, position.bytes - text_.bytes()), read_bytes);
-    if (arrival.kind != Arrival::Kind::bytes) break;
-    sample.append(piece, 0, std::min<std::size_t>(arrival.count, position.sample_bytes - sample.size()));
+    const ReadResult result = text_.read(piece, 0, std::min(kPieceBytes, position.bytes - text_.bytes()), read_bytes);
+    if (result.kind != ReadResult::Kind::bytes) break;
+    sample.append(piece, 0, std::min<std::size_t>(result.count, position.sample_bytes - sample.size()));
   }
   const bool is_shorter = text_.bytes() < position.bytes;
   if (!is_shorter && position.bytes > 0 && text_.hash() != position.hash) return Match::different;

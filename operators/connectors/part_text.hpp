@@ -8,7 +8,7 @@
 namespace millrace::detail {
 
 /// What one read of a part has given.
-struct Arrival {
+struct ReadResult {
   enum class Kind : std::uint8_t {
     bytes,
     nothing,  ///< For now.
@@ -20,7 +20,7 @@ struct Arrival {
   std::size_t count = 0;
 };
 
-using ReadBytes = std::function<Arrival(std::span<char> buffer)>;
+using ReadBytes = std::function<ReadResult(std::span<char> buffer)>;
 
 /// Turns the bytes of one part into text in UTF-8, with its records framed if they are not lines. It counts and hashes
 /// the bytes on the way.
@@ -30,7 +30,7 @@ class PartText {
 
   /// Reads once, up to `wanted` bytes, and puts their text in `buffer` at `end`. The count is that of the text, which
   /// may be none or more than was wanted.
-  Arrival read(std::string& buffer, std::size_t end, std::size_t wanted, const ReadBytes& read_bytes);
+  ReadResult read(std::string& buffer, std::size_t end, std::size_t wanted, const ReadBytes& read_bytes);
 
   /// Whether the text is the bytes themselves. Someone else may then read some, and tell count().
   bool is_verbatim() const { return !start_ && filters_.empty(); }
@@ -40,7 +40,7 @@ class PartText {
   std::uint64_t hash() const { return hash_ ? hash_->value() : 0; }
 
  private:
-  std::string convert(std::string bytes, Arrival::Kind kind);
+  std::string convert(std::string bytes, ReadResult::Kind kind);
 
   const TextRules& rules_;
   std::string name_;

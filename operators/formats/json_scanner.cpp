@@ -68,9 +68,9 @@ std::optional<double> floating_from(std::string_view text) {
 
 }  // namespace
 
-/// `step()` names the part, and is called only if it is wrong.
+/// `step()` names the child, and is called only if it is wrong.
 template <class Step>
-void JsonScanner::part(JsonTokens& tokens, const Shape& shape, void* target, Step step) {
+void JsonScanner::child(JsonTokens& tokens, const Shape& shape, void* target, Step step) {
   try {
     value(tokens, shape, target);
   } catch (const MalformedRecord&) {
@@ -145,7 +145,7 @@ inline std::string_view JsonScanner::name(JsonTokens& tokens) {
 }
 
 inline void JsonScanner::field(JsonTokens& tokens, const Shape::Field& field, void* record) {
-  part(tokens, *field.shape, field.in(record), [known = &field] { return '.' + std::string(known->name); });
+  child(tokens, *field.shape, field.in(record), [known = &field] { return '.' + std::string(known->name); });
 }
 
 inline void JsonScanner::record(JsonTokens& tokens, const Shape& shape, void* record) {
@@ -209,7 +209,7 @@ inline void JsonScanner::list(JsonTokens& tokens, const Shape& shape, void* list
   if (tokens.punctuation(']')) return;
   std::size_t index = 0;
   do {
-    part(tokens, *shape.element(), shape.add(list, {}), [at = index++] { return fmt::format("[{}]", at); });
+    child(tokens, *shape.element(), shape.add(list, {}), [at = index++] { return fmt::format("[{}]", at); });
   } while (tokens.punctuation(','));
   expect(tokens.punctuation(']'));
 }
@@ -233,7 +233,7 @@ void JsonScanner::tuple(JsonTokens& tokens, const Shape& shape, void* tuple) {
   if (tokens.peek() != ']') {
     do {
       if (const std::size_t at = count++; at < shape.fields.size()) {
-        part(tokens, *shape.fields[at].shape, shape.fields[at].in(tuple), [at] { return fmt::format("[{}]", at); });
+        child(tokens, *shape.fields[at].shape, shape.fields[at].in(tuple), [at] { return fmt::format("[{}]", at); });
       } else {
         expect(tokens.skip_value(depth_));
       }
@@ -255,7 +255,7 @@ void JsonScanner::map(JsonTokens& tokens, const Shape& shape, void* map) {
     if (!key) throw MalformedRecord("key {} has half of a surrogate pair", excerpt(spelt));
     void* const element = shape.add(map, *key);
     if (element == nullptr) throw MalformedRecord("key {} appears twice", excerpt(*key));
-    part(tokens, *shape.element(), element, [spelt] { return fmt::format("[{}]", excerpt(spelt)); });
+    child(tokens, *shape.element(), element, [spelt] { return fmt::format("[{}]", excerpt(spelt)); });
   } while (tokens.punctuation(','));
   expect(tokens.punctuation('}'));
 }

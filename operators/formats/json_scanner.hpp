@@ -35,7 +35,7 @@ class JsonScanner {
   std::string_view unescaped(std::string_view spelt);
 
   template <class Step>
-  void part(JsonTokens& tokens, const Shape& shape, void* target, Step step);
+  void child(JsonTokens& tokens, const Shape& shape, void* target, Step step);
 
   TimeParser times_;
   std::string buffer_;  // Holds one unescaped string at a time.

@@ -22,9 +22,9 @@ std::span<Marks::Position> Marks::find(std::string_view text, ByteSet wanted) {
   return {first, found.count + 1};
 }
 
-[[gnu::noinline]] bool Marks::check_utf8(std::string_view part) {
+[[gnu::noinline]] bool Marks::check_utf8(std::string_view slice) {
   if (!unchecked_.empty()) is_all_utf8_ = detail::is_utf8(std::exchange(unchecked_, {}));
-  return is_all_utf8_ || detail::is_utf8(part);
+  return is_all_utf8_ || detail::is_utf8(slice);
 }
 
 }  // namespace millrace::detail

@@ -50,13 +50,13 @@ class Marks {
 
   /// Whether a part of that text is UTF-8. The first call checks all of it, and a part is read again only if that
   /// fails.
-  bool is_utf8(std::string_view part) { return is_all_utf8_ || check_utf8(part); }
+  bool is_utf8(std::string_view slice) { return is_all_utf8_ || check_utf8(slice); }
 
   /// Whether all of it is known to be.
   bool is_all_utf8() const { return is_all_utf8_; }
 
  private:
-  bool check_utf8(std::string_view part);
+  bool check_utf8(std::string_view slice);
 
   std::unique_ptr<Position[]> positions_;
   std::size_t capacity_ = 0;

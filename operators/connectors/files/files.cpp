@@ -47,10 +47,10 @@ class WholeFiles : public ByteInput {
     read.find_new_names(files);
     const bool was_cut_short = !read.open().empty();  // By drain(), which leaves files unread on purpose.
     for (const std::string& file : files) {
-      const FilesRead::Verdict verdict = read.judge(file);
-      if (verdict == FilesRead::Verdict::unread && !was_cut_short) return file + " has been added";
-      if (verdict == FilesRead::Verdict::grown_or_cut) return file + " has grown or shrunk";
-      if (verdict == FilesRead::Verdict::replaced) return file + " has been replaced or changed";
+      const FilesRead::Comparison comparison = read.compare(file);
+      if (comparison == FilesRead::Comparison::unread && !was_cut_short) return file + " has been added";
+      if (comparison == FilesRead::Comparison::grown_or_cut) return file + " has grown or shrunk";
+      if (comparison == FilesRead::Comparison::replaced) return file + " has been replaced or changed";
     }
     return std::nullopt;
   }
@@ -123,10 +123,10 @@ class ListedFiles final : public WholeFiles {
   void resume(std::string_view position) override {
     read_ = FilesRead::decoded(position);
     read_.find_new_names({waiting_.begin(), waiting_.end()});
-    std::map<std::string, std::uint64_t> sightings;  // A list may name a file twice.
+    std::map<std::string, std::uint64_t> times_listed;  // A list may name a file twice.
     std::erase_if(waiting_, [&](const std::string& file) {
-      if (++sightings[file] > read_.times_read(file)) return false;
-      if (read_.judge(file) != FilesRead::Verdict::read) throw_changed(file);
+      if (++times_listed[file] > read_.times_read(file)) return false;
+      if (read_.compare(file) != FilesRead::Comparison::read) throw_changed(file);
       earlier_bytes_ += static_cast<std::uint64_t>(status_of(file)->st_size);
       return true;
     });
@@ -194,10 +194,10 @@ class WatchedFiles final : public WholeFiles {
   void resume(std::string_view position) override {
     read_ = FilesRead::decoded(position);
     read_.find_new_names(list_all());
-    for (auto& [file, sighting] : seen_) {
-      const FilesRead::Verdict verdict = read_.judge(file);
-      if (verdict == FilesRead::Verdict::grown_or_cut && file != read_.open()) throw_changed(file);
-      sighting.taken = verdict == FilesRead::Verdict::read || file == read_.open();
+    for (auto& [file, seen] : seen_) {
+      const FilesRead::Comparison comparison = read_.compare(file);
+      if (comparison == FilesRead::Comparison::grown_or_cut && file != read_.open()) throw_changed(file);
+      seen.taken = comparison == FilesRead::Comparison::read || file == read_.open();
     }
     if (read_.open().empty()) return;
     if (!seen_.contains(read_.open())) throw_open_file_gone();
@@ -205,43 +205,42 @@ class WatchedFiles final : public WholeFiles {
   }
 
  private:
-  struct Sighting {
+  struct SeenFile {
     FileStamp stamp;
     bool taken = false;
   };
 
-  using Sightings = std::map<std::string, Sighting>;
+  using SeenFiles = std::map<std::string, SeenFile>;
 
   /// A file that has gone since it was queued is passed over. One that has changed must settle again.
   bool open_next() {
     for (file_.reset(); !file_ && !waiting_.empty(); waiting_.pop_front()) {
-      Sighting& sighting = seen_.at(waiting_.front());
+      SeenFile& seen = seen_.at(waiting_.front());
       file_ = InputFile::open_if_there(waiting_.front());
-      sighting.taken = file_ && file_->stamp().is_same_version(sighting.stamp);
-      if (!sighting.taken) file_.reset();
+      seen.taken = file_ && file_->stamp().is_same_version(seen.stamp);
+      if (!seen.taken) file_.reset();
     }
     if (file_) read_.begin(file_->name());
     return file_ != nullptr;
   }
 
   void scan() {
-    std::multimap<std::uint64_t, const Sightings::value_type*> by_inode;
+    std::multimap<std::uint64_t, const SeenFiles::value_type*> by_inode;
     for (const auto& entry : seen_) by_inode.emplace(entry.second.stamp.inode, &entry);
-    Sightings now;
+    SeenFiles now;
     FilesRead::Renames renames;
     for (const std::string& file : list_all()) {
       const std::optional<FileStamp> stamp = FileStamp::of(file);
       if (!stamp || now.contains(file)) continue;
-      const Sightings::value_type* earlier = nullptr;  // Under any name, so that a rename does not have it read again.
+      const SeenFiles::value_type* earlier = nullptr;  // Under any name, so that a rename does not have it read again.
       for (auto [entry, end] = by_inode.equal_range(stamp->inode); entry != end; ++entry) {
-        const auto& [name, sighting] = *entry->second;
-        if (name == file ? sighting.stamp.is_same_file(*stamp)
-                         : earlier == nullptr && sighting.stamp.is_same_version(*stamp))
+        const auto& [name, seen] = *entry->second;
+        if (name == file ? seen.stamp.is_same_file(*stamp) : earlier == nullptr && seen.stamp.is_same_version(*stamp))
           earlier = entry->second;
       }
       if (earlier != nullptr && earlier->second.taken && earlier->first != file)
         renames.emplace_back(earlier->first, file);
-      now.emplace(file, Sighting{*stamp, earlier != nullptr && take_if_settled(file, *stamp, earlier->second)});
+      now.emplace(file, SeenFile{*stamp, earlier != nullptr && take_if_settled(file, *stamp, earlier->second)});
     }
     seen_ = std::move(now);
     scanned_at_ = std::chrono::steady_clock::now();
@@ -249,17 +248,17 @@ class WatchedFiles final : public WholeFiles {
     read_.forget_all_but([this](const std::string& file) { return seen_.contains(file); });
   }
 
-  bool take_if_settled(const std::string& file, const FileStamp& stamp, const Sighting& sighting) {
-    const bool settled = sighting.stamp.is_same_version(stamp) && stamp.size > 0;
-    if (sighting.taken && !settled) {
+  bool take_if_settled(const std::string& file, const FileStamp& stamp, const SeenFile& seen) {
+    const bool settled = seen.stamp.is_same_version(stamp) && stamp.size > 0;
+    if (seen.taken && !settled) {
       throw Error("{} changed after it was read. Move files in when they are complete, or use follow().", file);
     }
-    if (settled && !sighting.taken) waiting_.push_back(file);
+    if (settled && !seen.taken) waiting_.push_back(file);
     return settled;
   }
 
   milliseconds interval_;
-  Sightings seen_;
+  SeenFiles seen_;
   std::chrono::steady_clock::time_point scanned_at_;
 };
 

@@ -77,19 +77,19 @@ void FilesRead::forget_all_but(const std::function<bool(const std::string&)>& ke
   std::erase_if(identities_, is_unwanted);
 }
 
-FilesRead::Verdict FilesRead::judge(const std::string& path) const {
+FilesRead::Comparison FilesRead::compare(const std::string& path) const {
   const auto mark = done_.find(path);
-  if (mark == done_.end()) return Verdict::unread;
+  if (mark == done_.end()) return Comparison::unread;
   InputFile file(path);
-  if (hash_of_head(file, mark->second.size) != mark->second.head) return Verdict::replaced;
+  if (hash_of_head(file, mark->second.size) != mark->second.head) return Comparison::replaced;
   const FileStamp stamp = file.stamp();
-  const Verdict by_size = stamp.size == mark->second.size ? Verdict::read : Verdict::grown_or_cut;
+  const Comparison by_size = stamp.size == mark->second.size ? Comparison::read : Comparison::grown_or_cut;
   const auto identity = identities_.find(path);
   if (identity == identities_.end() || identity->second.stamp.is_same_version(stamp)) return by_size;
-  if (by_size != Verdict::read && (identity->second.stamp.is_same_file(stamp) || file.is_packed())) return by_size;
+  if (by_size != Comparison::read && (identity->second.stamp.is_same_file(stamp) || file.is_packed())) return by_size;
   const bool starts_with_it =
       hash_of_content(file, file.is_packed() ? UINT64_MAX : mark->second.size) == identity->second.hash;
-  return starts_with_it ? by_size : Verdict::replaced;
+  return starts_with_it ? by_size : Comparison::replaced;
 }
 
 std::string FilesRead::encoded() const {

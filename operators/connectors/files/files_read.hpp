@@ -12,7 +12,7 @@ namespace millrace::detail {
 /// The files that an input has finished, and the one that it has open: its position for a checkpoint.
 class FilesRead {
  public:
-  enum class Verdict : std::uint8_t { unread, read, grown_or_cut, replaced };
+  enum class Comparison : std::uint8_t { unread, read, grown_or_cut, replaced };
 
   void begin(const std::string& path) { open_ = path; }
 
@@ -34,7 +34,7 @@ class FilesRead {
   std::uint64_t times_read(const std::string& path) const { return done_.contains(path) ? done_.at(path).times : 0; }
 
   /// How the file at `path` compares with the one that was read there. It is read again only if it has been touched.
-  Verdict judge(const std::string& path) const;
+  Comparison compare(const std::string& path) const;
 
   std::string encoded() const;
   static FilesRead decoded(std::string_view bytes);

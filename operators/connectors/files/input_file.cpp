@@ -9,7 +9,7 @@
 namespace millrace::detail {
 namespace {
 
-constexpr std::size_t kFootprintBytes = 256;
+constexpr std::size_t kTailBytes = 256;
 constexpr std::size_t kLookAheadBytes = 4 << 10;
 
 }  // namespace
@@ -85,10 +85,10 @@ std::size_t InputFile::read_more(std::span<char> buffer, RuntimeContext* context
 
 std::size_t InputFile::read_raw(std::span<char> buffer, RuntimeContext* context) {
   const std::size_t count = file_.read(buffer, context);
-  std::string& last = footprint_.bytes;
-  last.append(buffer.data() + count - std::min(count, kFootprintBytes), buffer.data() + count);
-  last.erase(0, last.size() - std::min(last.size(), kFootprintBytes));
-  footprint_.end += count;
+  std::string& last = tail_.bytes;
+  last.append(buffer.data() + count - std::min(count, kTailBytes), buffer.data() + count);
+  last.erase(0, last.size() - std::min(last.size(), kTailBytes));
+  tail_.end += count;
   return count;
 }
 
@@ -97,12 +97,12 @@ std::optional<FileRange> InputFile::pass_over(std::size_t size) {
   static const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
   if (!is_plain() || first_size_ <= page || bytes_read() + size > first_size_) return std::nullopt;
   if (lseek(file_.number(), static_cast<off_t>(size), SEEK_CUR) < 0) throw_io_error("read", name_);
-  return FileRange{file_.number(), std::exchange(footprint_, {bytes_read() + size}).end, size};
+  return FileRange{file_.number(), std::exchange(tail_, {bytes_read() + size}).end, size};
 }
 
 std::string_view InputFile::skip_hole() {
   if (const off_t data = codec_ ? 0 : lseek(file_.number(), 0, SEEK_DATA); data > 0)
-    footprint_.end = static_cast<std::uint64_t>(data);
+    tail_.end = static_cast<std::uint64_t>(data);
   bool is_in_hole = bytes_read() > 0;
   std::string start;
   // One read of a plain file gives all that there is. A second might come after the file has been emptied.
@@ -123,13 +123,13 @@ std::string InputFile::bytes_at(std::uint64_t offset, std::size_t most) const {
   return bytes;
 }
 
-bool InputFile::has(const Footprint& footprint) const {
-  return bytes_at(footprint.end - footprint.bytes.size(), footprint.bytes.size()) == footprint.bytes;
+bool InputFile::has(const Tail& tail) const {
+  return bytes_at(tail.end - tail.bytes.size(), tail.bytes.size()) == tail.bytes;
 }
 
-InputFile::Footprint InputFile::footprint_at_end() const {
-  const std::uint64_t offset = first_size_ - std::min<std::uint64_t>(first_size_, kFootprintBytes);
-  std::string bytes = bytes_at(offset, kFootprintBytes);
+InputFile::Tail InputFile::tail_at_end() const {
+  const std::uint64_t offset = first_size_ - std::min<std::uint64_t>(first_size_, kTailBytes);
+  std::string bytes = bytes_at(offset, kTailBytes);
   return {offset + bytes.size(), std::move(bytes)};
 }
 

@@ -12,7 +12,7 @@ namespace millrace::detail {
 class InputFile {
  public:
   /// The last bytes that were read from the disk, and where they end.
-  struct Footprint {
+  struct Tail {
     std::uint64_t end = 0;
     std::string bytes{};
   };
@@ -29,7 +29,7 @@ class InputFile {
   bool is_plain() const { return file_.is_regular() && !codec_ && name_ != "stdin"; }
 
   /// As they are on the disk.
-  std::uint64_t bytes_read() const { return footprint_.end; }
+  std::uint64_t bytes_read() const { return tail_.end; }
 
   /// Returns 0 at the end, or when the job stops. A regular file needs no context.
   std::size_t read(std::span<char> buffer, RuntimeContext* context = nullptr);
@@ -47,13 +47,13 @@ class InputFile {
   /// Reads from the disk, without unpacking and without moving the position of read().
   std::string bytes_at(std::uint64_t offset, std::size_t most) const;
 
-  const Footprint& footprint() const { return footprint_; }
+  const Tail& tail() const { return tail_; }
 
   /// Whether the file has those bytes in that place. Its size would not show that it has been emptied and filled again.
-  bool has(const Footprint& footprint) const;
+  bool has(const Tail& tail) const;
 
-  /// The footprint that reading all of it would leave.
-  Footprint footprint_at_end() const;
+  /// The tail that reading all of it would leave.
+  Tail tail_at_end() const;
 
  private:
   bool recognise_stream(RuntimeContext* context);
@@ -64,7 +64,7 @@ class InputFile {
   std::string name_;
   Descriptor file_;
   std::uint64_t first_size_;
-  Footprint footprint_;
+  Tail tail_;
   bool is_recognised_ = false;
   bool has_unpacked_ = false;
   std::unique_ptr<Codec> codec_;

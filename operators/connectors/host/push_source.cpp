@@ -13,12 +13,12 @@ constexpr std::chrono::microseconds kGatherTime{40};
 constexpr const char* kJobEnded = "its job has ended or is ending";
 
 /// What the subtasks share. The batch in hand is cut into turns, so that a costly function runs in parallel.
-struct Intake {
-  explicit Intake(std::shared_ptr<HandOff> source) : queue(std::move(source)) { queue->add_reader(); }
-  Intake(const Intake&) = delete;
-  Intake& operator=(const Intake&) = delete;
+struct SharedInput {
+  explicit SharedInput(std::shared_ptr<HandOff> source) : queue(std::move(source)) { queue->add_reader(); }
+  SharedInput(const SharedInput&) = delete;
+  SharedInput& operator=(const SharedInput&) = delete;
 
-  ~Intake() {
+  ~SharedInput() {
     queue->close(kJobEnded);  // Also if the job never starts.
     queue->remove_reader();
   }
@@ -41,32 +41,32 @@ struct Intake {
 
 class PushedRecords final : public Source {
  public:
-  PushedRecords(OperatorContext& context, std::shared_ptr<Intake> intake)
-      : context_(context), intake_(std::move(intake)), queue_(*intake_->queue), wake_(context.waker()) {
+  PushedRecords(OperatorContext& context, std::shared_ptr<SharedInput> input)
+      : context_(context), input_(std::move(input)), queue_(*input_->queue), wake_(context.waker()) {
     queue_.attach(own_thread_test(context.settings()));
   }
 
   Taken take(Row records) override {
-    Intake& intake = *intake_;
-    if (intake.used_up()) {
+    SharedInput& input = *input_;
+    if (input.used_up()) {
       if (should_let_gather()) return Taken::nothing;
-      if (!queue_.take(intake.batch, wake_)) return queue_.ended() ? Taken::end : Taken::nothing;
-      intake.note_batch();
-      intake.rest = intake.batch->all();
+      if (!queue_.take(input.batch, wake_)) return queue_.ended() ? Taken::end : Taken::nothing;
+      input.note_batch();
+      input.rest = input.batch->all();
     }
-    Batch& batch = *intake.batch;
+    Batch& batch = *input.batch;
     if (!turn_) turn_ = std::make_unique<Batch>(batch.type(), batch.capacity(), ColumnSet{});
-    if (intake.rest.rows.size() == batch.size() && batch.size() <= records) {
-      std::swap(turn_, intake.batch);
-      intake.rest = {};
+    if (input.rest.rows.size() == batch.size() && batch.size() <= records) {
+      std::swap(turn_, input.batch);
+      input.rest = {};
       return Taken::some;
     }
-    Selection rest = intake.rest;
+    Selection rest = input.rest;
     Selection piece = take_front(rest, records);
     turn_->append(batch, piece, Transfer::move);
     // What did not fit lies just before the rest.
-    intake.rest = {intake.rest.rows.last(piece.rows.size() + rest.rows.size()),
-                   intake.rest.ticks.last(piece.ticks.size() + rest.ticks.size())};
+    input.rest = {input.rest.rows.last(piece.rows.size() + rest.rows.size()),
+                  input.rest.ticks.last(piece.ticks.size() + rest.ticks.size())};
     return Taken::some;
   }
 
@@ -79,7 +79,7 @@ class PushedRecords final : public Source {
 
   bool wind_down() override {
     queue_.close(kJobEnded);
-    return !intake_->used_up() || !queue_.ended();
+    return !input_->used_up() || !queue_.ended();
   }
 
   void close() override {
@@ -91,13 +91,13 @@ class PushedRecords final : public Source {
 
  private:
   bool should_let_gather() {
-    if (Clock::now() >= intake_->gather_until) return false;
-    context_.wake_at(intake_->gather_until);
+    if (Clock::now() >= input_->gather_until) return false;
+    context_.wake_at(input_->gather_until);
     return true;
   }
 
   OperatorContext& context_;
-  std::shared_ptr<Intake> intake_;
+  std::shared_ptr<SharedInput> input_;
   HandOff& queue_;
   std::function<void()> wake_;
   std::unique_ptr<Batch> turn_;
@@ -114,8 +114,8 @@ void close_unread(HandOff& queue) {
 
 Node push_source_node(const std::shared_ptr<HandOff>& queue) {
   return {.kind = "from_source",
-          .make_operator = OperatorFactory([intake = std::make_shared<Intake>(queue)](OperatorContext& context) {
-            return std::make_unique<PushedRecords>(context, intake);
+          .make_operator = OperatorFactory([input = std::make_shared<SharedInput>(queue)](OperatorContext& context) {
+            return std::make_unique<PushedRecords>(context, input);
           }),
           .prepare = [queue](bool /*has_saved_state*/) { queue->settle_here(); },
           .serves_host = true,

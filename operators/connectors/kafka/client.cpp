@@ -13,7 +13,7 @@
 namespace millrace::detail {
 namespace {
 
-using Complaint = std::array<char, 512>;
+using ErrorText = std::array<char, 512>;
 
 constexpr std::chrono::seconds kLongestClose{1};
 constexpr std::chrono::milliseconds kFirstRetryDelay{20};
@@ -45,7 +45,7 @@ KafkaClient::KafkaClient(rd_kafka_type_t type, const std::string& servers, const
                          const kafka::Properties& properties)
     : servers_(servers) {
   Held<rd_kafka_conf_t, rd_kafka_conf_destroy> conf(rd_kafka_conf_new());
-  Complaint complaint{};
+  ErrorText complaint{};
   for (const kafka::Properties& layer : {kafka::Properties{{"bootstrap.servers", servers}}, defaults, properties}) {
     for (const auto& [name, value] : layer) {
       if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), complaint.data(), complaint.size()) ==
@@ -192,7 +192,7 @@ void KafkaClient::stop_fetching(const std::vector<kafka::Offset>& partitions) co
 }
 
 void KafkaClient::check() const {
-  if (Complaint fault{}; rd_kafka_fatal_error(handle_, fault.data(), fault.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+  if (ErrorText fault{}; rd_kafka_fatal_error(handle_, fault.data(), fault.size()) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw Error("the client of Kafka at {} has given up: {}. Check the broker, and run the job again.", servers_,
                 fault.data());
   }

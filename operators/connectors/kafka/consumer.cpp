@@ -173,7 +173,7 @@ Source::Taken Consumer::take(Row records) {
   if (Clock::now() < next_report_ && !ended()) return Taken::some;
   next_report_ = Clock::now() + kReportInterval;
   show_lag();
-  heed_monitor();
+  check_health();
   return Taken::some;
 }
 
@@ -188,22 +188,22 @@ std::optional<std::string> Consumer::locate(Row row) const {
                      message.offset);
 }
 
-void Consumer::heed_monitor() {
-  const std::shared_ptr<const TopicNews> news = monitor_->news();
-  if (!news->fault.empty()) throw Error(news->fault);
+void Consumer::check_health() {
+  const std::shared_ptr<const TopicHealth> health = monitor_->health();
+  if (!health->fault.empty()) throw Error(health->fault);
   client_->check();
   trusted_fingerprints();
-  // The job will not be here for the next check. A monitor with no news yet means that it has only just begun.
-  if (ended() && news->is_fresh() && !news->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
+  // The job will not be here for the next check. A monitor with no health yet means that it has only just begun.
+  if (ended() && health->is_fresh() && !health->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
   monitor_->verifier().require_same_topics();
-  show_trouble(news->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : news->trouble);
-  if (context_.event_time().tracks_splits()) report_quiet_and_ended(*news);
-  discover_partitions(*news);
+  show_trouble(health->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : health->trouble);
+  if (context_.event_time().tracks_splits()) report_quiet_and_ended(*health);
+  discover_partitions(*health);
 }
 
 void Consumer::show_trouble(std::string trouble) {
   if (trouble == trouble_) return;
-  // Every subtask has the same news.
+  // Every subtask has the same health.
   if (!trouble.empty() && context_.subtask_index() == 0) context_.logger().warning("{}. Trying again.", trouble);
   trouble_ = std::move(trouble);
   context_.trouble().report(trouble_);
@@ -224,16 +224,17 @@ void Consumer::show_lag() {
 
 /// A partition is quiet only if its leader has just said that it has no more. The end of an outage starts every silence
 /// afresh, since producers will now send what they have held.
-void Consumer::report_quiet_and_ended(const TopicNews& news) {
+void Consumer::report_quiet_and_ended(const TopicHealth& health) {
   const auto before = static_cast<Row>(messages_.size());
   if (partitions_.empty()) return ticks_.push_back({before, Tick::Kind::idle});
-  const bool is_reliable = std::exchange(outages_, news.outages) == news.outages && news.is_fresh();
-  const Millis age = context_.settings().clock ? 0 : std::chrono::ceil<Duration>(Clock::now() - news.asked_at).count();
+  const bool is_reliable = std::exchange(outages_, health.outages) == health.outages && health.is_fresh();
+  const Millis age =
+      context_.settings().clock ? 0 : std::chrono::ceil<Duration>(Clock::now() - health.asked_at).count();
   ticks_.push_back({before, Tick::Kind::quiet_as_of, context_.processing_time() - age});
   for (const auto& [name, partition] : partitions_) {
-    const auto end = news.ends.find(name);
+    const auto end = health.ends.find(name);
     const bool is_quiet =
-        is_reliable && end != news.ends.end() && std::max(end->second, partition.high) <= partition.next.offset;
+        is_reliable && end != health.ends.end() && std::max(end->second, partition.high) <= partition.next.offset;
     const Tick::Kind kind = is_quiet ? Tick::Kind::partition_quiet : Tick::Kind::partition_busy;
     ticks_.push_back(
         {before, partition.next.offset >= partition.end ? Tick::Kind::partition_ended : kind, partition.number});
@@ -330,10 +331,10 @@ void Consumer::on_event(const rd_kafka_message_t& event) {
   }
 }
 
-void Consumer::discover_partitions(const TopicNews& news) {
+void Consumer::discover_partitions(const TopicHealth& health) {
   const kafka::SourceOptions& options = subscription_->options();
   if (options.stop_at_end || Clock::now() < next_discovery_) return;
-  for (const kafka::Offset& start : every_partition(news.partition_counts, 0)) {
+  for (const kafka::Offset& start : every_partition(health.partition_counts, 0)) {
     if (owns(start) && !partitions_.contains({start.topic, start.partition})) assign(start, INT64_MAX);
   }
   next_discovery_ = Clock::now() + options.discovery_interval;
@@ -351,7 +352,7 @@ void Consumer::close() {
   const auto commit = [subscription = subscription_, client = client_, monitor = monitor_, offsets = safe_offsets_,
                        logger = context_.logger()] {
     try {
-      subscription->commit_last(*client, offsets, *monitor->news());
+      subscription->commit_last(*client, offsets, *monitor->health());
     } catch (const Error& error) {
       logger.warning("the group's offsets are behind, so the last records may be read again: {}", error.what());
     }

@@ -55,12 +55,12 @@ class Consumer final : public Source {
   void assign(const kafka::Offset& start, std::int64_t end);
   void set_fetching(Partition& partition, bool fetching);
   void fetch(std::size_t limit);
-  void heed_monitor();
-  void report_quiet_and_ended(const TopicNews& news);
+  void check_health();
+  void report_quiet_and_ended(const TopicHealth& health);
   void show_trouble(std::string trouble);
   Fingerprints trusted_fingerprints();
   void show_lag();
-  void discover_partitions(const TopicNews& news);
+  void discover_partitions(const TopicHealth& health);
   std::vector<kafka::Offset> positions() const;
   void nudge_fetching();
   Partition& partition_of(const rd_kafka_message_t& message);
@@ -81,7 +81,7 @@ class Consumer final : public Source {
   std::size_t unfinished_ = 0;
   Clock::time_point next_discovery_;
   Clock::time_point next_report_;
-  std::uint64_t outages_ = 0;  // TopicNews::outages, at the last report.
+  std::uint64_t outages_ = 0;  // TopicHealth::outages, at the last report.
   std::string trouble_;
   std::string fetch_error_;
   Clock::time_point fetch_error_until_;

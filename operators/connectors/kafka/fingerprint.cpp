@@ -14,9 +14,9 @@ Fingerprint Fingerprint::of(const rd_kafka_message_t& message) {
   const auto hash = [](const void* data, std::size_t size) {
     return hash_bytes({static_cast<const char*>(data), size});
   };
-  const std::array parts{static_cast<std::uint64_t>(rd_kafka_message_timestamp(&message, nullptr)),
-                         hash(message.key, message.key_len), hash(message.payload, message.len)};
-  return {message.offset, hash(parts.data(), sizeof parts)};
+  const std::array fields{static_cast<std::uint64_t>(rd_kafka_message_timestamp(&message, nullptr)),
+                          hash(message.key, message.key_len), hash(message.payload, message.len)};
+  return {message.offset, hash(fields.data(), sizeof fields)};
 }
 
 std::optional<Fingerprints> read_again(const KafkaClient& client, const Fingerprints& known,

@@ -46,8 +46,8 @@ class MockCluster {
   void set_topic_error(const std::string& name, int error_code);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  struct Handles;
+  std::unique_ptr<Handles> handles_;
 };
 
 }  // namespace millrace::kafka

@@ -248,11 +248,11 @@ void Subscription::commit_now(const KafkaClient& client, const std::vector<kafka
 }
 
 void Subscription::commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets,
-                               const TopicNews& news) const {
+                               const TopicHealth& health) const {
   // The timeout runs from the brokers' last answer. But it may be only a leader that is silent, and not the
   // coordinator.
   const Duration silence =
-      news.is_fresh() ? Duration() : std::chrono::floor<Duration>(TopicNews::Clock::now() - news.asked_at);
+      health.is_fresh() ? Duration() : std::chrono::floor<Duration>(TopicHealth::Clock::now() - health.asked_at);
   const Duration wait = std::max(options_.timeout - silence, options_.timeout / 10);
   try {
     commit_now(client, offsets, last_commit_failed_ ? Duration::zero() : wait);

@@ -59,7 +59,7 @@ class Subscription {
 
   /// Commits a subtask's final offsets, or throws Error. However many subtasks and sources there are, brokers that do
   /// not answer are waited for only once.
-  void commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets, const TopicNews& news) const;
+  void commit_last(KafkaClient& client, const std::vector<kafka::Offset>& offsets, const TopicHealth& health) const;
 
   /// For an offset that a fetch did not find. Returns the one to go on from if the job may skip ahead, and otherwise
   /// throws Error.

@@ -24,14 +24,14 @@ TopicMonitor::TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaCl
       client_(std::move(client)),
       interval_(std::min(feeds_event_time ? kAskIntervalForEventTime : kAskInterval, options_.discovery_interval)),
       // The job has just been prepared, so the brokers were answering a moment ago.
-      news_(std::make_shared<TopicNews>(
-          TopicNews{.partition_counts = std::move(partition_counts), .stale_at = Clock::now() + kLongestAnswerWait})),
+      health_(std::make_shared<TopicHealth>(
+          TopicHealth{.partition_counts = std::move(partition_counts), .stale_at = Clock::now() + kLongestAnswerWait})),
       verifier_(*client_, options_.discovery_interval),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-std::shared_ptr<const TopicNews> TopicMonitor::news() const {
+std::shared_ptr<const TopicHealth> TopicMonitor::health() const {
   const std::scoped_lock lock(mutex_);
-  return news_;
+  return health_;
 }
 
 /// It is short, since a job that ends waits for the question in hand.
@@ -40,59 +40,59 @@ std::chrono::milliseconds TopicMonitor::answer_wait() const { return std::min(op
 void TopicMonitor::run(const std::stop_token& stop) {
   Clock::time_point next_topics;
   do {
-    TopicNews news = *this->news();
+    TopicHealth health = *this->health();
     const bool asks_for_topics = Clock::now() >= next_topics;
     if (asks_for_topics) {
-      ask_for_topics(news);
+      ask_for_topics(health);
       next_topics = Clock::now() + std::min(kAskInterval, options_.discovery_interval);
     }
     if (stop.stop_requested()) return;
-    if (!news.trouble.empty() || !ask_for_ends(news)) next_topics = {};
-    if (asks_for_topics && news.trouble.empty() && !news.is_fresh())
-      news.trouble = fmt::format("a partition at {} has no leader that answers", options_.servers);
+    if (!health.trouble.empty() || !ask_for_ends(health)) next_topics = {};
+    if (asks_for_topics && health.trouble.empty() && !health.is_fresh())
+      health.trouble = fmt::format("a partition at {} has no leader that answers", options_.servers);
     const std::scoped_lock lock(mutex_);
-    news_ = std::make_shared<TopicNews>(std::move(news));
+    health_ = std::make_shared<TopicHealth>(std::move(health));
   } while (sleep_for(interval_, stop));
 }
 
-void TopicMonitor::ask_for_topics(TopicNews& news) {
+void TopicMonitor::ask_for_topics(TopicHealth& health) {
   TopicStates states;
   if (client_->describe(options_.topics, states, answer_wait()) != kNoKafkaError) {
-    news.trouble = fmt::format("no broker of {} can be reached", options_.servers);
+    health.trouble = fmt::format("no broker of {} can be reached", options_.servers);
     missing_since_.reset();
     return;
   }
   // The ends are from before the trouble, and stay stale until they have been asked for again.
-  if (!std::exchange(news.trouble, {}).empty()) news.stale_at = {};
-  for (auto& [topic, count] : news.partition_counts) {
+  if (!std::exchange(health.trouble, {}).empty()) health.stale_at = {};
+  for (auto& [topic, count] : health.partition_counts) {
     auto [error, count_now] = states[topic];
     if (error == kNoKafkaError && count_now < count) error = RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
     count = std::max(count, count_now);
     if (error == kNoKafkaError || (is_retriable(error) && !is_missing_topic(error))) continue;
-    news.trouble = fmt::format("topic {} cannot be read: {}", topic, rd_kafka_err2str(error));
+    health.trouble = fmt::format("topic {} cannot be read: {}", topic, rd_kafka_err2str(error));
     // A broker that has just started may not know yet of a topic, or of the rights to it.
     if (!missing_since_) missing_since_ = Clock::now();
     if (Clock::now() - *missing_since_ >= options_.timeout)
-      news.fault = fmt::format("{}. {}", news.trouble, remedy_for(error));
+      health.fault = fmt::format("{}. {}", health.trouble, remedy_for(error));
   }
-  if (news.trouble.empty() && std::exchange(missing_since_, std::nullopt)) verifier_.check_soon();
+  if (health.trouble.empty() && std::exchange(missing_since_, std::nullopt)) verifier_.check_soon();
 }
 
-bool TopicMonitor::ask_for_ends(TopicNews& news) {
+bool TopicMonitor::ask_for_ends(TopicHealth& health) {
   const Clock::time_point asked_at = Clock::now();
   PartitionOffsets ends;
-  if (client_->resolve(every_partition(news.partition_counts, RD_KAFKA_OFFSET_END), ends, answer_wait()) !=
+  if (client_->resolve(every_partition(health.partition_counts, RD_KAFKA_OFFSET_END), ends, answer_wait()) !=
       kNoKafkaError)
     return false;
-  const bool was_out = !news.is_fresh();
+  const bool was_out = !health.is_fresh();
   const bool has_shrunk =
-      std::ranges::any_of(news.ends, [&](const auto& before) { return ends[before.first] < before.second; });
+      std::ranges::any_of(health.ends, [&](const auto& before) { return ends[before.first] < before.second; });
   if (was_out || has_shrunk) verifier_.check_soon();
-  news.outages += was_out ? 1 : 0;
+  health.outages += was_out ? 1 : 0;
   quickest_answer_ = std::min(quickest_answer_, Clock::now() - asked_at);
-  news.ends = std::move(ends);
-  news.asked_at = asked_at;
-  news.stale_at = Clock::now() + interval_ + kAnswerSlack + 4 * quickest_answer_;
+  health.ends = std::move(ends);
+  health.asked_at = asked_at;
+  health.stale_at = Clock::now() + interval_ + kAnswerSlack + 4 * quickest_answer_;
   return true;
 }
 

@@ -13,7 +13,7 @@
 namespace millrace::detail {
 
 /// What the brokers last said about a source's topics.
-struct TopicNews {
+struct TopicHealth {
   using Clock = std::chrono::steady_clock;
 
   /// Whether the brokers are answering, so that `ends` may be relied on.
@@ -23,7 +23,7 @@ struct TopicNews {
   PartitionOffsets ends{};       ///< They include open transactions.
   Clock::time_point asked_at{};  ///< The partitions had no more than `ends` at this time.
   Clock::time_point stale_at{};  ///< When the next answer is overdue.
-  std::uint64_t outages = 0;     ///< How often the news has become fresh again.
+  std::uint64_t outages = 0;     ///< How often the health has become fresh again.
   std::string trouble{};         ///< Why the last question got no proper answer, if it did not.
   std::string fault{};           ///< Why the topics can no longer be read, if they cannot.
 };
@@ -34,20 +34,20 @@ struct TopicNews {
 /// Threads: any; a source's subtasks in one process share it. It asks on a thread and a connection of its own.
 class TopicMonitor {
  public:
-  /// If the source `feeds_event_time`, idleness may hang on the news, and it asks more often.
+  /// If the source `feeds_event_time`, idleness may hang on the health, and it asks more often.
   TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaClient> client,
                std::map<std::string, int> partition_counts, bool feeds_event_time);
 
-  std::shared_ptr<const TopicNews> news() const;
+  std::shared_ptr<const TopicHealth> health() const;
   TopicVerifier& verifier() { return verifier_; }
 
  private:
-  using Clock = TopicNews::Clock;
+  using Clock = TopicHealth::Clock;
 
   std::chrono::milliseconds answer_wait() const;
   void run(const std::stop_token& stop);
-  void ask_for_topics(TopicNews& news);
-  bool ask_for_ends(TopicNews& news);
+  void ask_for_topics(TopicHealth& health);
+  bool ask_for_ends(TopicHealth& health);
 
   kafka::SourceOptions options_;
   std::shared_ptr<KafkaClient> client_;
@@ -55,7 +55,7 @@ class TopicMonitor {
   std::optional<Clock::time_point> missing_since_;
   Clock::duration quickest_answer_ = Clock::duration::max();
   mutable std::mutex mutex_;
-  std::shared_ptr<const TopicNews> news_;
+  std::shared_ptr<const TopicHealth> health_;
   TopicVerifier verifier_;
   std::jthread thread_;
 };

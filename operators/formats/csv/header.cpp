@@ -22,7 +22,7 @@ constexpr std::size_t kMostTitleRows = 20;
 constexpr std::size_t kMostRowsAboveNames = 200;
 
 /// One row of the file, cut at one of the separators that it might use.
-struct Reading {
+struct CandidateRow {
   char separator = ',';
   std::vector<std::string> cells{};  // Trimmed.
   std::string_view text{};
@@ -93,10 +93,10 @@ class HeaderSearch {
  private:
   /// The header is the first row that names every column that is not optional.
   std::optional<Header> by_names() {
-    std::optional<Reading> best;
-    const auto rank = [this](const Reading& row) { return std::pair(named_columns(row), row.filled()); };
+    std::optional<CandidateRow> best;
+    const auto rank = [this](const CandidateRow& row) { return std::pair(named_columns(row), row.filled()); };
     for (std::size_t rows = 0; rows <= kMostRowsAboveNames;) {
-      const std::optional<Reading> row = next_row(rank);
+      const std::optional<CandidateRow> row = next_row(rank);
       if (!row && !complete_ && rows <= kMostTitleRows) return std::nullopt;
       if (!row) break;
       if (!row->text.starts_with('#')) ++rows;
@@ -115,9 +115,9 @@ class HeaderSearch {
   /// With no names to look for, a title is a row with one cell, and the header is the first with more.
   std::optional<Header> by_appearance() {
     if (!options_.header.value_or(true)) throw Error("a map takes its keys from the header. Read a tuple instead.");
-    std::optional<Reading> first;
+    std::optional<CandidateRow> first;
     for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
-      const std::optional<Reading> row = next_row(&Reading::filled);
+      const std::optional<CandidateRow> row = next_row(&CandidateRow::filled);
       if (!row && !complete_) return std::nullopt;
       if (!row) break;
       if (!first) first = row;
@@ -125,7 +125,7 @@ class HeaderSearch {
       if (row->filled() < 2) continue;
       if (rows == 0) return map_layout(*row);
       // It may be a value in a file of one column, unless the rows below are as wide.
-      const std::optional<Reading> below = read_row(row->end, row->separator);
+      const std::optional<CandidateRow> below = read_row(row->end, row->separator);
       if (!below) return std::nullopt;
       if (below->cells.size() < row->cells.size()) break;
       if (std::ranges::none_of(row->cells, starts_with_digit)) return map_layout(*row);
@@ -137,12 +137,12 @@ class HeaderSearch {
   }
 
   std::optional<Header> by_position() {
-    const auto fits = [this](const Reading& row) {
+    const auto fits = [this](const CandidateRow& row) {
       const bool enough = row.cells.size() >= columns_.size() && row.filled() <= columns_.size();
       return enough ? kNone : row.filled();
     };
-    std::optional<Reading> first;
-    std::optional<Reading> row;
+    std::optional<CandidateRow> first;
+    std::optional<CandidateRow> row;
     for (std::size_t rows = 0; rows <= kMostTitleRows; ++rows) {
       row = next_row(fits);
       if (!row && !complete_) return std::nullopt;
@@ -157,7 +157,7 @@ class HeaderSearch {
     return plain_layout(*first, false);
   }
 
-  bool may_be_title(const Reading& row) const {
+  bool may_be_title(const CandidateRow& row) const {
     const auto required = static_cast<std::size_t>(std::ranges::count(columns_, false, &Column::optional));
     if (row.cells.size() < columns_.size() || is_doubtful_comment(row)) return true;
     // A spreadsheet pads its title with separators. Rows that are surely records must not wait for more input.
@@ -165,10 +165,10 @@ class HeaderSearch {
     return row.filled() < std::min<std::size_t>(2, required) && !std::ranges::all_of(columns_, is_text);
   }
 
-  bool is_doubtful_comment(const Reading& row) const { return !options_.comment && looks_like_comment(row.text); }
+  bool is_doubtful_comment(const CandidateRow& row) const { return !options_.comment && looks_like_comment(row.text); }
 
   /// Whether the row has a name wherever the record has a number or a time.
-  bool looks_like_header(const Reading& row) const {
+  bool looks_like_header(const CandidateRow& row) const {
     bool any = false;
     for (std::size_t index = 0; index < std::min(columns_.size(), row.cells.size()); ++index) {
       const Kind kind = columns_[index].shape->kind;
@@ -181,12 +181,12 @@ class HeaderSearch {
 
   /// The next row that is not blank, cut at the separator that `rank` likes best.
   template <class Rank>
-  std::optional<Reading> next_row(Rank rank) {
+  std::optional<CandidateRow> next_row(Rank rank) {
     while (at_ < text_.size()) {
       if (skip_remark()) continue;
-      std::optional<Reading> best;
+      std::optional<CandidateRow> best;
       for (const char separator : separator_ != 0 ? std::string(1, separator_) : ",;\t|") {
-        std::optional<Reading> row = read_row(at_, separator);
+        std::optional<CandidateRow> row = read_row(at_, separator);
         if (row && (!best || std::invoke(rank, *row) > std::invoke(rank, *best))) best = std::move(row);
       }
       if (!best) break;
@@ -210,13 +210,13 @@ class HeaderSearch {
     return true;
   }
 
-  std::optional<Reading> read_row(std::size_t begin, char separator) {
+  std::optional<CandidateRow> read_row(std::size_t begin, char separator) {
     const std::string_view rest = text_.substr(begin);
     const CsvSyntax syntax{separator, options_.quoting.value_or(true)};
     const std::size_t length = syntax.has_quotes ? RowEnds(separator).first(rest, complete_) : rest.find('\n');
     if (length == kNone && !complete_) return std::nullopt;
     std::string_view line = rest.substr(0, length);
-    Reading row{.separator = separator, .begin = begin, .end = std::min(text_.size(), begin + line.size() + 1)};
+    CandidateRow row{.separator = separator, .begin = begin, .end = std::min(text_.size(), begin + line.size() + 1)};
     if (line.ends_with('\r')) line.remove_suffix(1);
     row.text = line;
     try {
@@ -234,7 +234,7 @@ class HeaderSearch {
   }
 
   /// A cell that has exactly the name of one column is not taken for another.
-  std::size_t find_cell(const Reading& row, const std::string& name) const {
+  std::size_t find_cell(const CandidateRow& row, const std::string& name) const {
     const auto is_respelt = [&](const std::string& cell) {
       return same_name(cell, name) && !std::ranges::contains(columns_, cell, &Column::name);
     };
@@ -243,12 +243,12 @@ class HeaderSearch {
     return found == row.cells.end() ? CsvLayout::kAbsent : static_cast<std::size_t>(found - row.cells.begin());
   }
 
-  std::size_t named_columns(const Reading& row) const {
+  std::size_t named_columns(const CandidateRow& row) const {
     return static_cast<std::size_t>(std::ranges::count_if(
         columns_, [&](const Column& column) { return find_cell(row, column.name) != CsvLayout::kAbsent; }));
   }
 
-  std::vector<std::string> missing_columns(const Reading& row) const {
+  std::vector<std::string> missing_columns(const CandidateRow& row) const {
     std::vector<std::string> missing;
     for (const Column& column : columns_) {
       if (!column.optional && find_cell(row, column.name) == CsvLayout::kAbsent) missing.push_back(column.name);
@@ -256,12 +256,12 @@ class HeaderSearch {
     return missing;
   }
 
-  static void require_unique(const Reading& header, const std::string& name) {
+  static void require_unique(const CandidateRow& header, const std::string& name) {
     if (std::ranges::count(header.cells, name) > 1)
       throw Error("its header has two columns {}. Rename one.", excerpt(name));
   }
 
-  Header named_layout(const Reading& header) {
+  Header named_layout(const CandidateRow& header) {
     const std::shared_ptr<CsvLayout> layout = layout_below(header);
     layout->names = layout->header;
     layout->fewest_cells = 2;  // A row of one cell is more likely a title or a footer.
@@ -275,7 +275,7 @@ class HeaderSearch {
     return {layout, header.end};
   }
 
-  Header map_layout(const Reading& header) {
+  Header map_layout(const CandidateRow& header) {
     if (is_doubtful_comment(header))
       throw Error("{} may be a comment or the header. Set the option comment to '#', or to 0.", excerpt(header.text));
     const std::shared_ptr<CsvLayout> layout = layout_below(header);
@@ -290,13 +290,13 @@ class HeaderSearch {
     return {layout, header.end};
   }
 
-  Header plain_layout(const Reading& first, bool is_header) {
+  Header plain_layout(const CandidateRow& first, bool is_header) {
     const std::shared_ptr<CsvLayout> layout = is_header ? layout_below(first) : file_layout(first.separator);
     sample_numbers(*layout, first.begin);
     return {layout, is_header || first.cells.empty() ? first.end : first.begin};
   }
 
-  std::shared_ptr<CsvLayout> layout_below(const Reading& header) const {
+  std::shared_ptr<CsvLayout> layout_below(const CandidateRow& header) const {
     std::shared_ptr<CsvLayout> layout = file_layout(header.separator);
     layout->header = header.cells;
     while (!layout->header.empty() && layout->header.back().empty()) layout->header.pop_back();

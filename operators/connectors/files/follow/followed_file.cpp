@@ -36,8 +36,8 @@ FollowedFile::State FollowedFile::saved() const {
   return state;
 }
 
-bool FollowedFile::is_in_hand() const {
-  return reading_ && !is_cut_ && reading_->file->has(reading_->file->footprint());
+bool FollowedFile::is_open_and_intact() const {
+  return reading_ && !is_cut_ && reading_->file->has(reading_->file->tail());
 }
 
 bool FollowedFile::may_vanish() const {
@@ -54,7 +54,7 @@ std::optional<FollowedFile::Found> FollowedFile::find_in_own(const ListedFile& l
   std::string head = head_of(listed);
   const bool is_begun = reading_ || state_.position.bytes > 0;
   if (!head.starts_with(state_.head) || (!is_begun && listed.stamp.size < state_.stamp.size)) return std::nullopt;
-  if (reading_) return is_in_hand() ? std::optional(Found{std::move(head)}) : std::nullopt;
+  if (reading_) return is_open_and_intact() ? std::optional(Found{std::move(head)}) : std::nullopt;
   if (!is_begun) return Found{std::move(head)};
   std::optional<Reading> reading = read_again(open_listed(listed), false);
   return reading ? std::optional(Found{std::move(head), std::move(reading)}) : std::nullopt;
@@ -65,16 +65,16 @@ std::optional<FollowedFile::Found> FollowedFile::find_in_other(const ListedFile&
   using namespace std::chrono_literals;
   const bool has_been_packed = listed.is_packed && !state_.is_packed;
   if (listed.is_opaque)
-    return has_been_packed && (is_in_hand() || may_vanish()) ? std::optional(Found{state_.head}) : std::nullopt;
+    return has_been_packed && (is_open_and_intact() || may_vanish()) ? std::optional(Found{state_.head}) : std::nullopt;
   if (!has_content() || head.empty() || !start_alike(head, state_.head)) return std::nullopt;
-  if (is_in_hand() && listed.is_packed) return Found{state_.head};
+  if (is_open_and_intact() && listed.is_packed) return Found{state_.head};
 
   // Generations may start alike, and short ones may be the same throughout. A later one has a later time.
   const bool is_no_later = listed.stamp.modified <= state_.stamp.modified + 1s;
   if (state_.is_passed_over) return is_no_later && head == state_.head ? std::optional(Found{head}) : std::nullopt;
   const bool is_distinctive = state_.head.size() >= (state_.is_rotated ? kHeadBytes : kShortestDistinctiveLog) ||
                               listed.stamp.modified == state_.stamp.modified;
-  if ((is_in_hand() || state_.is_rotated) && !has_been_packed && !is_distinctive) return std::nullopt;
+  if ((is_open_and_intact() || state_.is_rotated) && !has_been_packed && !is_distinctive) return std::nullopt;
   if (!reading_ && state_.position.bytes == 0) return Found{head};
 
   // Lines that were written between the copying of a log and its emptying may have been read, and are not in the copy.
@@ -89,7 +89,7 @@ std::optional<FollowedFile::Reading> FollowedFile::read_again(std::unique_ptr<In
   auto reader = std::make_unique<PartReader>(rules_, Part{file->name()}, true, true);
   const PartReader::Match match = reader->resume(saved().position, [&file](std::span<char> buffer) {
     const std::size_t count = file->read(buffer);
-    return Arrival{count > 0 ? Arrival::Kind::bytes : Arrival::Kind::nothing, count};
+    return ReadResult{count > 0 ? ReadResult::Kind::bytes : ReadResult::Kind::nothing, count};
   });
   if (match == PartReader::Match::different || (match == PartReader::Match::shorter && !may_be_shorter))
     return std::nullopt;
@@ -99,7 +99,7 @@ std::optional<FollowedFile::Reading> FollowedFile::read_again(std::unique_ptr<In
 }
 
 void FollowedFile::move_to(const ListedFile& listed, Found found) {
-  if (listed.is_opaque && !is_in_hand() && may_vanish()) state_.is_passed_over = true;
+  if (listed.is_opaque && !is_open_and_intact() && may_vanish()) state_.is_passed_over = true;
   if (found.reading || (!reading_ && !listed.stamp.is_same_version(state_.stamp)))
     state_.is_done = state_.is_at_end = false;
   if (reading_ && !reading_->file->is_at_end()) state_.is_at_end = false;
@@ -141,14 +141,14 @@ bool FollowedFile::is_over() const {
   return (state_.is_superseded || status.st_nlink == 0) && std::chrono::abs(unchanged_for) > kRotationGrace;
 }
 
-Arrival FollowedFile::read_bytes(std::span<char> buffer, bool may_end) {
+ReadResult FollowedFile::read_bytes(std::span<char> buffer, bool may_end) {
   InputFile& file = *reading_->file;
-  const InputFile::Footprint footprint = file.footprint();
+  const InputFile::Tail tail = file.tail();
   const std::size_t count = file.read(buffer);
-  is_cut_ = !file.has(footprint);  // Asking afterwards catches a file that is emptied and filled again at any moment.
-  if (is_cut_) return {Arrival::Kind::nothing};
-  if (count > 0) return {Arrival::Kind::bytes, count};
-  return {may_end ? Arrival::Kind::end : Arrival::Kind::nothing};
+  is_cut_ = !file.has(tail);  // Asking afterwards catches a file that is emptied and filled again at any moment.
+  if (is_cut_) return {ReadResult::Kind::nothing};
+  if (count > 0) return {ReadResult::Kind::bytes, count};
+  return {may_end ? ReadResult::Kind::end : ReadResult::Kind::nothing};
 }
 
 FollowedFile::Progress FollowedFile::read(TextBlock& block, std::size_t bytes, FollowedFile* earlier,
@@ -164,7 +164,7 @@ FollowedFile::Progress FollowedFile::read(TextBlock& block, std::size_t bytes, F
   const bool gave_block = has_news && reader.fill(block, bytes, [&](std::span<char> buffer) {
     return read_bytes(buffer, is_ending && !hands_line_on);
   });
-  if (is_cut_ || (!gave_block && !is_in_hand())) {
+  if (is_cut_ || (!gave_block && !is_open_and_intact())) {
     is_cut_ = true;
     return Progress::holds_up_log;
   }

@@ -67,7 +67,7 @@ class FollowedFile {
   bool is_cut() const { return is_cut_; }
 
   /// Whether it is open and has not been emptied, and so can be read to its end whatever becomes of its name.
-  bool is_in_hand() const;
+  bool is_open_and_intact() const;
 
   /// Whether nothing would be lost if it were nowhere to be found.
   bool may_vanish() const;
@@ -96,7 +96,7 @@ class FollowedFile {
   std::optional<Reading> read_again(std::unique_ptr<InputFile> file, bool may_be_shorter) const;
   bool open(FollowedFile* earlier);
   bool is_over() const;
-  Arrival read_bytes(std::span<char> buffer, bool may_end);
+  ReadResult read_bytes(std::span<char> buffer, bool may_end);
 
   const TextRules& rules_;
   State state_;

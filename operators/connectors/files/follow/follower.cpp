@@ -2,7 +2,7 @@
 
 #include <millrace/engine/io/file_system.hpp>
 #include <millrace/operators/connectors/files/file_list.hpp>
-#include <millrace/operators/connectors/files/follow/census.hpp>
+#include <millrace/operators/connectors/files/follow/rotation_scan.hpp>
 #include <millrace/operators/connectors/read_position.hpp>
 #include <millrace/operators/connectors/sleep.hpp>
 
@@ -42,7 +42,7 @@ FollowedLogs migrate(const ReadPosition& position, const std::string& path, File
 }
 
 /// Reads each log's files in order, and takes turns among the logs. Between blocks it lists their folders, and has a
-/// Census bring its files up to date.
+/// RotationScan bring its files up to date.
 class LogFollower final : public BlockReader {
  public:
   LogFollower(std::vector<std::string> paths, std::chrono::milliseconds interval, bool allows_gaps, TextRules rules)
@@ -70,12 +70,12 @@ class LogFollower final : public BlockReader {
       if (error && !is_pattern(path) && !has_saved_state) throw_io_error("open", path);
     }
     begin({std::chrono::system_clock::now()}, true);
-    if (!has_saved_state) take_first_census();
+    if (!has_saved_state) run_first_scan();
   }
 
   bool next(TextBlock& block, std::size_t bytes, RuntimeContext& context) override {
     while (true) {
-      if (Clock::now() >= census_due_) take_census();
+      if (Clock::now() >= scan_due_) run_scan();
       for (const std::string& gap : std::exchange(allowed_gaps_, {}))
         context.logger().warning("{}. The job goes on.", gap);
       // What can still be read comes before the error, unless there is no end of it.
@@ -104,12 +104,12 @@ class LogFollower final : public BlockReader {
   void restore(const Restored& restored, RuntimeContext& /*context*/) override {
     restored.inherit<ReadPosition>("position", [&](const ReadPosition& position) {
       begin(migrate(position, paths_.front(), started_), true);
-      take_first_census();
+      run_first_scan();
     });
     restored.inherit<FollowedLogs>("logs", [&](FollowedLogs logs) {
       respell(logs.files);
       begin(std::move(logs), false);
-      take_first_census();
+      run_first_scan();
     });
   }
 
@@ -143,10 +143,10 @@ class LogFollower final : public BlockReader {
     for (FollowedFile::State& state : logs.files)
       files_.push_back(std::make_unique<FollowedFile>(rules(), std::move(state)));
     started_ = logs.started;
-    is_first_census_ = is_first;
-    counted_at_.reset();
+    is_first_scan_ = is_first;
+    scanned_at_.reset();
     trouble_.reset();
-    census_due_ = {};
+    scan_due_ = {};
   }
 
   /// The job may now name the same folders in another way.
@@ -172,8 +172,8 @@ class LogFollower final : public BlockReader {
     return std::clamp<Clock::duration>(kTimesAsLong * work, interval_, kRotationGrace / 2);
   }
 
-  void take_first_census() {
-    for (take_census(); !counted_at_; take_census()) {
+  void run_first_scan() {
+    for (run_scan(); !scanned_at_; run_scan()) {
       if (has_trouble_lasted(kPatience)) give_up();
       std::this_thread::sleep_for(interval_);
     }
@@ -185,23 +185,23 @@ class LogFollower final : public BlockReader {
     return list_logs(paths_, std::move(roots));
   }
 
-  void take_census(bool accepts_gaps = false) {
+  void run_scan(bool accepts_gaps = false) {
     const Clock::time_point start = Clock::now();
     const std::chrono::nanoseconds work_before = thread_time();
     const std::vector<ListedFile> listing = list();
-    census_due_ = start + pause_after(thread_time() - work_before);
+    scan_due_ = start + pause_after(thread_time() - work_before);
     try {
-      Census census(files_, listing,
-                    {is_first_census_, started_, counted_at_ && start - *counted_at_ < kRotationGrace});
-      if (census.has_changes() && !census.agrees_with(list())) return void(census_due_ = {});
-      if (!census.gaps().empty() && !accepts_gaps) return note_trouble(census.gaps().front(), true, listing);
-      allowed_gaps_ = census.gaps();
-      std::move(census).apply(files_, rules());
+      RotationScan scan(files_, listing,
+                        {is_first_scan_, started_, scanned_at_ && start - *scanned_at_ < kRotationGrace});
+      if (scan.has_changes() && !scan.agrees_with(list())) return void(scan_due_ = {});
+      if (!scan.gaps().empty() && !accepts_gaps) return note_trouble(scan.gaps().front(), true, listing);
+      allowed_gaps_ = scan.gaps();
+      std::move(scan).apply(files_, rules());
     } catch (const Error& error) {
       return note_trouble(error.what(), false, listing);
     }
-    counted_at_ = start;
-    is_first_census_ = false;
+    scanned_at_ = start;
+    is_first_scan_ = false;
     trouble_.reset();
   }
 
@@ -221,7 +221,7 @@ class LogFollower final : public BlockReader {
     if (!trouble_->is_gap) throw Error(trouble_->message);
     if (!allows_gaps_)
       throw Error("{}. To go on with the lines that are left, call allow_gaps() after follow().", trouble_->message);
-    take_census(true);
+    run_scan(true);
   }
 
   /// Starts after the log that gave the last block.
@@ -247,7 +247,7 @@ class LogFollower final : public BlockReader {
     for (std::size_t at = 0; at < log.size(); ++at) {
       const auto neighbour = [log](std::size_t index) { return index < log.size() ? log[index].get() : nullptr; };
       const FollowedFile::Progress progress = log[at]->read(block, bytes, neighbour(at - 1), neighbour(at + 1));
-      if (log[at]->is_cut()) census_due_ = {};
+      if (log[at]->is_cut()) scan_due_ = {};
       if (progress != FollowedFile::Progress::idle) return progress == FollowedFile::Progress::gave_block;
     }
     return false;
@@ -260,9 +260,9 @@ class LogFollower final : public BlockReader {
   FileTime started_{};
   std::string last_log_;
 
-  bool is_first_census_ = true;
-  std::optional<Clock::time_point> counted_at_;  // Of the last census that was applied.
-  Clock::time_point census_due_;
+  bool is_first_scan_ = true;
+  std::optional<Clock::time_point> scanned_at_;  // Of the last scan that was applied.
+  Clock::time_point scan_due_;
   std::optional<Trouble> trouble_;
   Clock::time_point troubled_since_;
   Clock::time_point troubled_until_;

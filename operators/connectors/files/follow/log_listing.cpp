@@ -12,10 +12,10 @@
 namespace millrace::detail {
 namespace {
 
-constexpr std::string_view kLabelDigits = "0123456789";
+constexpr std::string_view kSuffixDigits = "0123456789";
 constexpr std::int64_t kNumbered = 0;
 constexpr std::int64_t kDated = 1;
-constexpr std::int64_t kOtherwiseLabelled = 2;  // Only the time of its last change tells its age.
+constexpr std::int64_t kOtherSuffix = 2;  // Only the time of its last change tells its age.
 constexpr std::int64_t kOnlyPacked = 3;
 constexpr std::int64_t kNewest = INT64_MAX;
 
@@ -25,29 +25,29 @@ struct Rotation {
   std::vector<std::int64_t> rank;
 };
 
-/// A label is a number, of which the highest is the oldest, or a date such as `2024-05-01_10` or `1714557600`.
-std::vector<std::int64_t> rank_of_label(char separator, std::string_view label) {
-  const std::size_t run = std::min(label.find_first_not_of(kLabelDigits), label.size());
+/// A suffix is a number, of which the highest is the oldest, or a date such as `2024-05-01_10` or `1714557600`.
+std::vector<std::int64_t> rank_of_suffix(char separator, std::string_view suffix) {
+  const std::size_t run = std::min(suffix.find_first_not_of(kSuffixDigits), suffix.size());
   const bool is_date =
-      run == 10 || (run >= 4 && label.size() >= 6 && (label.starts_with("19") || label.starts_with("20")));
-  if (std::int64_t number = 0; !is_date && run > 0 && separator == '.' && parse_setting(label, number))
+      run == 10 || (run >= 4 && suffix.size() >= 6 && (suffix.starts_with("19") || suffix.starts_with("20")));
+  if (std::int64_t number = 0; !is_date && run > 0 && separator == '.' && parse_setting(suffix, number))
     return {kNumbered, -number};
   constexpr std::size_t kDayMonthYear = std::string_view("01-05-2024").size();
-  if (!is_date && run == 2 && label.size() == kDayMonthYear && label.substr(6).starts_with("20"))
-    return {kOtherwiseLabelled};
+  if (!is_date && run == 2 && suffix.size() == kDayMonthYear && suffix.substr(6).starts_with("20"))
+    return {kOtherSuffix};
   if (!is_date) return {};
   std::vector<std::int64_t> rank{kDated};
-  for (const absl::string_view part : absl::StrSplit(std::string(label), absl::ByAnyChar("-_.:T")))
-    parse_setting({part.data(), part.size()}, rank.emplace_back());
+  for (const absl::string_view field : absl::StrSplit(std::string(suffix), absl::ByAnyChar("-_.:T")))
+    parse_setting({field.data(), field.size()}, rank.emplace_back());
   return rank;
 }
 
-/// For a label at the end of `stem`, after which the name has `extension`.
-std::optional<Rotation> strip_label(std::string_view stem, std::string_view extension) {
+/// For a suffix at the end of `stem`, after which the name has `extension`.
+std::optional<Rotation> strip_rotation_suffix(std::string_view stem, std::string_view extension) {
   for (std::size_t at = std::max<std::size_t>(stem.find_last_not_of("0123456789-_.:T") + 1, 1); at < stem.size();
        ++at) {
     if (stem[at] != '.' && stem[at] != '-' && stem[at] != '_') continue;
-    std::vector<std::int64_t> rank = rank_of_label(stem[at], stem.substr(at + 1));
+    std::vector<std::int64_t> rank = rank_of_suffix(stem[at], stem.substr(at + 1));
     if (!rank.empty()) return Rotation{std::string(stem.substr(0, at)).append(extension), std::move(rank)};
   }
   return std::nullopt;
@@ -136,8 +136,7 @@ class LogFolder {
   std::optional<Rotation> strip_any_suffix(const std::string& name) const {
     for (std::size_t at = name.find('.', 1);
          (at = name.find_first_of(".-_~", std::min(at, name.size()) + 1)) < name.size();) {
-      if (scope_.roots.contains(prefix_ + name.substr(0, at)))
-        return Rotation{name.substr(0, at), {kOtherwiseLabelled}};
+      if (scope_.roots.contains(prefix_ + name.substr(0, at))) return Rotation{name.substr(0, at), {kOtherSuffix}};
     }
     return std::nullopt;
   }
@@ -146,8 +145,8 @@ class LogFolder {
     const std::size_t dot = name.rfind('.');
     const std::string_view extension = dot == 0 || dot == std::string_view::npos ? "" : name.substr(dot);
     if (extension == ".old") return Rotation{std::string(name.substr(0, dot)), {kNumbered, -1}};
-    if (std::optional<Rotation> rotation = strip_label(name, "")) return rotation;
-    std::optional<Rotation> rotation = strip_label(name.substr(0, name.size() - extension.size()), extension);
+    if (std::optional<Rotation> rotation = strip_rotation_suffix(name, "")) return rotation;
+    std::optional<Rotation> rotation = strip_rotation_suffix(name.substr(0, name.size() - extension.size()), extension);
     if (!rotation || rotation->rank.front() != kNumbered) return rotation;
     // `node.1.log` is a log of its own unless there is a `node.log`, and `access.8443.log` is in any case.
     constexpr std::int64_t kHighestNumber = 365;

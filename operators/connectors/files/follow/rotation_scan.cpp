@@ -1,4 +1,4 @@
-#include <millrace/operators/connectors/files/follow/census.hpp>
+#include <millrace/operators/connectors/files/follow/rotation_scan.hpp>
 
 #include <millrace/operators/connectors/files/file_list.hpp>
 
@@ -15,9 +15,9 @@ bool is_unfinished_copy(const ListedFile& rotated, const ListedFile& live) {
   const std::unique_ptr<InputFile> original = InputFile::open_if_there(live.path);
   if (!copy || !original) return false;
   if (!copy->is_packed())
-    return original->has(copy->footprint_at_end()) &&
+    return original->has(copy->tail_at_end()) &&
            original->skip_hole().starts_with(copy->skip_hole().substr(0, kHeadBytes));
-  // This is asked at each census while the copy is there, so only so much of it is unpacked.
+  // This is asked at each scan while the copy is there, so only so much of it is unpacked.
   const auto start_of = [](InputFile& file, std::size_t most) {
     std::string text(most, '\0');
     std::size_t size = 0;
@@ -41,7 +41,7 @@ bool is_succeeded_by(const FollowedFile::State& file, const FollowedFile::State&
 
 }  // namespace
 
-Census::Census(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances)
+RotationScan::RotationScan(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances)
     : circumstances_(circumstances) {
   for (ListedFile& listed : listing) {
     Log& log = logs_[listed.log];
@@ -55,14 +55,14 @@ Census::Census(const FollowedFiles& files, std::vector<ListedFile> listing, Circ
   }
 }
 
-const std::string& Census::head(Entry& entry) {
+const std::string& RotationScan::head(Entry& entry) {
   if (!entry.head) entry.head = entry.listed.is_opaque ? "" : head_of(entry.listed);
   return *entry.head;
 }
 
 /// A log that is rotated by copying is for a moment in two files. This must be asked before the log's own file is
 /// looked at: if that is emptied in between, the copy is then still found to have taken its place.
-void Census::spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t, FollowedFile*>& by_inode) {
+void RotationScan::spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t, FollowedFile*>& by_inode) {
   if (log.entries.empty() || log.entries.back().listed.is_rotated) return;
   const ListedFile& live = log.entries.back().listed;
   const auto is_known = [&by_inode](const FileStamp& stamp) {
@@ -78,7 +78,7 @@ void Census::spot_unfinished_copies(Log& log, const std::multimap<std::uint64_t,
   }
 }
 
-void Census::match_by_inode(const FollowedFiles& files) {
+void RotationScan::match_by_inode(const FollowedFiles& files) {
   std::multimap<std::uint64_t, FollowedFile*> by_inode;
   for (const auto& file : files) by_inode.emplace(file->state().stamp.inode, file.get());
   std::map<const FollowedFile*, Log*> homes;
@@ -111,7 +111,7 @@ void Census::match_by_inode(const FollowedFiles& files) {
 }
 
 /// Both are in order of age, so of several files that start alike, each generation finds its own.
-void Census::match_by_content(const std::string& name, Log& log) {
+void RotationScan::match_by_content(const std::string& name, Log& log) {
   std::vector<FollowedFile*> unlisted;
   for (FollowedFile* const file : log.unlisted) {
     if (file->is_listed()) changed_logs_.insert(name);
@@ -126,7 +126,7 @@ void Census::match_by_content(const std::string& name, Log& log) {
 }
 
 /// Looks for a file that has been given a name of no known kind, in the same folder.
-bool Census::match_stray(const std::string& name, Log& log, FollowedFile& file) {
+bool RotationScan::match_stray(const std::string& name, Log& log, FollowedFile& file) {
   const FollowedFile::State& state = file.state();
   const auto is_listed = [&log](const FileStamp& stamp) {
     return std::ranges::any_of(log.entries, [&](const Entry& entry) { return entry.listed.stamp.is_same_file(stamp); });
@@ -156,7 +156,7 @@ bool Census::match_stray(const std::string& name, Log& log, FollowedFile& file) 
   return true;
 }
 
-const Census::Stamps& Census::stamps_in(const std::string& folder) {
+const RotationScan::Stamps& RotationScan::stamps_in(const std::string& folder) {
   const auto [known, is_new] = folders_.try_emplace(folder);
   if (!is_new) return known->second;
   for (const std::filesystem::directory_entry& entry : entries_of(folder + '.')) {
@@ -167,7 +167,7 @@ const Census::Stamps& Census::stamps_in(const std::string& folder) {
 }
 
 /// Whatever is left is a generation that has not been seen before.
-void Census::adopt(const std::string& name, Log& log) {
+void RotationScan::adopt(const std::string& name, Log& log) {
   using namespace std::chrono_literals;
   bool is_after_known = false;
   for (Entry& entry : log.entries) {
@@ -191,7 +191,7 @@ void Census::adopt(const std::string& name, Log& log) {
   }
 }
 
-void Census::look_for_gaps(const std::string& name, const Log& log) {
+void RotationScan::look_for_gaps(const std::string& name, const Log& log) {
   const auto is_unread = [](const Entry& entry) { return entry.is_new && !entry.is_passed_over; };
   const auto first_unread = std::ranges::find_if(log.entries, is_unread);
   // Rotation removes the oldest files first. So while one that has been seen is left, all that came after it are.
@@ -200,7 +200,7 @@ void Census::look_for_gaps(const std::string& name, const Log& log) {
   const bool had_anchor = std::ranges::any_of(log.unlisted, &FollowedFile::has_content);
   for (const FollowedFile* const file : log.unlisted) {
     const FollowedFile::State state = file->saved();
-    if (!file->is_in_hand() && !file->may_vanish()) {
+    if (!file->is_open_and_intact() && !file->may_vanish()) {
       gaps_.push_back(
           fmt::format("{} has been {}, and no copy of it is beside {}. Whatever it held from line {} on is lost",
                       state.path, log.was_emptied ? "emptied" : "removed", name, state.position.line));
@@ -213,7 +213,7 @@ void Census::look_for_gaps(const std::string& name, const Log& log) {
           fmt::format("{} has been removed, with whatever was written to it before {}", state.path, next.path));
       return;
     }
-    if (file->is_in_hand() && !circumstances_.looked_recently) {
+    if (file->is_open_and_intact() && !circumstances_.looked_recently) {
       gaps_.push_back(fmt::format(
           "{} left its folder while the job was behind, and so may any files between it and the present one",
           state.path));
@@ -229,7 +229,7 @@ void Census::look_for_gaps(const std::string& name, const Log& log) {
 
 /// A file that has only now been found as `app.log.3` is followed by numbers 2 and 1. That does not hold for the rare
 /// log whose numbers go up, which shows in an older file with a lower number.
-void Census::look_for_missing_numbers(const Log& log) {
+void RotationScan::look_for_missing_numbers(const Log& log) {
   const auto has_just_left = [](const Entry& entry) {
     return entry.owner != nullptr && !entry.owner->state().is_rotated && entry.listed.number > 0;
   };
@@ -246,7 +246,7 @@ void Census::look_for_missing_numbers(const Log& log) {
                                 left->owner->state().path, left->listed.path, expected));
 }
 
-bool Census::agrees_with(const std::vector<ListedFile>& later) const {
+bool RotationScan::agrees_with(const std::vector<ListedFile>& later) const {
   return std::ranges::all_of(changed_logs_, [&](const std::string& name) {
     const auto now = std::ranges::equal_range(later, name, {}, &ListedFile::log);
     const std::vector<Entry>& entries = logs_.at(name).entries;
@@ -260,7 +260,7 @@ bool Census::agrees_with(const std::vector<ListedFile>& later) const {
   });
 }
 
-void Census::apply(FollowedFiles& files, const TextRules& rules) && {
+void RotationScan::apply(FollowedFiles& files, const TextRules& rules) && {
   std::map<const FollowedFile*, std::unique_ptr<FollowedFile>> before;
   for (std::unique_ptr<FollowedFile>& file : std::exchange(files, {})) before[file.get()] = std::move(file);
   for (auto& [name, log] : logs_) {
@@ -268,7 +268,7 @@ void Census::apply(FollowedFiles& files, const TextRules& rules) && {
     const std::string header = log.files.empty() ? "" : log.files.back()->state().header;
     for (FollowedFile* const file : log.unlisted) {
       file->note_unlisted();
-      if (file->is_in_hand()) files.push_back(std::move(before[file]));
+      if (file->is_open_and_intact()) files.push_back(std::move(before[file]));
     }
     for (Entry& entry : log.entries) {
       const ListedFile& listed = entry.listed;

@@ -11,7 +11,7 @@ using FollowedFiles = std::vector<std::unique_ptr<FollowedFile>>;
 
 /// Works out, from one listing, what has become of each file that is being followed, which files are new, and whether
 /// any lines have been lost. It moves no file until apply(), since a rotation may be under way as it looks.
-class Census {
+class RotationScan {
  public:
   /// What the follower knows beside its files.
   struct Circumstances {
@@ -21,7 +21,7 @@ class Census {
   };
 
   /// Throws Error if a file cannot be read, which may be only because it is being moved or packed.
-  Census(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances);
+  RotationScan(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances);
 
   /// Each says which lines may have been lost.
   const std::vector<std::string>& gaps() const { return gaps_; }
