@@ -18,7 +18,7 @@ class Source {
   /// Connects to nothing until the job starts.
   explicit Source(SourceOptions options) : options_(std::move(options)) {}
 
-  /// For Millrace's own headers.
+  /// For Environment::read(): the node that reads these topics in `format`.
   template <class Format>
   detail::Node source_node(Format format) const {
     using Parse = detail::ParseMessages<Format>;
@@ -40,7 +40,7 @@ class Sink {
   /// Connects to nothing until the job starts. `key_of(record)` gives each message's key.
   explicit Sink(SinkOptions options, KeyOf key_of = {}) : options_(std::move(options)), key_of_(std::move(key_of)) {}
 
-  /// For Millrace's own headers.
+  /// For DataStream::sink_to(): adds the operators that encode `stream` and send it.
   template <class T, class Format>
   millrace::Sink attach(const DataStream<T>& stream, Format format) const {
     using Encode = detail::ToOutgoing<Format, KeyOf>;

@@ -26,8 +26,8 @@ class Sinks : public OperatorHandle<DataStream<T>> {
   /// Writes a line to stdout for each record. Above parallelism 1 it starts with the subtask's number, as in `2> `.
   Sink print() const { return write_text("print", Path("-"), Lines{}, true); }
 
-  /// Each writes one file, in order, which replaces an earlier one when the job succeeds. `-` is stdout, and a name
-  /// that ends in `.gz` or `.zst` is compressed.
+  /// Each of these three writes the records, in order, to one file, which replaces any earlier file when the job
+  /// succeeds. `-` is stdout, and a name that ends in `.gz` or `.zst` is compressed.
   Sink write_lines(const Path& path) const { return write_text("write_lines", path, Lines{}); }
   Sink write_json_lines(const Path& path) const { return write_text("write_json_lines", path, Json<T>()); }
   Sink write_csv(const Path& path, const CsvOptions& options = {}) const {
@@ -53,7 +53,8 @@ class Sinks : public OperatorHandle<DataStream<T>> {
 
   /// Calls `function(record)` in parallel, on a copy for each subtask. One that buffers records should have a member
   /// `flush()`, which is called before their source counts them as delivered. With `prepare_commit()` and
-  /// `commit(transaction)` it takes part in checkpoints. Given a connector, it writes Lines to it.
+  /// `commit(transaction)` it takes part in checkpoints: see also Spooled. If the argument is a connector, the records
+  /// are written to it as Lines.
   template <class Given>
   Sink sink_to(Given function) const {
     if constexpr (OutputConnector<Given> || requires { function.attach(self(), Lines{}); }) {

@@ -5,10 +5,10 @@
 
 namespace millrace::detail {
 
-/// Where a source of text gets its blocks. What is not explained here is as in ByteInput.
+/// Where a source of text gets its blocks. A call with no comment means the same as in ByteInput.
 ///
-/// Threads: the source's subtasks share it, one at a time but for load(). It does as little as it can, and leaves
-/// parsing to them.
+/// Threads: the source's subtasks share it, one at a time, except that load() runs in parallel. So the reader only
+/// finds where records end, and leaves parsing to the subtasks.
 class BlockReader {
  public:
   explicit BlockReader(TextRules rules) : rules_(std::move(rules)) {}
@@ -23,15 +23,17 @@ class BlockReader {
   virtual InputProgress progress() const { return {}; }
   virtual StateSpec state_spec() const = 0;
 
-  /// Starts afresh. It comes before the calls below.
+  /// Resets the reader to the start of its input. It is called before any of the calls below, and again at each
+  /// restart.
   virtual void prepare(bool has_saved_state) = 0;
 
-  /// Reads about `bytes` bytes, or only claims them. Returns false at the end of the input, or when the stop token is
-  /// signalled.
+  /// Reads about `bytes` bytes, or only reserves them for load(). Returns false at the end of the input, or when the
+  /// stop token is signalled.
   virtual bool next(TextBlock& block, std::size_t bytes, RuntimeContext& context) = 0;
   virtual bool has_ended() const { return false; }
 
-  /// Must follow next() without delay, as later blocks wait for it. It reads what has been claimed.
+  /// Reads the bytes that next() reserved for the block, if any. Call it right after next(), as later blocks wait for
+  /// it.
   virtual void load(TextBlock& /*block*/, RuntimeContext& /*context*/) {}
 
   /// The job is stopping. Returns whether lines were waiting for a header, which next() will now give or refuse.

@@ -66,7 +66,8 @@ class ByteInput {
   /// several threads can each read some. The file stays open until next_part().
   virtual std::optional<detail::FileRange> pass_over(std::size_t /*size*/) { return std::nullopt; }
 
-  /// For Millrace's own files. Before end_part(): the hash of all the part's bytes, if the job takes checkpoints.
+  /// For Millrace's own files. Called just before end_part(), with the hash of all the part's bytes, or with 0 if the
+  /// job takes no checkpoints.
   virtual void note_hash(std::uint64_t /*hash*/) {}
 
   /// Whether a file at this absolute path is, or would become, part of the input.
@@ -86,7 +87,7 @@ class ByteInput {
   /// refused, as it would not read that. It may come without prepare().
   virtual std::optional<std::string> change_since(std::string_view /*position*/) const { return std::nullopt; }
 
-  /// What it reads, such as a path, to tell it from the job's other inputs.
+  /// What the input reads, such as a path, to tell it from the job's other inputs.
   virtual std::string subject() const { return {}; }
 
   /// Whether a call that gave up because of the stop token may be made again. If so, a checkpoint or a rescale
@@ -113,8 +114,8 @@ class ByteOutput {
   /// `records` is one or more whole records, each with its newline.
   virtual void write(std::string_view records, RuntimeContext& context) = 0;
 
-  /// Returns whether all that was written would now outlive a crash of the job. Until then, Kafka offsets wait. At
-  /// a checkpoint it must.
+  /// Returns whether all that was written would now outlive a crash of the job. Until then, Kafka offsets wait. In a
+  /// job that stores checkpoints, returning false fails the job.
   virtual bool flush(RuntimeContext& /*context*/) { return true; }
 
   /// There is no more to write. Not called after a failure or a cancel.
@@ -143,7 +144,7 @@ class TransactionalOutput : public ByteOutput {
   /// Makes what was written since the last call safe, but not yet visible. Returns what commit() needs to find it.
   virtual std::string prepare_commit(RuntimeContext& context) = 0;
 
-  /// Makes it visible. After a restore it may be called again for the same transaction.
+  /// Makes a prepared transaction visible. After a restore it may be called again for the same transaction.
   virtual void commit(const std::string& transaction, RuntimeContext& context) = 0;
 
  private:

@@ -12,10 +12,11 @@
 
 namespace millrace::detail {
 
-/// An open file, pipe or terminal. Its waits give the worker to another thread, and end when the job does.
+/// An open file, pipe or terminal. A call that must wait lets another thread take over the worker, and returns early
+/// when the job ends.
 class Descriptor {
  public:
-  /// `name` is for messages. Throws Error, as every call does.
+  /// `name` is for messages. These, and all other calls, throw Error if the system call fails.
   static Descriptor open(const std::string& path, int flags, std::string name);
   static Descriptor duplicate(int number, std::string name);
 

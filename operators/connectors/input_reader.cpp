@@ -143,7 +143,7 @@ class InputReader final : public BlockReader {
   }
 
   std::unique_ptr<ByteInput> input_;
-  std::optional<PartReader> part_;  // While there are claims, the one whose step it is owns it.
+  std::optional<PartReader> part_;  // While blocks load in parallel, `sequencer_` says which may use it.
   Sequencer sequencer_;
   std::int64_t parts_ = 0;
   bool ended_ = false;

@@ -28,11 +28,12 @@ class PartReader {
   /// How the bytes that resume() finds compare with those that had been read.
   enum class Match : std::uint8_t { same, shorter, different };
 
-  /// Unless the part `is_live`, waiting for more of it holds nothing up.
+  /// A part that `is_live` may be slow to give more bytes, so its header is looked for in whatever has arrived. For any
+  /// other, a full sample is read first.
   PartReader(const TextRules& rules, Part part, bool is_live, bool keeps_hash);
 
   /// Reads about `bytes` bytes, fewer if no more are there yet, and more if one record needs it. Returns false if there
-  /// is no whole record for now, or ever. The block is of some use only if it returns true.
+  /// is no whole record for now, or ever. The block is valid only if it returns true.
   bool fill(TextBlock& block, std::size_t bytes, const ReadBytes& read_bytes);
   bool has_ended() const { return has_ended_; }
 
@@ -43,16 +44,17 @@ class PartReader {
   bool stop_waiting();
   bool stops_waiting() const { return stops_waiting_; }
 
-  /// For the next file of a log, before it is read. If it has no header, it goes by `sample`, the start of an earlier
-  /// file. Its text comes after `line`, which the file before left unfinished.
+  /// For the next file of a log, before it is read. If that file has no header, it takes its layout from `sample`, the
+  /// start of an earlier file. Its text comes after `line`, which the file before left unfinished.
   void follow_on(const std::string& sample, std::string line);
   std::string take_carried() { return std::exchange(carried_, {}); }
   bool has_header() const { return has_header_; }
 
-  /// Whether that many bytes may be read by someone else, and handed to cut_claimed().
+  /// Whether a subtask may read the next `bytes` bytes straight from the file, and then hand them to cut_claimed().
   bool may_claim(std::size_t bytes) const;
 
-  /// The next `size` bytes are in the block's buffer at `begin`, and hold that many newlines.
+  /// Makes a block of whole records from the part's next `size` bytes, which the caller has read into the block's
+  /// buffer at `begin`, and which hold `newlines` newlines.
   void cut_claimed(TextBlock& block, std::size_t begin, std::size_t size, std::uint64_t newlines);
 
   const std::shared_ptr<Part>& part() const { return part_; }

@@ -11,7 +11,7 @@ namespace millrace::detail {
 struct ReadResult {
   enum class Kind : std::uint8_t {
     bytes,
-    nothing,  ///< For now.
+    nothing,  ///< No bytes have arrived yet, but more may.
     end,
     broken,  ///< An end at which an unfinished line is only half a record.
   };
@@ -32,7 +32,7 @@ class PartText {
   /// may be none or more than was wanted.
   ReadResult read(std::string& buffer, std::size_t end, std::size_t wanted, const ReadBytes& read_bytes);
 
-  /// Whether the text is the bytes themselves. Someone else may then read some, and tell count().
+  /// Whether the bytes need no conversion. The caller may then read some itself, and must pass them to count().
   bool is_verbatim() const { return !start_ && filters_.empty(); }
   void count(std::string_view bytes);
 

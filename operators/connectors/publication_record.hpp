@@ -11,8 +11,9 @@ namespace millrace::detail {
 std::set<std::uint64_t> numbers_in_names(FileSystem& files, const std::string& folder, std::string_view prefix,
                                          std::string_view suffix);
 
-/// How far a sink's output has reached its readers, who take it away. Only this tells output that has been taken from
-/// output that has been lost. It is the name of an empty file in the checkpoint folder, if there is one.
+/// Records the number of the last output, such as a rolled file, that a sink has published. Readers may remove
+/// published output, so a restore needs this to tell that from lost output. The number is kept in the name of an empty
+/// file in the checkpoint folder. A job with no folder keeps no record.
 class PublicationRecord {
  public:
   /// `kind` starts the file's name, and `output` tells it from the job's others of that kind.

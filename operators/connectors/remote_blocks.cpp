@@ -6,7 +6,7 @@
 namespace millrace::detail {
 namespace {
 
-/// Enough to tell another file of the same name, at no cost.
+/// A hash of a block's last bytes: a cheap check that another rank's file of the same name is the same file.
 std::uint64_t check_of(std::string_view text) {
   constexpr std::size_t kCheckedBytes = 256;
   return hash_bytes(text.substr(text.size() - std::min(text.size(), kCheckedBytes)));

@@ -7,10 +7,10 @@
 
 namespace millrace::detail {
 
-// How a block of text goes to a subtask in another process. One of a plain file goes as its place there, and any other
-// as its bytes.
+// How a block of text goes to a subtask in another process. A block of a plain file is sent as its offset and size, and
+// any other block as its bytes.
 
-/// Threads: one subtask.
+/// The sending end. Threads: one subtask.
 class BlockLender {
  public:
   void lend(const TextBlock& block, std::size_t borrower, Encoder& out);
@@ -19,7 +19,7 @@ class BlockLender {
   std::map<std::size_t, std::shared_ptr<const Part>> told_;  // The part that each borrower knows.
 };
 
-/// Threads: one subtask.
+/// The receiving end. Threads: one subtask.
 class BlockBorrower {
  public:
   void borrow(Decoder& in, const TextRules& rules, TextBlock& block);

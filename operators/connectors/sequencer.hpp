@@ -17,13 +17,13 @@ class Sequencer {
  public:
   std::uint64_t add_step() { return added_++; }
 
-  /// Until every earlier step is finished.
+  /// Waits until every step before `step` is finished.
   void wait_for(std::uint64_t step, RuntimeContext& context);
   void wait_for_all(RuntimeContext& context) { wait_for(added_, context); }
 
   void finish_step();
 
-  /// While no thread uses it.
+  /// Forgets all steps. No other thread may be using the sequencer.
   void reset() { finished_ = added_ = 0; }
 
  private:

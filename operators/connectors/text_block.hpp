@@ -7,7 +7,7 @@ namespace millrace::detail {
 
 /// Whole records, as text: one turn of a text source. Each subtask has one, and refills it.
 struct TextBlock {
-  /// Bytes that are the block's, and have yet to be read.
+  /// A range of a file that is reserved for this block, and that BlockReader::load() has yet to read.
   struct Claim {
     FileRange range;
     std::uint64_t step;

@@ -9,7 +9,7 @@ namespace millrace::detail {
 
 TextRules::TextRules(ReadOptions given, HeaderReader header_reader, std::unique_ptr<TextFilter> (*framer)())
     : options(std::move(given)), read_header(std::move(header_reader)), make_framer(framer) {
-  // A block is then short enough to be a PaddedText.
+  // This limit keeps every block short enough to be a PaddedText.
   constexpr std::size_t kLargestRecordLimit = std::size_t{2} << 30;
   options.max_record_bytes = std::min(options.max_record_bytes, kLargestRecordLimit);
   if (!options.encoding.empty()) make_transcoder(options.encoding);

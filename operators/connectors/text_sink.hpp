@@ -36,7 +36,8 @@ class Encode final : public FunctionOperator<Format> {
   }
 
  private:
-  /// A copy is of the exact size, and leaves the buffer warm for the next chunk.
+  /// Emits a copy of the first `bytes` of the text. Copying gives the chunk its exact size, and keeps the buffer for
+  /// reuse.
   void send(std::size_t bytes) {
     if (bytes > 0) this->context_.outlet().template emit<std::string>(text_.data(), bytes);
     text_.erase(0, bytes);

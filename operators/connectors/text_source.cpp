@@ -10,7 +10,7 @@ constexpr std::size_t kBytesPerRecord = 8;
 
 void TextSourceBase::open() {
   if (reader_->is_interruptible()) context_.source_stop().allow_interruptions();
-  // The input is subtask 0's alone while the subtasks open.
+  // Subtasks open in parallel and share the reader, so only subtask 0 may change it here.
   if (context_.subtask_index() == 0 && context_.stores_checkpoints()) can_replay_ = reader_->keep_position();
   if (context_.event_time().tracks_splits() && endless())
     throw Error("per_file() would hold time back for ever, as more files may always come. Remove it.");

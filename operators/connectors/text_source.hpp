@@ -40,7 +40,7 @@ class TextSourceBase : public Source {
     return records_;
   }
 
-  /// Quick if records are asked for in order.
+  /// The line number at which a record of the block starts. It is quick if records are asked for in order.
   std::uint64_t line_of(std::string_view record) const;
 
   OperatorContext& context_;

@@ -20,7 +20,8 @@ inline std::uint64_t load_digits(const char* text) {
   return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(text)) ^ 0x3030303030303030;
 }
 
-/// The top bit of each of those that is no digit. A byte that follows one beyond ASCII may count as none too.
+/// Sets the top bit of each byte from load_digits() that is not a digit. A byte that follows one beyond ASCII may count
+/// as none too.
 inline std::uint64_t non_digits(std::uint64_t digits) {
   return (digits | (digits + 0x7676767676767676)) & 0x8080808080808080;
 }

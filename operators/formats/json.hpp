@@ -34,7 +34,7 @@ class Json {
     return record;
   }
 
-  /// The same, for map().
+  /// Calls parse(), so that the format can be given to map().
   T operator()(std::string_view text) { return parse(text); }
 
   /// Like `record = parse(text)`, and it reuses the memory that the record owns.

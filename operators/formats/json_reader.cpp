@@ -44,7 +44,7 @@ class JsonReader::Parser {
   const char* text_ = nullptr;
   Marks marks_;
   const Marks::Position* mark_ = nullptr;
-  bool has_absent_fields_ = false;  // Some record had, so a used one is reset before it is filled.
+  bool has_absent_fields_ = false;  // Once a record has lacked a field, reused records are reset first.
 };
 
 JsonReader::JsonReader(TimeOptions time) : time_(std::move(time)), parser_(std::make_unique<Parser>(time_)) {}

@@ -46,7 +46,7 @@ std::size_t find_field(std::span<const Shape::Field> fields, std::string_view na
   return index;
 }
 
-/// One bit of 64. Names that same_name() takes for one have the same.
+/// Hashes a name to one bit of 64. Names that are equal by same_name() get the same bit.
 std::uint64_t likeness(std::string_view name) {
   name = trimmed(name);
   return std::uint64_t{1} << (name.empty() ? 0 : (name.size() * 5 + static_cast<std::size_t>(name.front() & 31)) % 64);

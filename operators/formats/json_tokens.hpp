@@ -22,7 +22,7 @@ class JsonTokens {
   /// The bytes that end a string or need a look inside one: quotes, backslashes and control characters.
   static constexpr ByteSet kMarks{'"', '\\', '\0', '\x1F'};
 
-  /// Those that may follow a backslash, besides `u`.
+  /// The letters that may follow a backslash, besides `u`.
   static constexpr std::string_view kEscapeLetters = R"("\/bfnrt)";
 
   /// `json` is a part of the text that starts at `text`, and the next character after it that is not a space is a
@@ -30,7 +30,7 @@ class JsonTokens {
   JsonTokens(const char* text, std::string_view json, const Marks::Position* mark)
       : text_(text), at_(json.data()), end_(json.data() + json.size()), mark_(mark) {}
 
-  /// For all of a text.
+  /// Steps through the whole of `text`.
   JsonTokens(PaddedText text, Marks& marks) : JsonTokens(text.data(), text, marks.find(text, kMarks).data()) {}
 
   const char* at() const { return at_; }
@@ -79,7 +79,7 @@ class JsonTokens {
     return true;
   }
 
-  /// Up to any exponent.
+  /// Reads a number, and stops before its exponent, if it has one.
   bool plain_number(std::string_view& text) {
     const char* const begin = at_;
     skip('-');
@@ -89,7 +89,8 @@ class JsonTokens {
     return true;
   }
 
-  /// Any value. It lies within `outer_depth` brackets. Throws MalformedRecord if it nests too deeply.
+  /// Skips one value of any kind, which lies within `outer_depth` brackets. Throws MalformedRecord if it nests too
+  /// deeply.
   bool skip_value(int outer_depth = 0) {
     char closers[kJsonDepthLimit];  // Of the brackets that are open.
     int open = 0;

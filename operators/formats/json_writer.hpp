@@ -9,7 +9,8 @@ namespace millrace::detail {
 /// Throws MalformedRecord if `text` is not UTF-8.
 void append_json_string(std::string& out, std::string_view text);
 
-/// On one line. An empty text is `null`. Throws MalformedRecord if it is anything else but one JSON value.
+/// Appends JSON text, with its line ends turned into spaces. An empty text is `null`. Throws MalformedRecord if it is
+/// anything else but one JSON value.
 void append_raw_json(std::string& out, std::string_view text);
 
 [[noreturn]] void throw_not_utf8(std::string_view text);
@@ -17,7 +18,8 @@ void append_raw_json(std::string& out, std::string_view text);
 template <class T>
 void append_json(std::string& out, const T& value);
 
-/// Not `value`'s own formatter, which a reader would not understand.
+/// Appends a number, an enum or a time. It ignores any formatter that the user gave the type, whose text could not be
+/// read back.
 template <class T>
 void append_scalar(std::string& out, const T& value) {
   if constexpr (std::is_enum_v<T>) {

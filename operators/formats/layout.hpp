@@ -26,7 +26,7 @@ class LineSplitter {
   std::vector<std::string_view> lines_;
 };
 
-/// Where the records of one file or connection end. In this one, each ends with the same character.
+/// Where the records of one file or connection end. In this base class, every record ends with the same character.
 ///
 /// Threads: all of a source's subtasks read it at once.
 class Layout {
@@ -52,10 +52,11 @@ struct Header {
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-/// Of a finite input, a header reader is shown at least this much.
+/// A HeaderReader is given at least this many bytes of a finite input, or else the whole file.
 inline constexpr std::size_t kSampleBytes = 64 << 10;
 
-/// Given the start of a file, which is all of it if `complete`. Returns nothing if it needs to see more.
+/// Finds the header in the start of a file, which is the whole file if `complete`. Returns nothing if it needs to see
+/// more.
 using HeaderReader = std::function<std::optional<Header>(std::string_view start, bool complete)>;
 
 }  // namespace millrace::detail

@@ -12,7 +12,7 @@ struct Lines {
   using Record = std::string;
   using Exactly = Lines;
 
-  /// Each copies the line's bytes as they are.
+  /// parse() and parse_over() copy the line's bytes unchanged.
   static std::string parse(std::string_view line) { return std::string(line); }
   static void parse_over(std::string_view line, std::string& record) { record.assign(line); }
 

@@ -15,7 +15,7 @@ namespace millrace::detail {
 /// at its end with no check of its own.
 class PaddedText : public std::string_view {
  public:
-  /// Positions in it then fit in 32 bits.
+  /// The longest text, chosen so that positions fit in 32 bits.
   static constexpr std::size_t kMostBytes = 0xFFFF'0000;
 
   PaddedText() = default;
@@ -43,16 +43,16 @@ class Marks {
  public:
   using Position = std::uint32_t;
 
-  /// The last is the text's size, where the first newline of any padding is. They last until the next call, and the
-  /// caller may change them, and the place before the first. A text of under kVectorSlack bytes must be padded. Throws
-  /// MalformedRecord if the text is too long.
+  /// Returns the position of each `wanted` byte. The last position is the text's size, where the first newline of any
+  /// padding is. They last until the next call, and the caller may change them, and the place before the first. A text
+  /// of under kVectorSlack bytes must be padded. Throws MalformedRecord if the text is too long.
   std::span<Position> find(std::string_view text, ByteSet wanted);
 
-  /// Whether a part of that text is UTF-8. The first call checks all of it, and a part is read again only if that
-  /// fails.
+  /// Whether a slice of the text given to find() is UTF-8. The first call checks the whole text, and slices are checked
+  /// singly only if that fails.
   bool is_utf8(std::string_view slice) { return is_all_utf8_ || check_utf8(slice); }
 
-  /// Whether all of it is known to be.
+  /// Whether the whole text is already known to be UTF-8.
   bool is_all_utf8() const { return is_all_utf8_; }
 
  private:

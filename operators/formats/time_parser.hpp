@@ -17,7 +17,8 @@ class TimeParser {
   /// Throws Error if the options make no sense.
   explicit TimeParser(const TimeOptions& options);
 
-  /// It lasts until the next call. A copy would stall on the stores that have just set it.
+  /// The result lasts until the next call. It is a reference because copying a value that was just stored stalls the
+  /// processor.
   const Moment& parse(std::string_view text) {
     if (format_) return moment_ = parse_stated(text);
     const IsoTime found = parse_iso_time(text, moment_);

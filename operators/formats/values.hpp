@@ -13,7 +13,7 @@ namespace millrace::detail {
 
 void store_long_text(std::string& field, std::string_view text);
 
-/// It reads up to 16 bytes past the text, which makes a short one quicker to copy.
+/// Stores text in a string field. It reads up to 16 bytes past the text, which makes a short one quicker to copy.
 inline void store_text(const Shape& shape, void* field, std::string_view text) {
   if (shape.is_compact) return void(*static_cast<CompactString*>(field) = text);
   auto* const stored = static_cast<std::string*>(field);

@@ -75,7 +75,7 @@ class Walk {
     }
   }
 
-  /// One that leads nowhere is listed, so that the attempt to open it names it.
+  /// A broken link is listed, so that the attempt to open it names it.
   void follow(const std::string& link) {
     std::error_code ignored;
     const fs::file_status target = fs::status(link, ignored);

@@ -67,7 +67,8 @@ class FileWriter final : public Operator {
   CheckpointNumber prepare_commit(Checkpoint checkpoint) override { return checkpoint.is_last ? checkpoint.number : 0; }
   void save(Snapshot& snapshot) override { snapshot.put_made("file", file_->save(snapshot)); }
 
-  /// The older file may be the whole of what this one is a part of, unless this job published it at an earlier stop.
+  /// A piped input was cut short, so an existing file may be the complete output, and must not be replaced by a partial
+  /// one. The exception is a file that this job published at an earlier stop.
   bool accept_broken_input() override {
     spares_older_file_ = context_.settings().files->exists(path_) && !(restored_ && file_->extends_destination());
     return !spares_older_file_;

@@ -23,17 +23,19 @@ class FilesRead {
   using Renames = std::vector<std::pair<std::string, std::string>>;
   void note_new_names(const Renames& renames);
 
-  /// Likewise for each of `files` that was read under another name, or another spelling of its path.
+  /// Finds those of `files` that were read under another name, or another spelling of their path, and notes their new
+  /// names.
   void find_new_names(const std::vector<std::string>& files);
 
   void forget_all_but(const std::function<bool(const std::string&)>& keep);
 
-  /// Empty if none is.
+  /// The path of the file that is being read, or empty if there is none.
   const std::string& open() const { return open_; }
 
   std::uint64_t times_read(const std::string& path) const { return done_.contains(path) ? done_.at(path).times : 0; }
 
-  /// How the file at `path` compares with the one that was read there. It is read again only if it has been touched.
+  /// How the file at `path` compares with the one that was read there. Its content is hashed again only if its stamp
+  /// has changed.
   Comparison compare(const std::string& path) const;
 
   std::string encoded() const;

@@ -37,7 +37,8 @@ void InputFile::recognise(std::string_view start) {
   if (codec_) packed_.resize(std::max<std::size_t>(packed_.size(), 64 << 10));
 }
 
-/// Waits for no more than a line, which must be handled at once. Returns false if the job stops first.
+/// Reads enough of a pipe to tell whether it is compressed, but never waits beyond one line, since that would delay a
+/// record. Returns false if the job stops first.
 bool InputFile::recognise_stream(RuntimeContext* context) {
   constexpr std::size_t kEnoughBytes = 16;
   for (std::string piece(kLookAheadBytes, '\0'); ahead_.size() < kEnoughBytes && !ahead_.contains('\n');) {

@@ -28,7 +28,7 @@ class InputFile {
   bool is_packed() const { return codec_ != nullptr; }
   bool is_plain() const { return file_.is_regular() && !codec_ && name_ != "stdin"; }
 
-  /// As they are on the disk.
+  /// Counts bytes as they are on the disk, before any unpacking.
   std::uint64_t bytes_read() const { return tail_.end; }
 
   /// Returns 0 at the end, or when the job stops. A regular file needs no context.
@@ -70,7 +70,7 @@ class InputFile {
   std::unique_ptr<Codec> codec_;
   std::string packed_;
   std::string_view unread_;  // Of packed_.
-  std::string ahead_;        // Has been looked at, and is what read() gives next.
+  std::string ahead_;        // Bytes that were read ahead, which read() gives next.
 };
 
 }  // namespace millrace::detail

@@ -10,7 +10,7 @@ namespace millrace::detail {
 /// removed if that never comes. With them it stays, for the job to go on with.
 class PendingFile {
  public:
-  /// How far it had got at a checkpoint.
+  /// How much of the file had been written at a checkpoint.
   struct Progress {
     std::string tag;  ///< Part of its hidden name.
     std::uint64_t bytes = 0;
@@ -19,14 +19,16 @@ class PendingFile {
     MILLRACE_SAVED_FIELDS(Progress, tag, bytes, hash)
   };
 
-  /// The file is packed if its extension asks for it. With `from`, it starts as it was then: see require_source().
+  /// The file is packed if its extension asks for it. With `from`, it starts with the bytes that it had at that
+  /// checkpoint: see require_source().
   PendingFile(const JobSettings& settings, const std::string& destination,
               const std::optional<Progress>& from = std::nullopt);
   PendingFile(const PendingFile&) = delete;
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
-  /// Refuses the state if no file has the bytes that were written by then. One that has since been published may.
+  /// Refuses the restore unless some file still starts with the bytes that `progress` describes. That may be the hidden
+  /// file, or one that has since been published.
   static void require_source(const JobSettings& settings, const std::string& destination, const Progress& progress,
                              const Restored& restored);
 
@@ -36,12 +38,13 @@ class PendingFile {
   }
   static std::string superseded_name(const std::string& destination) { return hidden_name(destination, "superseded"); }
 
-  /// The same for every run of a job that has a checkpoint folder, so that a crash leaves nothing behind for good.
+  /// The part of the hidden name that tells jobs apart. It is the same for every run of a job that has a checkpoint
+  /// folder, so that a crash leaves nothing behind for good.
   static std::string tag_for(const JobSettings& settings);
 
   void write(std::string_view bytes);
 
-  /// Has all that was written on the disk before the checkpoint is complete.
+  /// Returns the progress so far, and has the checkpoint sync the file before it completes.
   Progress save(Snapshot& snapshot);
 
   /// Completes the file, and waits until it is on the disk.
@@ -50,7 +53,7 @@ class PendingFile {
   /// Gives the file its name, in one step. Call finish() first.
   void publish(FileSystem::Existing existing);
 
-  /// Whether it starts with all that the file at its destination holds. There must be one.
+  /// Whether this file starts with the whole content of the file at its destination, which must exist.
   bool extends_destination() const;
 
   /// Instead of publish(): leaves the file under its hidden name, and returns its tag.

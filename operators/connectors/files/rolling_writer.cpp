@@ -30,7 +30,7 @@ class Series {
     return folder_ / fmt::format("{}{:06}{}", stem_, number, extension_);
   }
 
-  /// Those of the files that are published. With a `tag`, those of the files in progress that have it.
+  /// The numbers of the published files or, given a `tag`, of the files in progress that have that tag.
   std::set<std::uint64_t> numbers(FileSystem& files, const std::string& tag = "") const {
     const std::string prefix = (tag.empty() ? "" : ".") + stem_;
     const std::string suffix = extension_ + (tag.empty() ? "" : '.' + tag + ".inprogress");
@@ -164,7 +164,8 @@ class RollingWriter final : public Operator {
     file_.reset();
   }
 
-  /// Each is still to be published, or has been, and a reader may even have taken it away.
+  /// Refuses the restore if a file that was complete at the checkpoint is lost. A missing file is not lost if it was
+  /// published, since a reader may have taken it away.
   void require_complete_files(const SeriesProgress& progress, const Restored& restored) const {
     const std::uint64_t published = record_.highest();
     for (const auto& [number, tag] : progress.complete) {

@@ -82,7 +82,8 @@ class Backoff {
   std::chrono::microseconds delay_{};
 };
 
-/// What a source that is yet to be made will say is not known, so it has the benefit of the doubt.
+/// A source is endless unless its bounded() returns true. One that a factory has yet to make cannot be asked, so it
+/// counts as bounded if it has that member.
 template <class Given>
 bool is_endless(Given& source) {
   if constexpr (requires { source.bounded(); }) {
@@ -127,7 +128,7 @@ class FunctionSource final : public FunctionOperator<F, Source> {
 
   bool endless() override { return is_endless(this->function_); }
 
-  /// Its function keeps the position.
+  /// The user's function saves its own position, with keep(). Only the end of the input is saved here.
   static StateSpec state_spec(const auto&... /*arguments*/) { return {{{"exhausted", schema_of<bool>}}}; }
 
   std::optional<std::string_view> why_no_replay() override {

@@ -57,7 +57,7 @@ class GeneratorSource final : public FunctionOperator<F, Source> {
   Row count_ = 0;
 };
 
-/// Gives a collection's records up, or copies of them if the job may have to go back.
+/// Moves each record out of a collection, or copies it if a restart may need it again.
 template <class T>
 struct Elements {
   void open(RuntimeContext& context) {

@@ -42,11 +42,12 @@ class HandOff : public std::enable_shared_from_this<HandOff> {
   /// Takes no more records. `reason` is for the error that put() then throws.
   void close(const char* reason) { close(reason, false); }
 
-  /// For the job's source, when it is made and when it goes. The first throws Error if the queue has a reader already.
+  /// The job's source calls these when it is made and destroyed. add_reader() throws Error if there is a reader
+  /// already.
   void add_reader();
   void remove_reader() { has_reader_ = false; }
 
-  /// The job is about to start in this process.
+  /// Makes the calling process the one that may use the queue, as the job starts. This matters after a fork().
   void settle_here() { home_ = HomeProcess::current(); }
 
   /// `own_thread` tells the job's threads from the host's.

@@ -12,7 +12,7 @@ constexpr std::chrono::nanoseconds kPouringInterval{500};
 constexpr std::chrono::microseconds kGatherTime{40};
 constexpr const char* kJobEnded = "its job has ended or is ending";
 
-/// What the subtasks share. The batch in hand is cut into turns, so that a costly function runs in parallel.
+/// What the subtasks share. The current batch is cut into turns, so that a costly function runs in parallel.
 struct SharedInput {
   explicit SharedInput(std::shared_ptr<HandOff> source) : queue(std::move(source)) { queue->add_reader(); }
   SharedInput(const SharedInput&) = delete;

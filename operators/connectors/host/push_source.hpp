@@ -60,7 +60,7 @@ class PushSource {
 
  private:
   static void add(detail::Batch& batch, T&& record) {
-    // Taking the lock for the next record waits for this one's stores.
+    // Prefetches, because taking the lock for the next record waits until this record's stores are done.
     constexpr detail::Row kAhead = 512 / sizeof(T) + 1;
     detail::prefetch_for_writing(batch.storage<T>() + std::min(batch.size() + kAhead, batch.capacity()));
     batch.grow(1, detail::heap_bytes(*new (batch.storage<T>() + batch.size()) T(std::move(record))));

@@ -76,7 +76,7 @@ class ResultQueue::Sink final : public Operator {
     });
   }
 
-  /// After a restart, what is still in the queue will come again.
+  /// Empties the queue, since after a restart its records will be produced again.
   void start() override {
     were_all_taken_ = all_taken_.highest() > 0;
     if (were_all_taken_) restored_.reset();

@@ -97,7 +97,7 @@ void KafkaClient::on_log(const rd_kafka_t* handle, int level, const char* /*faci
 void KafkaClient::on_error(rd_kafka_t* /*handle*/, int error, const char* text, void* erased) {
   Reports& reports = *static_cast<Reports*>(erased);
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) reports.all_brokers_down = true;
-  // It would fetch the same answer, and drop it, for ever.
+  // An answer that is too large is fatal, since librdkafka would fetch it and drop it for ever.
   if (!std::string_view(text).contains("receive.message.max.bytes")) return;
   const std::scoped_lock lock(reports.mutex);
   reports.fault = fmt::format("an answer from Kafka is too large: {}. Raise that property.", text);

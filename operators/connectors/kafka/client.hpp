@@ -96,7 +96,7 @@ class KafkaClient {
   std::uint64_t acknowledged() const { return reports_->acknowledged; }
   bool has_lost_all_brokers() const { return reports_->all_brokers_down; }
 
-  /// Has the destructor wait for nothing, since a request is stuck.
+  /// Stops the destructor from waiting for the client to close. Call it when a request is stuck.
   void abandon() { is_abandoned_ = true; }
 
   /// Throws Error if a message could not be delivered, or the client has met a fault that it cannot get over.

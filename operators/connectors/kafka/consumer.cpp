@@ -193,7 +193,8 @@ void Consumer::check_health() {
   if (!health->fault.empty()) throw Error(health->fault);
   client_->check();
   trusted_fingerprints();
-  // The job will not be here for the next check. A monitor with no health yet means that it has only just begun.
+  // A source that has ended will miss the verifier's next check, so it checks now. That is skipped if the monitor has
+  // had no answer yet, as the job has then only just begun.
   if (ended() && health->is_fresh() && !health->ends.empty()) monitor_->verifier().check_now(context_.cancel_token());
   monitor_->verifier().require_same_topics();
   show_trouble(health->trouble.empty() && Clock::now() < fetch_error_until_ ? fetch_error_ : health->trouble);
@@ -203,13 +204,13 @@ void Consumer::check_health() {
 
 void Consumer::show_trouble(std::string trouble) {
   if (trouble == trouble_) return;
-  // Every subtask has the same health.
+  // Every subtask sees the same trouble, so only the first logs it.
   if (!trouble.empty() && context_.subtask_index() == 0) context_.logger().warning("{}. Trying again.", trouble);
   trouble_ = std::move(trouble);
   context_.trouble().report(trouble_);
 }
 
-/// Goes by the client's latest news of each partition's end, which costs no request.
+/// Updates the lag metric from the client's latest news of each partition's end, which costs no request.
 void Consumer::show_lag() {
   std::int64_t lag = 0;
   for (auto& [name, partition] : partitions_) {

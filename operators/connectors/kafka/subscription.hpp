@@ -33,12 +33,12 @@ class Subscription {
   const kafka::SourceOptions& options() const { return options_; }
   const std::vector<PartitionRange>& partitions() const { return partitions_; }
 
-  /// What ticks call a partition, and that in words.
+  /// number_of() gives the number that stands for a partition in ticks. name_of() puts such a number in words.
   static std::int64_t number_of(const std::string& topic, std::int32_t partition);
   std::string name_of(std::int64_t number) const;
 
-  /// Asks the brokers for the partitions and their offsets, and commits the starting positions. With saved state,
-  /// that has the last word, and a partition that it does not know starts at its oldest message.
+  /// Asks the brokers for the partitions and their offsets, and commits the starting positions. With saved state it
+  /// commits nothing: the saved positions apply, and a partition that has none starts at its oldest message.
   void prepare(bool has_saved_state);
 
   std::shared_ptr<KafkaClient> connect(int subtasks) const;
@@ -46,7 +46,7 @@ class Subscription {
   /// A client that is not for the job's records: it sees open transactions, and its fetches do not wait.
   std::shared_ptr<KafkaClient> connect_inspector() const;
 
-  /// It runs for as long as someone holds it.
+  /// The monitor that the subtasks share. It is started on demand, and stops when the last of them lets go of it.
   std::shared_ptr<TopicMonitor> monitor(bool feeds_event_time) const;
 
   /// If the topics are not those that these positions and fingerprints were saved from: a clause that says so.

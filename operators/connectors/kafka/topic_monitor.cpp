@@ -34,7 +34,7 @@ std::shared_ptr<const TopicHealth> TopicMonitor::health() const {
   return health_;
 }
 
-/// It is short, since a job that ends waits for the question in hand.
+/// The timeout of one request. It is short, since a job that is ending waits for the current request.
 std::chrono::milliseconds TopicMonitor::answer_wait() const { return std::min(options_.timeout, kLongestAnswerWait); }
 
 void TopicMonitor::run(const std::stop_token& stop) {

@@ -23,7 +23,7 @@ struct TopicHealth {
   PartitionOffsets ends{};       ///< They include open transactions.
   Clock::time_point asked_at{};  ///< The partitions had no more than `ends` at this time.
   Clock::time_point stale_at{};  ///< When the next answer is overdue.
-  std::uint64_t outages = 0;     ///< How often the health has become fresh again.
+  std::uint64_t outages = 0;     ///< How many outages have ended.
   std::string trouble{};         ///< Why the last question got no proper answer, if it did not.
   std::string fault{};           ///< Why the topics can no longer be read, if they cannot.
 };
@@ -34,7 +34,7 @@ struct TopicHealth {
 /// Threads: any; a source's subtasks in one process share it. It asks on a thread and a connection of its own.
 class TopicMonitor {
  public:
-  /// If the source `feeds_event_time`, idleness may hang on the health, and it asks more often.
+  /// If the source `feeds_event_time`, the monitor asks more often, since its answers decide which partitions are idle.
   TopicMonitor(kafka::SourceOptions options, std::shared_ptr<KafkaClient> client,
                std::map<std::string, int> partition_counts, bool feeds_event_time);
 

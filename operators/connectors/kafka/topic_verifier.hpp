@@ -20,7 +20,7 @@ class TopicVerifier {
   /// `longest_interval` if there are few partitions.
   TopicVerifier(const KafkaClient& client, std::chrono::milliseconds longest_interval);
 
-  /// Takes the latest fingerprints of some partitions, and returns their trusted ones.
+  /// Records the latest fingerprints of some partitions, and returns their trusted ones.
   Fingerprints note(const Fingerprints& latest);
 
   /// Something suggests that a topic has changed, so the next check should not wait for the interval.

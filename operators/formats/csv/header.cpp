@@ -369,7 +369,7 @@ std::size_t CsvLayout::end_of_last(std::string_view text) const {
   return syntax.has_quotes ? RowEnds(syntax.separator).last(text) : Layout::end_of_last(text);
 }
 
-/// It does if the line is as wide as the header, and is neither like that nor like what stood above it.
+/// A file goes on under this header if its first line has enough cells, and resembles neither the header nor its title.
 bool CsvLayout::goes_on_with(std::string_view line) const try {
   const bool is_remark = (syntax.comment != 0 && line.starts_with(syntax.comment)) || looks_like_comment(line);
   if (header.empty() || is_remark || (!title.empty() && first_cell_of(line, syntax.separator) == title)) return false;

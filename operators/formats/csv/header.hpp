@@ -24,10 +24,10 @@ struct CsvLayout final : Layout {
   std::string title;                  ///< The first cell of the file, if that is above the header.
   std::vector<std::string> names;     ///< Of each cell of a row.
   std::vector<std::size_t> cell_for;  ///< For each of the record's columns.
-  std::size_t fewest_cells = 0;       ///< Those of a row after these are unused, and may be missing.
+  std::size_t fewest_cells = 0;       ///< A row needs this many. Later cells are unused, and may be missing.
   bool padded = false;           ///< The header has spaces after its separators, so those in texts are padding too.
   bool doubts_comments = false;  ///< The user has not said whether a line that looks like a comment is one.
-  bool doubts_quotes = false;    ///< Nor whether this file, which has tabs, quotes its cells.
+  bool doubts_quotes = false;    ///< The file has tabs, and the user has not said whether it quotes its cells.
 };
 
 /// `#fff` and `#1` are values, but people put a space before the words of a comment.

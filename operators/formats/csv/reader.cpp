@@ -158,7 +158,7 @@ class CsvReader::Parser {
     return cells;
   }
 
-  /// Each is absent if all its cells are.
+  /// An optional nested record is absent if all its cells are empty.
   const std::size_t* read_optional_records(Slice& slice, const std::size_t* cells, const Shape& shape,
                                            Targets targets) {
     const std::size_t* const end = cells + count_columns(shape);

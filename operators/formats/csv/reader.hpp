@@ -35,8 +35,8 @@ class CsvReader {
   /// The rows that are not blank. header_reader() has made `layout`.
   std::span<const std::string_view> split_block(PaddedText block, const std::shared_ptr<const Layout>& layout);
 
-  /// Reads some of those as read() would. It stops before a malformed one, or throws if that is the first, and returns
-  /// how many it has read.
+  /// Reads `count` rows of the last block that was split, as read() would. It stops before a malformed one, or throws
+  /// if that is the first, and returns how many it has read.
   std::size_t read_rows(std::size_t first, std::size_t count, const Shape& shape, Targets records);
 
  private:

@@ -12,10 +12,11 @@ namespace millrace::detail {
 /// comes, the opening one is broken, and its row ends with its line. So one bad row never swallows the next.
 class RowEnds {
  public:
-  /// A cell starts after either.
+  /// A cell starts after `separator` or `line_end`.
   explicit RowEnds(char separator, char line_end = '\n') : separator_(separator), line_end_(line_end) {}
 
-  /// Both return npos if there is no such end. Unless `complete`, more text may follow.
+  /// The position of the first, or the last, newline that ends a row, or npos if there is none. Unless `complete`, more
+  /// text may follow.
   std::size_t first(std::string_view text, bool complete) const;
   std::size_t last(std::string_view text) const;
 

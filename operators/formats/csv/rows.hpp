@@ -10,7 +10,7 @@
 
 namespace millrace::detail {
 
-/// Its text may be read kVectorSlack bytes past its end.
+/// One cell of a row. Its text may be read kVectorSlack bytes past its end.
 struct Cell {
   std::string_view text;
   bool quoted = false;

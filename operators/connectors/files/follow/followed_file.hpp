@@ -59,7 +59,7 @@ class FollowedFile {
 
   FollowedFile(const TextRules& rules, State state) : rules_(rules), state_(std::move(state)) {}
 
-  /// The position in it is that of the last time that it was closed.
+  /// The position in state() is from when the file was last closed. saved() has the current one.
   const State& state() const { return state_; }
   State saved() const;
 
@@ -69,13 +69,13 @@ class FollowedFile {
   /// Whether it is open and has not been emptied, and so can be read to its end whatever becomes of its name.
   bool is_open_and_intact() const;
 
-  /// Whether nothing would be lost if it were nowhere to be found.
+  /// Whether the file could disappear without any line being lost.
   bool may_vanish() const;
 
-  /// For a file with the inode that it last had. Nothing if that has been emptied since.
+  /// Looks for this generation in a listed file that has its last known inode. Nothing if that has been emptied since.
   std::optional<Found> find_in_own(const ListedFile& listed) const;
 
-  /// For any other, which starts with `head`.
+  /// Looks for this generation in a file with another inode, such as a copy. `head` is that file's first bytes.
   std::optional<Found> find_in_other(const ListedFile& listed, const std::string& head) const;
 
   void move_to(const ListedFile& listed, Found found);

@@ -110,7 +110,8 @@ void RotationScan::match_by_inode(const FollowedFiles& files) {
   }
 }
 
-/// Both are in order of age, so of several files that start alike, each generation finds its own.
+/// Matches the generations that no inode matched. Generations and listed files are both in order of age, so the right
+/// ones pair up even if several start alike.
 void RotationScan::match_by_content(const std::string& name, Log& log) {
   std::vector<FollowedFile*> unlisted;
   for (FollowedFile* const file : log.unlisted) {
@@ -166,7 +167,7 @@ const RotationScan::Stamps& RotationScan::stamps_in(const std::string& folder) {
   return known->second;
 }
 
-/// Whatever is left is a generation that has not been seen before.
+/// Takes each listed file that matched no known generation for a new one.
 void RotationScan::adopt(const std::string& name, Log& log) {
   using namespace std::chrono_literals;
   bool is_after_known = false;

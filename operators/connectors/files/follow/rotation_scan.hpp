@@ -23,7 +23,7 @@ class RotationScan {
   /// Throws Error if a file cannot be read, which may be only because it is being moved or packed.
   RotationScan(const FollowedFiles& files, std::vector<ListedFile> listing, Circumstances circumstances);
 
-  /// Each says which lines may have been lost.
+  /// A message for each place where lines may have been lost.
   const std::vector<std::string>& gaps() const { return gaps_; }
 
   /// Whether some log has been rotated or has begun. If so, the findings hold only if agrees_with() a listing made
@@ -47,7 +47,7 @@ class RotationScan {
 
   struct Log {
     std::vector<Entry> entries;
-    std::vector<FollowedFile*> files;     // Those that it had before.
+    std::vector<FollowedFile*> files;     // The log's files before this scan.
     std::vector<FollowedFile*> unlisted;  // Those of them that no entry holds.
     bool was_emptied = false;
   };
