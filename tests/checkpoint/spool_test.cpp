@@ -21,7 +21,7 @@ std::string spooled_row(std::int64_t n) {
 std::string content_of(const Spool& spool) {
   std::string all;
   spool.read([&](std::string_view piece) {
-    EXPECT_THAT(piece.size(), AllOf(testing::Gt(0), testing::Le(1 << 20)));
+    EXPECT_THAT(piece.size(), AllOf(testing::Gt(0U), testing::Le(1U << 20)));
     all += piece;
   });
   return all;

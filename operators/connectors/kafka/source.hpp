@@ -20,7 +20,8 @@ struct ParseMessages {
   using Record = Format::Record;
   static constexpr bool kWithMetadata = kIsInstance<Format, kafka::WithMetadata>;
 
-  void operator()(std::span<const std::string_view> values, const MetadataOf& metadata_of, Outlet& out) {
+  void operator()(std::span<const std::string_view> values, [[maybe_unused]] const MetadataOf& metadata_of,
+                  Outlet& out) {
     out.emit_each<Record>(static_cast<Row>(values.size()), [&](std::size_t row) -> Record {
       const std::string_view value = values[row];
       if constexpr (kWithMetadata) {
