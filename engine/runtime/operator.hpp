@@ -104,10 +104,14 @@ class Operator {
   virtual void flush() {}
 
   /// At each checkpoint, whether it stores state or not. A sink makes what it has written as safe as it can.
+  /// By default, it calls flush().
   ///
   /// Returns the latest checkpoint whose records would outlive a crash even if no state were stored: this one, unless
   /// the operator still holds earlier records. What on_success() publishes is safe at the last checkpoint.
-  virtual CheckpointNumber prepare_commit(Checkpoint checkpoint) { return checkpoint.number; }
+  virtual CheckpointNumber prepare_commit(Checkpoint checkpoint) {
+    flush();
+    return checkpoint.number;
+  }
 
   /// After prepare_commit() if the checkpoint stores state, and without it when a rescale replaces the instance. It may
   /// come after finish(), and in a rescale even after close().

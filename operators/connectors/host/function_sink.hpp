@@ -22,11 +22,6 @@ class FunctionSink : public FunctionOperator<F> {
   void flush() override {
     if constexpr (requires { this->function_.flush(); }) this->function_.flush();
   }
-
-  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
-    flush();
-    return checkpoint.number;
-  }
 };
 
 /// Gathers the records, and puts them in `result` when the job succeeds.

@@ -58,11 +58,6 @@ class Producer final : public Operator {
     while (undelivered()) wait_a_little([this] { rd_kafka_flush(client_->get(), milliseconds_of(kPollInterval)); });
   }
 
-  CheckpointNumber prepare_commit(Checkpoint checkpoint) override {
-    flush();
-    return checkpoint.number;
-  }
-
   void close() override {
     rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
   }
