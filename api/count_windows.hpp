@@ -48,14 +48,10 @@ class CountWindows : public detail::Aggregations<CountWindows<K, T, KeyOf, kSlid
   auto run(const char* kind, Given given) const {
     using Result = Aggregator::Result;
     detail::check_output<T, Result>();
-    detail::OperatorFactory make;
-    if constexpr (kSliding) {
-      make = detail::factory_for<detail::SlidingCountWindow<K, T, KeyOf, Aggregator>>(std::move(given), key_of_, size_,
-                                                                                      slide_);
-    } else {
-      make =
-          detail::factory_for<detail::TumblingCountWindow<K, T, KeyOf, Aggregator>>(std::move(given), key_of_, size_);
-    }
+    using Window =
+        std::conditional_t<kSliding, detail::RecentRecords<T>, detail::PartialWindow<typename Aggregator::State>>;
+    detail::OperatorFactory make = detail::factory_for<detail::CountWindow<K, T, KeyOf, Aggregator, Window>>(
+        std::move(given), key_of_, size_, slide_);
     return StreamOf<Result>(
         stream_.then({.kind = kind, .make_operator = std::move(make)}, detail::kRecordType<Result>));
   }

@@ -12,7 +12,6 @@
 #include <millrace/operators/basic/map.hpp>
 #include <millrace/operators/basic/map_async.hpp>
 #include <millrace/operators/basic/top_n.hpp>
-#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/time/event_time.hpp>
 
 namespace millrace {
@@ -32,7 +31,7 @@ template <class K, class T, class KeyOf, class Windows, class Trigger = detail::
           class Finisher = detail::PlainResults>
 class WindowedStream;
 
-template <class First, class Second, class Both = DataStream<detail::Either<First, Second>>>
+template <class First, class Second, class KeyOf = std::monostate>
 class ConnectedStreams;
 
 /// A stream of records of type `T`. It is a cheap handle: each call only adds an operator to the job's graph, and a
@@ -54,7 +53,7 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     static_assert(kFits, "map(function) needs a function that takes the stream's record and returns the new one.");
     if constexpr (kFits && detail::check_function<Given>()) {
       using Out = detail::Owned<detail::ResultOf<F, T>>;
-      return then<Out, detail::Map<T, Out, F>>(stateless("map"), std::move(function));
+      return then<Out, detail::Map<T, Out, F>>(detail::stateless_node("map"), std::move(function));
     } else {
       return detail::Mistake{};
     }
@@ -68,7 +67,7 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     static_assert(
         kFits, "filter(keep) needs a function that takes a const reference to the stream's record and returns bool.");
     if constexpr (kFits && detail::check_function<Given>())
-      return then<T, detail::Filter<T, F>>(stateless("filter"), std::move(keep));
+      return then<T, detail::Filter<T, F>>(detail::stateless_node("filter"), std::move(keep));
     return *this;
   }
 
@@ -82,7 +81,12 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     static_assert(kFits,
                   "flat_map<Out>(function) needs the output type, and a function that takes the stream's record and a "
                   "millrace::Collector<Out>&.");
-    return emitting<kFits, Out>(stateless("flat_map"), std::move(function));
+    if constexpr (kFits && detail::check_function<Given>()) {
+      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(detail::stateless_node("flat_map"),
+                                                                           std::move(function));
+    } else {
+      return detail::Mistake{};
+    }
   }
 
   /// Like flat_map, but `function(record, context)` can also reach side outputs, with `context.output(tag, ...)`, and
@@ -93,13 +97,12 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
     static_assert(kFits,
                   "process<Out>(function) needs the output type, and a function that takes the stream's record and a "
                   "millrace::ProcessContext<Out>&.");
-    detail::Node node = stateless("process");
-    node.time.reads = true;
-    if constexpr (kFits) {
-      if (detail::WatchesWatermarks<detail::FunctionOf<Given>, Out>)
-        node = {.kind = "process", .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = true}};
+    if constexpr (kFits && detail::check_function<Given>()) {
+      using Operator = detail::FlatMap<T, Out, detail::FunctionOf<Given>>;
+      return then<Out, Operator>(Operator::process_node(), std::move(function));
+    } else {
+      return detail::Mistake{};
     }
-    return emitting<kFits, Out>(std::move(node), std::move(function));
   }
 
   /// Calls `function(record, AsyncResult<Out>)` to start a call to an outside service. Answers leave in the order of
@@ -273,23 +276,12 @@ class DataStream : public detail::Sinks<T>, public detail::NeedsKey {
   }
 
  private:
-  static detail::Node stateless(const char* kind) { return {.kind = kind, .on_malformed = detail::OnMalformed::fail}; }
-
   template <class Out, class Given>
   static constexpr bool emits() {
     if constexpr (std::is_void_v<Out>) {
       return false;
     } else {
       return detail::Accepts<detail::FunctionOf<Given>, T, ProcessContext<Out>&>;
-    }
-  }
-
-  template <bool kFits, class Out, class Given>
-  auto emitting(detail::Node node, Given function) const {
-    if constexpr (kFits && detail::check_function<Given>()) {
-      return then<Out, detail::FlatMap<T, Out, detail::FunctionOf<Given>>>(std::move(node), std::move(function));
-    } else {
-      return detail::Mistake{};
     }
   }
 

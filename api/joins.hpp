@@ -13,12 +13,15 @@ namespace millrace {
 /// Two keyed streams in the same windows. It keeps both sides' records until the window closes.
 template <class K, class Left, class Right, class KeyOf, class Windows>
 class JoinedWindows
-    : public detail::LateOptions<JoinedWindows<K, Left, Right, KeyOf, Windows>, detail::Either<Left, Right>> {
-  using Either = detail::Either<Left, Right>;
+    : public detail::LateOptions<JoinedWindows<K, Left, Right, KeyOf, Windows>, detail::TwoInputs<Left, Right>> {
+  using In = detail::TwoInputs<Left, Right>;
 
  public:
-  JoinedWindows(KeyedStream<K, Either, KeyOf> both, Windows windows)
-      : both_(std::move(both)), windows_(std::move(windows)) {}
+  JoinedWindows(detail::Stream both, KeyOf key_of, Windows windows)
+      : detail::LateOptions<JoinedWindows, In>({}),
+        both_(std::move(both)),
+        key_of_(std::move(key_of)),
+        windows_(std::move(windows)) {}
 
   /// Emits `function(left, right)` for each pair, once for each window that holds both.
   template <class Given>
@@ -44,13 +47,10 @@ class JoinedWindows
   }
 
  private:
-  friend detail::LateOptions<JoinedWindows, Either>;
-
   template <bool kPairs, class Out, class Given>
   auto run(const char* kind, Given function) const {
     detail::check_function<Given>();
-    const WindowedStream<K, Either, KeyOf, Windows> windowed(both_.untyped(), both_.key_function(), windows_, {}, {},
-                                                             late_);
+    const WindowedStream<K, In, KeyOf, Windows> windowed(both_, key_of_, windows_, {}, {}, this->late_);
     auto adapter = per_subtask([function = std::move(function)] {
       return detail::OnBothSides<kPairs, detail::FunctionOf<Given>>{detail::instantiate(function)};
     });
@@ -58,59 +58,65 @@ class JoinedWindows
         .template aggregate_with<detail::CoGatherer<Left, Right>>(kind);
   }
 
-  KeyedStream<K, Either, KeyOf> both_;
+  detail::Stream both_;
+  KeyOf key_of_;
   Windows windows_;
-  detail::LateSettings<Either> late_;
 };
 
 /// From join() or co_group().
 template <class K, class Left, class Right, class KeyOf>
 class JoinedStreams {
  public:
-  explicit JoinedStreams(KeyedStream<K, detail::Either<Left, Right>, KeyOf> both) : both_(std::move(both)) {}
+  JoinedStreams(detail::Stream both, KeyOf key_of) : both_(std::move(both)), key_of_(std::move(key_of)) {}
 
   /// Pairs the records that share a window. Both sides are kept until it closes.
   template <class Windows>
   JoinedWindows<K, Left, Right, KeyOf, Windows> window(Windows windows) const {
-    return {both_, std::move(windows)};
+    return {both_, key_of_, std::move(windows)};
   }
 
  private:
-  KeyedStream<K, detail::Either<Left, Right>, KeyOf> both_;
+  detail::Stream both_;
+  KeyOf key_of_;
 };
 
 /// From interval_join(), or with `kAsOf` from as_of_join().
 template <class K, class Left, class Right, class KeyOf, bool kAsOf, detail::Outer kOuter>
 class TimeJoin
-    : public detail::LateOptions<TimeJoin<K, Left, Right, KeyOf, kAsOf, kOuter>, detail::Either<Left, Right>> {
-  using Either = detail::Either<Left, Right>;
+    : public detail::LateOptions<TimeJoin<K, Left, Right, KeyOf, kAsOf, kOuter>, detail::TwoInputs<Left, Right>> {
+  using In = detail::TwoInputs<Left, Right>;
 
  public:
-  TimeJoin(KeyedStream<K, Either, KeyOf> both, detail::Interval interval, detail::LateSettings<Either> late = {})
-      : both_(std::move(both)), interval_(interval), late_(std::move(late)) {}
+  TimeJoin(detail::Stream both, KeyOf key_of, detail::Interval interval, detail::LatePolicy late = {})
+      : detail::LateOptions<TimeJoin, In>(std::move(late)),
+        both_(std::move(both)),
+        key_of_(std::move(key_of)),
+        interval_(interval) {}
 
   /// Leaves out pairs that are exactly `lower` apart.
   TimeJoin lower_bound_exclusive() const
     requires(!kAsOf)
   {
-    return {both_, {interval_.lower + 1, interval_.upper}, late_};
+    return {both_, key_of_, {interval_.lower + 1, interval_.upper}, this->late_};
   }
 
   /// Leaves out pairs that are exactly `upper` apart.
   TimeJoin upper_bound_exclusive() const
     requires(!kAsOf)
   {
-    return {both_, {interval_.lower, interval_.upper - 1}, late_};
+    return {both_, key_of_, {interval_.lower, interval_.upper - 1}, this->late_};
   }
 
   /// Also emits each left record that finds no partner. The function's second argument becomes a std::optional.
-  TimeJoin<K, Left, Right, KeyOf, kAsOf, detail::Outer::left> left_outer() const { return {both_, interval_, late_}; }
+  TimeJoin<K, Left, Right, KeyOf, kAsOf, detail::Outer::left> left_outer() const {
+    return {both_, key_of_, interval_, this->late_};
+  }
 
-  /// Likewise for both sides, and both arguments.
+  /// Also emits each record of either side that finds no partner. Both arguments become a std::optional.
   TimeJoin<K, Left, Right, KeyOf, kAsOf, detail::Outer::full> full_outer() const
     requires(!kAsOf)
   {
-    return {both_, interval_, late_};
+    return {both_, key_of_, interval_, this->late_};
   }
 
   /// Emits `function(left, right)` for each pair.
@@ -126,35 +132,27 @@ class TimeJoin
         "A record that is kept in state cannot hold a string_view or a span; use std::string or std::vector.");
     if constexpr (kFits && detail::check_function<Given>()) {
       using Out = detail::Owned<detail::JoinResult<F, kOuter, Left, Right>>;
-      detail::check_output<Either, Out>();
+      detail::check_output<detail::InputTypes<In>, Out>();
       detail::Node node{.kind = kAsOf ? "as_of_join" : "interval_join",
-                        .time = {.reads = true,
-                                 .handles_ticks = true,
-                                 .requires_event_time = true,
-                                 .judges = true,
-                                 .fails_on_late = late_.policy.fails(),
-                                 .drops_late = late_.policy.discards()}};
+                        .time = {.reads = true, .handles_ticks = true, .judges = true}};
       if constexpr (kAsOf) {
         node.make_operator = detail::factory_for<detail::AsOfJoin<K, Left, Right, KeyOf, kOuter, F>>(
-            std::move(function), both_.key_function(), late_.policy);
+            std::move(function), key_of_, this->late_);
       } else {
         node.make_operator = detail::factory_for<detail::IntervalJoin<K, Left, Right, KeyOf, kOuter, F>>(
-            std::move(function), both_.key_function(), late_.policy, interval_);
+            std::move(function), key_of_, this->late_, interval_);
       }
-      const detail::Stream results = both_.untyped().then(std::move(node), detail::kRecordType<Out>);
-      late_.add_ports(results);
-      return DataStream<Out>(results);
+      return DataStream<Out>(
+          detail::add_with_late_outputs(both_, std::move(node), detail::kRecordType<Out>, this->late_));
     } else {
       return detail::Mistake{};
     }
   }
 
  private:
-  friend detail::LateOptions<TimeJoin, Either>;
-
-  KeyedStream<K, Either, KeyOf> both_;
+  detail::Stream both_;
+  KeyOf key_of_;
   detail::Interval interval_;
-  detail::LateSettings<Either> late_;
 };
 
 }  // namespace millrace

@@ -5,9 +5,8 @@
 #include <millrace/api/queryable.hpp>
 #include <millrace/api/windowed_stream.hpp>
 #include <millrace/operators/joins/interval_join.hpp>
+#include <millrace/operators/keyed/aggregation.hpp>
 #include <millrace/operators/keyed/keyed_process.hpp>
-#include <millrace/operators/keyed/rolling.hpp>
-#include <millrace/operators/keyed/totals.hpp>
 
 namespace millrace {
 
@@ -41,7 +40,8 @@ class UntilEnd : public detail::Aggregations<UntilEnd<K, T, KeyOf>, K, T, KeyOf>
   auto run(const char* kind, Given given) const {
     using Result = Aggregator::Result;
     detail::check_output<T, Result>();
-    detail::Node node{kind, detail::factory_for<detail::Totals<K, T, KeyOf, Aggregator>>(std::move(given), key_of_)};
+    detail::Node node{
+        kind, detail::factory_for<detail::Aggregation<K, T, KeyOf, Aggregator, true>>(std::move(given), key_of_)};
     node.waits_for_end = true;
     return StreamOf<Result>(stream_.then(std::move(node), detail::kRecordType<Result>));
   }
@@ -109,14 +109,8 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
                   "process<Out>(function) on a keyed stream needs the output type, and a function that takes the "
                   "stream's record and a millrace::KeyedProcessContext<Key, Out>&.");
     if constexpr (kFits && detail::check_function<Given>()) {
-      constexpr bool kTimerFits =
-          detail::HasOnTimer<F, K, Out> || !detail::HasMemberOnTimer<F> || detail::kIsInstance<F, detail::OnEither>;
-      static_assert(kTimerFits, MILLRACE_WRONG_ON_TIMER);
-      const detail::Node node{
-          .kind = "process",
-          .starts_stage = true,
-          .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = detail::HasOnTimer<F, K, Out>}};
-      return this->template then<Out, detail::KeyedProcess<K, T, KeyOf, Out, F>>(node, std::move(function), key_of_);
+      using Operator = detail::KeyedProcess<K, T, KeyOf, Out, F>;
+      return this->template then<Out, Operator>(Operator::process_node(), std::move(function), key_of_);
     } else {
       return detail::Mistake{};
     }
@@ -129,21 +123,21 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
   template <class OtherKey, class Other, class OtherKeyOf>
   auto connect(const KeyedStream<OtherKey, Other, OtherKeyOf>& other) const {
     static_assert(std::same_as<K, OtherKey>, "Two keyed streams that are connected need the same type of key.");
-    return DataStream<T>::connect(other).keyed(key_of_, other.key_function());
+    return ConnectedStreams<T, Other, std::pair<KeyOf, OtherKeyOf>>(*this, other, {key_of_, other.key_function()});
   }
 
   /// Pairs this stream with one whose records reach every subtask, for process() with BroadcastState.
   template <class Other>
   auto connect(const BroadcastStream<Other>& other) const {
-    return DataStream<T>::connect(other).keyed_on_first(key_of_);
+    return ConnectedStreams<T, Other, std::pair<KeyOf, detail::Broadcast>>(*this, other, {key_of_, {}});
   }
 
   /// Both start a join in windows: go on with `.window(windows)`, and then `.apply(function)` for each pair, or
   /// `.process<Out>(function)` for both sides' records at once.
   template <class Other, class OtherKeyOf>
   auto join(const KeyedStream<K, Other, OtherKeyOf>& other) const {
-    const auto both = connect(other).both();
-    return JoinedStreams<K, T, Other, std::remove_cvref_t<decltype(both.key_function())>>(both);
+    return JoinedStreams<K, T, Other, std::pair<KeyOf, OtherKeyOf>>(this->stream_.with_second(other.untyped()),
+                                                                    {key_of_, other.key_function()});
   }
 
   /// The same as join(), by Flink's other name.
@@ -175,9 +169,8 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
 
   template <bool kAsOf, class Other, class OtherKeyOf>
   auto time_join(const KeyedStream<K, Other, OtherKeyOf>& other, detail::Interval interval) const {
-    const auto both = connect(other).both();
-    return TimeJoin<K, T, Other, std::remove_cvref_t<decltype(both.key_function())>, kAsOf, detail::Outer::none>(
-        both, interval);
+    return TimeJoin<K, T, Other, std::pair<KeyOf, OtherKeyOf>, kAsOf, detail::Outer::none>(
+        this->stream_.with_second(other.untyped()), {key_of_, other.key_function()}, interval);
   }
 
   static constexpr bool kCountsWithKey = true;
@@ -193,7 +186,7 @@ class KeyedStream : public DataStream<T>, public detail::Aggregations<KeyedStrea
                   "A rolling aggregation both keeps and emits its result, so it needs records that can be copied; "
                   "until_end() does not.");
     if constexpr (kFits) {
-      return this->template then<typename Aggregator::Result, detail::Rolling<K, T, KeyOf, Aggregator>>(
+      return this->template then<typename Aggregator::Result, detail::Aggregation<K, T, KeyOf, Aggregator, false>>(
           {kind}, std::move(given), key_of_);
     } else {
       return detail::Mistake{};

@@ -7,67 +7,39 @@
 
 namespace millrace::detail {
 
-/// What the user has said about late records, and the side outputs that that takes.
-template <class T>
-struct LateSettings {
-  /// Gives the operator that makes `stream` those side outputs, so that the job is refused if nothing reads them.
-  void add_ports(const Stream& stream) const {
-    for (const Port& port : ports) stream.side_output(port.tag, *port.type);
-  }
-
-  LatePolicy<T> policy{};
-  std::vector<Port> ports{};
-};
-
-template <class T>
-void divert_to(const OutputTag<T>& tag, T& record, OperatorContext& context) {
-  context.side_outlet(tag.name(), kRecordType<T>).template emit<T>(std::move(record));
-}
+/// Adds a window or a join that reads `input`, with the side outputs of its late records. So the job is refused if
+/// nothing reads those.
+Stream add_with_late_outputs(const Stream& input, Node node, const RecordType& output, const LatePolicy& late);
 
 /// The calls that say what happens to late records. Without one of the last two, the first late record stops the job,
-/// and a job whose input never ends is refused. `Derived` has a member `late_`.
-template <class Derived, class T>
+/// and a job whose input never ends is refused.
+template <class Derived, class In>
 class LateOptions {
  public:
   /// Keeps taking records for this long after the watermark has passed. Each fires its window again, as an update.
   Derived allowed_lateness(Duration lateness) const {
-    return changed(
-        [&](LateSettings<T>& late) { late.policy.allowance = checked_span(lateness, 0, "the allowed lateness"); });
+    return with({checked_span(lateness, 0, "the allowed lateness"), late_.drops, late_.outputs});
   }
 
   /// Counts late records and drops them.
-  Derived drop_late() const {
-    return changed([](LateSettings<T>& late) { late = {{late.policy.allowance, true}}; });
+  Derived drop_late() const { return with({late_.allowance, true}); }
+
+  /// Counts late records and sends them to the result's side_output(tag). A join takes a tag for each stream.
+  template <class... Records>
+    requires std::same_as<std::tuple<Records...>, InputTypes<In>>
+  Derived late_to(const OutputTag<Records>&... tags) const {
+    return with({late_.allowance, late_.drops, {Port{&kRecordType<Records>, tags.name()}...}});
   }
 
-  /// Counts late records and sends them to the result's side_output(tag).
-  Derived late_to(const OutputTag<T>& tag) const {
-    return changed([&](LateSettings<T>& late) {
-      late.policy.divert = [tag](T& record, OperatorContext& context) { divert_to(tag, record, context); };
-      late.ports = {{&kRecordType<T>, tag.name()}};
-    });
-  }
+ protected:
+  explicit LateOptions(LatePolicy late) : late_(std::move(late)) {}
 
-  /// For a join: a side output for each stream.
-  template <class Left, class Right>
-    requires std::same_as<T, Either<Left, Right>>
-  Derived late_to(const OutputTag<Left>& left, const OutputTag<Right>& right) const {
-    return changed([&](LateSettings<T>& late) {
-      late.policy.divert = [left, right](T& record, OperatorContext& context) {
-        if (record.index() == 0) {
-          divert_to(left, std::get<0>(record), context);
-        } else {
-          divert_to(right, std::get<1>(record), context);
-        }
-      };
-      late.ports = {{&kRecordType<Left>, left.name()}, {&kRecordType<Right>, right.name()}};
-    });
-  }
+  LatePolicy late_;
 
  private:
-  Derived changed(auto change) const {
+  Derived with(LatePolicy late) const {
     Derived copy = static_cast<const Derived&>(*this);
-    change(copy.late_);
+    copy.LateOptions::late_ = std::move(late);
     return copy;
   }
 };

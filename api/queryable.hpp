@@ -3,8 +3,6 @@
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/data_stream.hpp>
 #include <millrace/operators/keyed/queried.hpp>
-#include <millrace/operators/keyed/rolling.hpp>
-#include <millrace/operators/keyed/totals.hpp>
 
 namespace millrace {
 
@@ -65,8 +63,7 @@ class Queryable : public detail::Aggregations<Queryable<K, T, KeyOf, kAtEnd>, K,
     constexpr bool kFits = detail::EmitsAndKeeps<Aggregator>;
     static_assert(kFits, "queryable() answers with a copy of a key's result, so it needs records that can be copied.");
     if constexpr (kFits && detail::check_output<T, Result>()) {
-      using Base =
-          std::conditional_t<kAtEnd, detail::Totals<K, T, KeyOf, Aggregator>, detail::Rolling<K, T, KeyOf, Aggregator>>;
+      using Base = detail::Aggregation<K, T, KeyOf, Aggregator, kAtEnd>;
       const auto mailbox = std::make_shared<detail::QueryMailbox>();
       detail::Node node =
           mailbox->node(kind, detail::factory_for<detail::Queried<K, Base>>(std::move(given), key_of_, mailbox));

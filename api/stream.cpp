@@ -67,17 +67,9 @@ Stream Stream::side_output(const std::string& tag, const RecordType& type) const
   return {graph_, {{from, graph_->side_port(from, tag, type)}}};
 }
 
-Stream Stream::converted(const OperatorFactory& make, const RecordType& output) const {
-  Stream result(graph_, {});
-  for (const Edge& edge : edges_) {
-    // A key function takes the old record type, so a keyed edge stays ahead of the conversion.
-    const bool keyed = edge.partitioning == Partitioning::keyed;
-    const Stream input(graph_, {keyed ? edge : Edge{edge.from, edge.port}});
-    const Node node{
-        .kind = "connect", .make_operator = make, .width = keyed ? Width::job : Width::input, .is_helper = true};
-    result = result.united(input.then(node, output).partitioned(keyed ? Partitioning::forward : edge.partitioning));
-  }
-  return result;
+Stream Stream::with_second(Stream second) const {
+  for (Edge& edge : second.edges_) edge.input = 1;
+  return united(second);
 }
 
 Stream Stream::combined(const OperatorFactory& make, const RecordType& output, bool wants_hashes) const {

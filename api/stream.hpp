@@ -28,8 +28,8 @@ class Stream {
   Stream partitioned(Partitioning partitioning, const KeyHasherFactory& make_hasher = {}) const;
   Stream side_output(const std::string& tag, const RecordType& type) const;
 
-  /// Converts the records where they are made, so that they stay in order whatever is done with the result.
-  Stream converted(const OperatorFactory& make, const RecordType& output) const;
+  /// Both streams, as the first and the second input of the next operator.
+  Stream with_second(Stream second) const;
 
   /// Puts a combiner where the records of this keyed stream are made. The result is not keyed.
   Stream combined(const OperatorFactory& make, const RecordType& output, bool wants_hashes) const;
@@ -84,6 +84,9 @@ class OperatorHandle {
  protected:
   Stream stream_;
 };
+
+/// The node of a function whose records may be skipped or diverted if it throws.
+inline Node stateless_node(const char* kind) { return {.kind = kind, .on_malformed = OnMalformed::fail}; }
 
 /// Stands for the result of a call that failed a static_assert, so that no more errors follow from the call itself.
 struct Mistake {};

@@ -2,22 +2,26 @@
 
 namespace millrace::detail {
 
-Node window_node(const char* kind, OperatorFactory make, const WindowTraits& traits) {
-  const bool by_clock = traits.domain == TimeDomain::processing;
-  const bool judges = !by_clock && !traits.is_global;
+Node window_node(const char* kind, TimeDomain domain, bool is_global, bool is_whole_stream, bool has_trigger) {
+  const bool by_clock = domain == TimeDomain::processing;
   return {.kind = kind,
-          .make_operator = std::move(make),
-          .width = traits.is_whole_stream ? Width::exactly_one : Width::job,
-          .order = traits.is_whole_stream ? std::optional(Order::turns) : std::nullopt,
-          .starts_stage = by_clock || traits.has_trigger,
+          .width = is_whole_stream ? Width::exactly_one : Width::job,
+          .order = is_whole_stream ? std::optional(Order::turns) : std::nullopt,
+          .starts_stage = by_clock || has_trigger,
           .time = {.reads = !by_clock,
                    .handles_ticks = true,
                    .drops = by_clock,
-                   .requires_event_time = judges,
-                   .judges = judges,
-                   .fails_on_late = judges && traits.fails_on_late,
-                   .drops_late = judges && traits.drops_late,
-                   .sees_every_watermark = traits.has_trigger}};
+                   .judges = !by_clock && !is_global,
+                   .sees_every_watermark = has_trigger}};
+}
+
+Stream add_with_late_outputs(const Stream& input, Node node, const RecordType& output, const LatePolicy& late) {
+  node.time.requires_event_time = node.time.judges;
+  node.time.fails_on_late = node.time.judges && late.fails();
+  node.time.drops_late = node.time.judges && late.discards();
+  Stream results = input.then(std::move(node), output);
+  for (const Port& port : late.outputs) results.side_output(port.tag, *port.type);
+  return results;
 }
 
 }  // namespace millrace::detail

@@ -3,7 +3,6 @@
 #include <millrace/api/aggregations.hpp>
 #include <millrace/api/late_options.hpp>
 #include <millrace/operators/keyed/aggregators/gatherer.hpp>
-#include <millrace/operators/keyed/keyed_operator.hpp>
 #include <millrace/operators/windows/combiner.hpp>
 #include <millrace/operators/windows/pane_windows.hpp>
 #include <millrace/operators/windows/window_operator.hpp>
@@ -11,16 +10,7 @@
 namespace millrace {
 namespace detail {
 
-struct WindowTraits {
-  TimeDomain domain;
-  bool is_global;
-  bool is_whole_stream;
-  bool has_trigger;
-  bool fails_on_late;
-  bool drops_late;
-};
-
-Node window_node(const char* kind, OperatorFactory make, const WindowTraits& traits);
+Node window_node(const char* kind, TimeDomain domain, bool is_global, bool is_whole_stream, bool has_trigger);
 
 }  // namespace detail
 
@@ -36,13 +26,13 @@ class WindowedStream
 
  public:
   WindowedStream(detail::Stream stream, KeyOf key_of, Windows windows, Trigger trigger = {}, Finisher finisher = {},
-                 detail::LateSettings<T> late = {})
-      : stream_(std::move(stream)),
+                 detail::LatePolicy late = {})
+      : detail::LateOptions<WindowedStream, T>(std::move(late)),
+        stream_(std::move(stream)),
         key_of_(std::move(key_of)),
         windows_(std::move(windows)),
         trigger_(std::move(trigger)),
-        finisher_(std::move(finisher)),
-        late_(std::move(late)) {}
+        finisher_(std::move(finisher)) {}
 
   /// Fires the windows when the trigger says so, in place of at their end.
   template <class Other>
@@ -100,7 +90,8 @@ class WindowedStream
 
  private:
   friend Aggregations;
-  friend detail::LateOptions<WindowedStream, T>;
+  using detail::LateOptions<WindowedStream, T>::late_;
+  using Records = detail::InputTypes<T>;
 
   static constexpr bool kWholeStream = std::same_as<K, detail::WholeStream>;
   static constexpr bool kCountsWithKey = !kWholeStream && std::same_as<Finisher, detail::PlainResults>;
@@ -122,37 +113,36 @@ class WindowedStream
   template <class Aggregator, class Given>
   auto run(const char* kind, Given given) const {
     using Out = StreamOf<typename Aggregator::Result>::Record;
-    detail::check_output<T, Out>();
+    using Operator = detail::WindowOperator<K, T, KeyOf, Aggregator, Windows, Trigger, Finisher>;
+    detail::check_output<Records, Out>();
     // Either operator can restore from the other, as a change of lateness may call for.
-    detail::StateSpec state{
-        {detail::KeyedTable<K, detail::WindowSet<typename Aggregator::State, Trigger>>::saved_as("windows")},
-        detail::aggregation_settings<T, Aggregator>(given, key_of_, detail::describe(windows_))};
+    detail::StateSpec state{{Operator::saved_entries()},
+                            detail::aggregation_settings<T, Aggregator>(given, key_of_, detail::describe(windows_))};
     if constexpr (detail::MaySharePanes<T, Aggregator, Windows, Trigger> && !detail::kIsInstance<Given, PerSubtask>) {
-      state.sections.push_back(
-          detail::KeyedTable<K, detail::Panes<typename detail::Summariser<Aggregator>::Summary>>::saved_as("panes"));
+      using FirstPanes = detail::KeyedStore<K, detail::Panes<detail::FirstSummary<Aggregator>>>;
+      state.sections.push_back(detail::PaneWindows<K, T, Aggregator, Finisher>::saved_entries());
+      state.sections.push_back({"panes", FirstPanes::template schema<true>, true});
       const detail::Grid grid = windows_.grid;
       if (windows_.kind == FixedWindows::Kind::grid && windows_.domain == TimeDomain::event &&
-          grid.slide <= grid.size && late_.policy.allowance == 0) {
+          grid.slide <= grid.size && late_.allowance == 0) {
         const Aggregator aggregator{given};
-        return add_operator<Out>(combined(aggregator), kind,
-                                 detail::factory_for<detail::PaneWindows<K, T, Aggregator, Finisher>>(
-                                     aggregator, grid, finisher_, late_.policy)
-                                     .keeping(state));
+        return add_operator<Out>(
+            combined(aggregator), kind,
+            detail::factory_for<detail::PaneWindows<K, T, Aggregator, Finisher>>(aggregator, grid, finisher_, late_)
+                .keeping(state));
       }
     }
-    if constexpr (!detail::Copyable<T> || !detail::EmitsAndKeeps<Aggregator>) require_one_use();
-    using Operator = detail::WindowOperator<K, T, KeyOf, Aggregator, Windows, Trigger, Finisher>;
-    const detail::WindowSettings<T, Windows, Trigger, Finisher> settings{windows_, trigger_, finisher_, late_.policy};
-    return add_operator<Out>(stream_, kind,
-                             detail::factory_for<Operator>(std::move(given), key_of_, settings).keeping(state));
+    if constexpr (!detail::Copyable<Records> || !detail::EmitsAndKeeps<Aggregator>) require_one_use();
+    return add_operator<Out>(
+        stream_, kind,
+        detail::factory_for<Operator>(std::move(given), key_of_, windows_, trigger_, finisher_, late_).keeping(state));
   }
 
   template <class Aggregator>
   detail::Stream combined(const Aggregator& aggregator) const {
     using Partial = detail::PartialOf<K, T, Aggregator>;
     using Combiner = detail::Combiner<K, T, KeyOf, Aggregator>;
-    const auto make =
-        detail::factory_for<Combiner>(aggregator, key_of_, windows_.grid, static_cast<bool>(late_.policy.divert));
+    const auto make = detail::factory_for<Combiner>(aggregator, key_of_, windows_.grid, late_.diverts());
     return stream_.combined(make, detail::kRecordType<Partial>, !Combiner::kHashesItself)
         .partitioned(detail::Partitioning::keyed,
                      detail::hasher_for<Partial>(detail::KeyOfPartial<K, T, Aggregator>{&Partial::key}));
@@ -161,9 +151,9 @@ class WindowedStream
   void require_one_use() const {
     bool overlaps = false;
     if constexpr (kFixed)
-      overlaps =
-          !detail::Copyable<T> && windows_.kind == FixedWindows::Kind::grid && windows_.grid.slide < windows_.grid.size;
-    if (overlaps || !kFiresAtEnd || late_.policy.allowance > 0) {
+      overlaps = !detail::Copyable<Records> && windows_.kind == FixedWindows::Kind::grid &&
+                 windows_.grid.slide < windows_.grid.size;
+    if (overlaps || !kFiresAtEnd || late_.allowance > 0) {
       throw Error(
           "sliding windows, triggers and allowed lateness need records and results that can be copied. Use a "
           "shared_ptr.");
@@ -172,13 +162,13 @@ class WindowedStream
 
   template <class Out>
   DataStream<Out> add_operator(const detail::Stream& input, const char* kind, detail::OperatorFactory make) const {
-    detail::WindowTraits traits{windows_.domain,        false, kWholeStream, !kFiresAtEnd, late_.policy.fails(),
-                                late_.policy.discards()};
-    if constexpr (kFixed) traits.is_global = windows_.kind == FixedWindows::Kind::global;
+    bool is_global = false;
+    if constexpr (kFixed) is_global = windows_.kind == FixedWindows::Kind::global;
+    detail::Node node = detail::window_node(kind, windows_.domain, is_global, kWholeStream, !kFiresAtEnd);
+    node.make_operator = std::move(make);
     const detail::Stream results =
-        input.then(detail::window_node(kind, std::move(make), traits), detail::kRecordType<Out>);
+        detail::add_with_late_outputs(input, std::move(node), detail::kRecordType<Out>, late_);
     results.adopt_helpers();
-    late_.add_ports(results);
     return DataStream<Out>(results);
   }
 
@@ -187,7 +177,6 @@ class WindowedStream
   Windows windows_;
   Trigger trigger_;
   Finisher finisher_;
-  detail::LateSettings<T> late_;
 };
 
 }  // namespace millrace

@@ -43,7 +43,7 @@ void set_parameters(Environment& environment, const Texts& parameters) {
 
 template <class Value, class Change>
 CLI::Option* CommandLine::add_setting(const char* group, const char* name, const char* type, const char* help,
-                                      Change change) {
+                                      const Change& change) {
   const auto remember = [this, change](const Value& value) {
     changes_.emplace_back([=](Environment& environment) { std::invoke(change, environment, value); });
   };

@@ -45,7 +45,8 @@ class CommandLine final : public Arguments {
 
   /// Adds a flag whose value is remembered, so that apply() can call `change(environment, value)` each time.
   template <class Value, class Change>
-  CLI::Option* add_setting(const char* group, const char* name, const char* type, const char* help, Change change);
+  CLI::Option* add_setting(const char* group, const char* name, const char* type, const char* help,
+                           const Change& change);
 
   int argc_;
   const char* const* argv_;

@@ -201,6 +201,7 @@ class Batch {
 
   Columns columns;
   std::vector<Tick> ticks;  ///< In order.
+  std::uint8_t input = 0;   ///< For an operator that has two inputs: which this is from. See Edge::input.
 
  private:
   const RecordType* type_;

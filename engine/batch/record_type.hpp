@@ -9,6 +9,7 @@
 #include <millrace/engine/batch/batch.hpp>
 #include <millrace/engine/serialization/codec.hpp>
 
+#include <cstring>
 #include <memory>
 
 namespace millrace::detail {
@@ -85,6 +86,15 @@ template <class T, class Make, class Remake = std::nullptr_t>
 template <class T, Transfer kTransfer>
 [[gnu::flatten]] std::size_t append_records(Batch& from, std::span<const Row> rows, Batch& to) {
   T* const records = from.storage<T>();
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    // The rows are strictly rising, so this tells that they have no gap.
+    if (!rows.empty() && rows.back() - rows.front() + 1 == rows.size()) {
+      const std::size_t count = std::min<std::size_t>(rows.size(), to.capacity() - to.size());
+      std::memcpy(static_cast<void*>(to.storage<T>() + to.size()), records + rows.front(), count * sizeof(T));
+      to.grow(static_cast<Row>(count), 0);
+      return count;
+    }
+  }
   const auto make = [=](std::size_t at) -> T {
     if constexpr (kTransfer == Transfer::move) {
       return quick_move(records[rows[at]]);

@@ -86,20 +86,22 @@ class Restored {
     return pieces;
   }
 
-  /// Calls `visit(hash, K&&, V&&)` for each key that this subtask owns, and `after_block()` now and then, and at the
-  /// end.
-  template <class K, class V, class Visit, class AfterBlock>
-  void for_each_key(const Section& section, Visit visit, AfterBlock after_block) const {
-    read(section, schema_of<std::pair<K, V>>(), false, [&](Decoder& in, std::uint64_t values) {
+  /// Calls `visit(hash, K&, V&, extra)`, which may move from them, for each key that this subtask owns. Calls
+  /// `after_block()` now and then, and at the end. `wanted` is the schema of the three together.
+  template <class K, class V, class Extra>
+  void for_each_key(const Section& section, const Schema& wanted, auto visit, auto after_block) const {
+    read(section, wanted, false, [&](Decoder& in, std::uint64_t values) {
       for (; values > 0 && section.lent; --values) {
         const auto hash = in.read_plain<KeyHash>();
         K& key = lent<K>(in);
-        visit(hash, std::move(key), std::move(lent<V>(in)));
+        V& value = lent<V>(in);
+        visit(hash, key, value, decode<Extra>(in));
       }
       for (; values > 0; --values) {
         K key = decode<K>(in);
         V value = decode<V>(in);
-        if (const KeyHash hash = hash_key(key); owns(hash)) visit(hash, std::move(key), std::move(value));
+        const Extra extra = decode<Extra>(in);
+        if (const KeyHash hash = hash_key(key); owns(hash)) visit(hash, key, value, extra);
       }
       after_block();
     });

@@ -17,25 +17,26 @@ class KeyedWriter {
  public:
   KeyedWriter(PendingCheckpoint& pending, Section section, std::uint32_t ranges);
 
-  template <class K, class V>
-  [[gnu::always_inline]] void add(const K& key, const V& value) {
-    add(hash_key(key), &key, &value, [&](Encoder& out) {
-      encode(out, key);
-      encode(out, value);
-    });
+  /// `extra` follows the value, and is encoded even in a rescale.
+  template <class K, class V, class Extra = std::tuple<>>
+  [[gnu::always_inline]] void add(const K& key, const V& value, const Extra& extra = {}) {
+    add_erased(key, &value, [&value](Encoder& out) { encode(out, value); }, extra);
   }
 
-  /// In a rescale `encode_both(out)` is not called: the heir moves from the two, which so may be of any type.
-  template <class EncodeBoth>
-  [[gnu::always_inline]] void add(KeyHash hash, const void* key, const void* value, EncodeBoth encode_both) {
+  /// In a rescale `encode_value(out)` is not called: the heir moves from the value, which so may be of any type.
+  template <class K, class Extra = std::tuple<>>
+  [[gnu::always_inline]] void add_erased(const K& key, const void* value, auto encode_value, const Extra& extra = {}) {
+    const KeyHash hash = hash_key(key);
     Range& range = ranges_[owner_of(hash, range_count_)];
     if (section_.lent) {
       range.bytes.write_plain(hash);
-      range.bytes.write_plain(key);
+      range.bytes.write_plain(&key);
       range.bytes.write_plain(value);
     } else {
-      encode_both(range.bytes);
+      encode(range.bytes, key);
+      encode_value(range.bytes);
     }
+    encode(range.bytes, extra);
     ++range.values;
     if (range.bytes.size() >= kBlockBytes) [[unlikely]]
       store(range);

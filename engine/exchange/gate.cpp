@@ -83,7 +83,10 @@ void Gate::add(InputEdge edge, bool timed) {
 Parcel* Gate::peek() {
   for (std::size_t tries = 0; tries < edges_.size(); ++tries) {
     if (++current_ == edges_.size()) current_ = 0;
-    if (Parcel* parcel = edges_[current_].peek()) return parcel;
+    if (Parcel* parcel = edges_[current_].peek()) {
+      parcel->batch.input = edges_[current_].input;
+      return parcel;
+    }
   }
   return nullptr;
 }

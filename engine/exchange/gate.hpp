@@ -21,8 +21,9 @@ class InputEdge {
   ///
   /// If it `pauses_at_barriers`, a channel that has delivered one is not read again until pass_barrier(). A checkpoint
   /// that stores state needs that. One that does not must not let an input which is blocked stop the others.
-  InputEdge(std::vector<Inflow*> channels, std::optional<Turns> turns, bool pauses_at_barriers)
-      : channels_(std::move(channels)),
+  InputEdge(std::vector<Inflow*> channels, std::optional<Turns> turns, bool pauses_at_barriers, std::uint8_t input)
+      : input(input),
+        channels_(std::move(channels)),
         at_barrier_(channels_.size()),
         pauses_at_barriers_(pauses_at_barriers),
         turns_(turns) {}
@@ -45,6 +46,8 @@ class InputEdge {
   std::size_t tracks() const { return turns_ ? 1 : channels_.size(); }
   std::size_t track_of_peeked() const { return turns_ ? 0 : current_; }
   End end_of(std::size_t track) const { return turns_ ? end() : end_of_channel(track); }
+
+  const std::uint8_t input;  ///< See Edge::input.
 
  private:
   Parcel* peek_channel();

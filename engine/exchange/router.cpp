@@ -29,6 +29,7 @@ class KeyRouter final : public Router {
 
   void route(Batch& batch) override {
     if (hasher_) site_.hash_keys(*hasher_, batch);
+    if (groups_.size() == 1) return append(batch, batch.all(), 0);
     const std::span<const KeyHash> hashes(batch.columns.hashes.data(), batch.size());
     if (rows_.size() < 2 * hashes.size()) rows_.resize(2 * hashes.size());
     if (groups_.size() <= std::max<std::size_t>(kernels_.hashes_at_once, 2)) return sift(batch, hashes);

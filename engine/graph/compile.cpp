@@ -72,10 +72,28 @@ void assign_parallelism(Plan& plan, int job_parallelism) {
   }
 }
 
+/// Finds the parallel steps with several inputs from which no record changes subtask again.
+void find_needless_turns(Plan& plan) {
+  std::vector<bool> order_shows(plan.steps.size());
+  for (NodeId id = plan.steps.size(); id-- > 0;) {
+    Step& step = plan.steps[id];
+    const auto stays_in_subtask = [&](const Link& link) {
+      return link.edge.partitioning == Partitioning::forward &&
+             plan.steps[link.edge.from].parallelism == step.parallelism;
+    };
+    const bool shows = order_shows[id] || step.parallelism == 1 || step.node.time.reads || step.node.starts_stage ||
+                       !std::ranges::all_of(step.links, stays_in_subtask);
+    for (Link& link : step.links) {
+      link.ignores_turns = !shows && step.links.size() > 1;
+      if (shows) order_shows[link.edge.from] = true;
+    }
+  }
+}
+
 Order order_on_arrival(const Plan& plan, const Link& link) {
   switch (link.edge.partitioning) {
     case Partitioning::forward:
-      return plan.steps[link.edge.from].order;
+      return link.ignores_turns ? Order::by_subtask : plan.steps[link.edge.from].order;
     case Partitioning::keyed:
       return Order::by_key;
     case Partitioning::rebalance:
@@ -90,15 +108,17 @@ Order output_order(const Plan& plan, const Step& step) {
   if (step.links.empty() || step.node.order) return step.node.order.value_or(Order::turns);
   const Order first = order_on_arrival(plan, step.links.front());
   const auto alike = [&](const Link& link) { return order_on_arrival(plan, link) == first; };
-  return std::ranges::all_of(step.links, alike) ? first : Order::by_subtask;
+  const bool splits_turns = first == Order::turns && step.links.size() > 1 && step.parallelism > 1;
+  return std::ranges::all_of(step.links, alike) && !splits_turns ? first : Order::by_subtask;
 }
 
 /// Parallel subtasks cannot follow several sequences of turns at once: each might wait for a turn that another holds.
-/// So one subtask merges such inputs ahead of `step`, and numbers what it passes on afresh.
-void merge_turn_sequences(Plan& plan, Step& step) {
+/// So one subtask merges such edges ahead of `step`, for each of its inputs, and numbers what it passes on afresh.
+void merge_turn_sequences(Plan& plan, Step& step, std::uint8_t input) {
   if (step.links.size() < 2 || step.parallelism == 1) return;
-  const auto in_turns = std::ranges::stable_partition(
-      step.links, [&](const Link& link) { return order_on_arrival(plan, link) != Order::turns; });
+  const auto in_turns = std::ranges::stable_partition(step.links, [&](const Link& link) {
+    return link.edge.input != input || order_on_arrival(plan, link) != Order::turns;
+  });
   if (in_turns.empty()) return;
   const Edge& first = in_turns.front().edge;
   Step merge{.node = {.kind = "merge",
@@ -107,7 +127,7 @@ void merge_turn_sequences(Plan& plan, Step& step) {
                       .is_helper = true},
              .links = {in_turns.begin(), in_turns.end()}};
   step.links.erase(in_turns.begin(), in_turns.end());
-  step.links.push_back({Edge{plan.steps.size()}});
+  step.links.push_back({Edge{.from = plan.steps.size(), .input = input}});
   plan.steps.push_back(std::move(merge));
 }
 
@@ -123,7 +143,8 @@ void assign_order(Plan& plan) {
     for (Link& link : step.links) link.edge.from = new_id[link.edge.from];
     if (step.origin) step.origin = new_id[*step.origin];
     gather_for_watermarks(plan, step);
-    merge_turn_sequences(plan, step);
+    merge_turn_sequences(plan, step, 0);
+    merge_turn_sequences(plan, step, 1);
     step.order = output_order(plan, step);
     new_id.push_back(plan.steps.size());
     plan.steps.push_back(std::move(step));
@@ -156,8 +177,8 @@ void assign_routes(Plan& plan) {
     for (Link& link : step.links) {
       const Step& from = plan.steps[link.edge.from];
       link.route = choose_route(from, step, link.edge.partitioning);
-      link.in_turns = link.route == Route::by_turn ||
-                      (link.route != Route::chained && from.order == Order::turns && from.parallelism > 1);
+      link.in_turns = link.route == Route::by_turn || (link.route != Route::chained && from.order == Order::turns &&
+                                                       from.parallelism > 1 && !link.ignores_turns);
     }
   }
 }
@@ -204,6 +225,7 @@ Plan compile(const Graph& graph, int parallelism, int ranks) {
   validate(plan);
   if (ranks > 1) fit_to_ranks(plan);
   assign_parallelism(plan, parallelism * ranks);
+  find_needless_turns(plan);
   assign_order(plan);
   assign_routes(plan);
   keep_needed_hashes(plan);

@@ -55,6 +55,7 @@ struct Edge {
   std::size_t port = 0;
   Partitioning partitioning = Partitioning::forward;
   KeyHasherFactory make_hasher{};
+  std::uint8_t input = 0;  ///< 1 if it leads to the second input of an operator that has two.
 };
 
 /// What becomes of a record that cannot be parsed, or whose function throws.

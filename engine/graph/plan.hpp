@@ -25,6 +25,7 @@ struct Link {
   Route route = Route::chained;
   bool in_turns = false;  ///< Batches carry turn numbers, and consumers read them in that order.
   bool timed = false;
+  bool ignores_turns = false;  ///< Nothing downstream can tell the order of the turns, so each subtask feeds its own.
 };
 
 /// Which of a stream's records have event time.

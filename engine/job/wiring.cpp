@@ -37,7 +37,8 @@ void add_input_edge(const Wiring::Side& to, std::size_t consumer, const Link& li
     turns = link.route == Route::by_turn ? InputEdge::Turns{consumer, to.subtasks.size()} : InputEdge::Turns{};
   static_cast<GateSubtask&>(*to.subtasks[consumer])
       .gate()
-      .add({std::move(channels), turns, to.subtasks[consumer]->place().job.settings().checkpoints.enabled()},
+      .add({std::move(channels), turns, to.subtasks[consumer]->place().job.settings().checkpoints.enabled(),
+            link.edge.input},
            link.timed && carries_time(to.step));
 }
 
@@ -52,6 +53,8 @@ void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_ind
   const std::size_t producers = from.subtasks.size();
   const std::size_t consumers = to.subtasks.size();
   const bool feeds_one = link.route == Route::by_subtask;
+  // Subtasks with one index share a worker. Inputs with fewer subtasks are spread over the consumers.
+  const std::size_t offset = producers == consumers ? 0 : link_index;
   Outbox::Limits budget = limits(type, producers, feeds_one ? 1 : consumers);
   budget.limits_backlog = !to.step.needs_full_batches;
   const RemoteInflow::Shape shape{type, budget.batch_records, columns_of(to.step, link)};
@@ -61,7 +64,7 @@ void Wiring::add_exchange(const Side& from, const Side& to, std::size_t link_ind
   for (std::size_t producer = 0; producer < producers; ++producer) {
     std::vector<Outflow*> outgoing;
     for (std::size_t consumer = 0; consumer < consumers; ++consumer) {
-      if (feeds_one && consumer != (producer + link_index) % consumers) continue;
+      if (feeds_one && consumer != (producer + offset) % consumers) continue;
       leaves_process = leaves_process || placement_.rank_of(producer) != placement_.rank_of(consumer);
       const Ends ends = connect(from, producer, to, consumer, shape);
       outgoing.push_back(ends.out);

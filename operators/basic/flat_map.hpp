@@ -1,7 +1,7 @@
 #pragma once
 
 #include <millrace/operators/basic/collector.hpp>
-#include <millrace/operators/basic/function.hpp>
+#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/time/saved_time.hpp>
 
 namespace millrace::detail {
@@ -17,20 +17,29 @@ class FlatMap final : public FunctionOperator<F> {
   using FunctionOperator<F>::FunctionOperator;
 
   void process(Batch& batch) override {
-    In* const records = batch.storage<In>();
-    ProcessContext<Out> out(this->context_);
-    Cursor& cursor = this->context_.cursor();
-    const auto visit = [&](std::size_t row) { consume(this->function_, records[row], out); };
+    const auto on_rows = [&](Row begin, Row end) {
+      with_input<In>(batch, [&](auto input, auto* records) {
+        ProcessContext<Out> out(this->context_);
+        this->context_.cursor().for_each(
+            begin, end, [&](std::size_t row) { consume_from<In, input>(this->function_, records[row], out); });
+      });
+    };
     if constexpr (WatchesWatermarks<F, Out>) {
-      for_each_stretch(
-          batch, [&](Row begin, Row end) { cursor.for_each(begin, end, visit); },
-          [this](const Tick& tick) {
-            if (tick.kind == Tick::Kind::watermark) advance(tick.value);
-            this->context_.emit_tick(tick.kind, tick.value);
-          });
+      for_each_stretch(batch, on_rows, [this](const Tick& tick) {
+        if (tick.kind == Tick::Kind::watermark) advance(tick.value);
+        this->context_.emit_tick(tick.kind, tick.value);
+      });
     } else {
-      cursor.for_each(batch.size(), visit);
+      on_rows(this->context_.cursor().first, batch.size());
     }
+  }
+
+  /// The node of process(), as opposed to flat_map().
+  static Node process_node() {
+    constexpr bool kWatches = WatchesWatermarks<F, Out>;
+    return {.kind = "process",
+            .on_malformed = kWatches ? OnMalformed::unsupported : OnMalformed::fail,
+            .time = {.reads = true, .handles_ticks = kWatches, .sees_every_watermark = kWatches}};
   }
 
   void finish() override {

@@ -11,11 +11,6 @@
 #include <type_traits>
 #include <utility>
 
-// A macro, since a static_assert takes only a literal.
-#define MILLRACE_WRONG_ON_TIMER                                                                                      \
-  "A function's on_timer() must be public, and take a millrace::Timestamp and a millrace::KeyedProcessContext<Key, " \
-  "Out>&."
-
 namespace millrace {
 
 /// What per_subtask() returns.

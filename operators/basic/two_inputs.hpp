@@ -1,24 +1,62 @@
 #pragma once
 
-// The engine knows only operators of one input type. Two connected streams become one stream of Either.
+// An operator may have a second input, with a record type of its own. Each batch is from one of the two.
 
 #include <millrace/operators/basic/function.hpp>
 
-#include <variant>
-
 namespace millrace::detail {
 
+/// Stands where an operator's input type goes. There are no values of this type.
 template <class First, class Second>
-using Either = std::variant<First, Second>;
+struct TwoInputs {};
 
-template <class Both, std::size_t kSide>
-struct ToEither {
-  Both operator()(std::variant_alternative_t<kSide, Both>& record) const {
-    return Both(std::in_place_index<kSide>, emplaced(record));
+/// A tuple of the record types of an operator whose input type is `In`.
+template <class In>
+using InputTypes =
+    boost::mp11::mp_rename<std::conditional_t<kIsInstance<In, TwoInputs>, In, std::tuple<In>>, std::tuple>;
+
+/// Calls `visit(input, records)`, where `input` is a std::integral_constant that tells which input the batch is from.
+template <class In>
+[[gnu::always_inline]] inline void with_input(Batch& batch, auto visit) {
+  using boost::mp11::mp_first, boost::mp11::mp_second, boost::mp11::mp_size_t;
+  if constexpr (kIsInstance<In, TwoInputs>) {
+    if (batch.input == 1) return visit(mp_size_t<1>(), batch.storage<mp_second<In>>());
   }
+  visit(mp_size_t<0>(), batch.storage<mp_first<InputTypes<In>>>());
+}
+
+/// Calls a function's member `first` or `second`.
+template <class F, std::size_t kInput>
+struct MemberFor {
+  template <class... Arguments, class Self = F>
+    requires(kInput == 0)
+  auto operator()(Arguments&&... arguments) const
+      -> decltype(std::declval<Self&>().first(std::forward<Arguments>(arguments)...)) {
+    return function.first(std::forward<Arguments>(arguments)...);
+  }
+
+  template <class... Arguments, class Self = F>
+    requires(kInput == 1)
+  auto operator()(Arguments&&... arguments) const
+      -> decltype(std::declval<Self&>().second(std::forward<Arguments>(arguments)...)) {
+    return function.second(std::forward<Arguments>(arguments)...);
+  }
+
+  F& function;
 };
 
-/// Calls one of two functions, by the side that the record came from.
+/// consume(), by the member of `function` that is for that input if there are two.
+template <class In, std::size_t kInput, class F>
+[[gnu::always_inline]] inline decltype(auto) consume_from(F& function, auto& record, auto&... rest) {
+  if constexpr (kIsInstance<In, TwoInputs>) {
+    MemberFor<F, kInput> member{function};
+    return consume(member, record, rest...);
+  } else {
+    return consume(function, record, rest...);
+  }
+}
+
+/// Two functions, as one object with members `first` and `second`.
 template <class OnFirst, class OnSecond>
 struct FunctionPair {
   void open(RuntimeContext& context) {
@@ -53,88 +91,6 @@ struct FunctionPair {
   OnFirst on_first;
   OnSecond on_second;
   bool second_opened = false;
-};
-
-/// Calls a function's member `first` or `second`.
-template <class F, std::size_t kSide>
-struct Side {
-  template <class... Arguments, class Self = F>
-  auto operator()(Arguments&&... arguments) const
-      -> decltype(std::declval<Self&>().first(std::forward<Arguments>(arguments)...)) {
-    return function.first(std::forward<Arguments>(arguments)...);
-  }
-
-  F& function;
-};
-
-template <class F>
-struct Side<F, 1> {
-  template <class... Arguments, class Self = F>
-  auto operator()(Arguments&&... arguments) const
-      -> decltype(std::declval<Self&>().second(std::forward<Arguments>(arguments)...)) {
-    return function.second(std::forward<Arguments>(arguments)...);
-  }
-
-  F& function;
-};
-
-/// Turns a function with members `first` and `second` into a function of Either that returns `Result`.
-template <class Both, class Result, class F>
-struct OnEither {
-  void open(RuntimeContext& context) { open_function(function, context); }
-  void close() { close_function(function); }
-
-  template <class... Rest>
-  Result operator()(Both&& record, Rest&... rest) {
-    return record.index() == 0 ? call<0>(record, rest...) : call<1>(record, rest...);
-  }
-
-  template <class Context, class Self = F>
-    requires HasMemberOnTimer<Self>
-  void on_timer(Timestamp time, Context& context) {
-    constexpr bool kFits = requires { function.on_timer(time, context); };
-    static_assert(kFits, MILLRACE_WRONG_ON_TIMER);
-    if constexpr (kFits) function.on_timer(time, context);
-  }
-
-  template <std::size_t kSide, class... Rest>
-  Result call(Both& record, Rest&... rest) {
-    Side<F, kSide> side{function};
-    constexpr bool kFits = Accepts<Side<F, kSide>, std::variant_alternative_t<kSide, Both>, Rest&...>;
-    static_assert(kFits,
-                  "Connected streams need a function for each stream, or an object with members first and second, that "
-                  "takes that stream's record and the collector or context.");
-    if constexpr (kFits) return static_cast<Result>(consume(side, *std::get_if<kSide>(&record), rest...));
-  }
-
-  F function;
-};
-
-/// The key of an Either.
-template <class K, class KeyOfFirst, class KeyOfSecond>
-struct KeyOfEither {
-  /// The key is copied only if a side computes it, or holds it as another type.
-  template <class First, class Second>
-  decltype(auto) operator()(const Either<First, Second>& record) {
-    using Key = std::conditional_t<std::same_as<std::invoke_result_t<KeyOfFirst&, const First&>, const K&> &&
-                                       std::same_as<std::invoke_result_t<KeyOfSecond&, const Second&>, const K&>,
-                                   const K&, K>;
-    if (record.index() == 0) return static_cast<Key>(of_first(*std::get_if<0>(&record)));
-    return static_cast<Key>(of_second(*std::get_if<1>(&record)));
-  }
-
-  KeyOfFirst of_first;
-  KeyOfSecond of_second;
-};
-
-/// The key of an Either whose second side is broadcast, and is never asked for one.
-template <class KeyOf>
-struct KeyOfFirst {
-  static constexpr bool kSecondIsBroadcast = true;
-
-  decltype(auto) operator()(const auto& record) { return key_of(*std::get_if<0>(&record)); }
-
-  KeyOf key_of;
 };
 
 }  // namespace millrace::detail

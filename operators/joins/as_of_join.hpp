@@ -1,91 +1,152 @@
 #pragma once
 
-#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/joins/sides.hpp>
-#include <millrace/operators/time/lateness.hpp>
-#include <millrace/operators/time/timed_operator.hpp>
 
 namespace millrace::detail {
 
 /// Pairs each left record with its key's latest right record that is no later. It waits until the watermark shows that
 /// no other can come. Of the right records that the watermark has passed, it keeps the last few of each key.
+///
+/// While an input is in time order, its records wait in one queue for all keys. Merging the two queues then needs no
+/// timer, and keeps one record for each key. Disorder, a full queue or a checkpoint files them under their keys.
 template <class K, class Left, class Right, class KeyOf, Outer kOuter, class F>
-class AsOfJoin final : public TimedOperator<AsOfJoin<K, Left, Right, KeyOf, kOuter, F>, K, Either<Left, Right>, KeyOf,
-                                            Sides<Left, Right>> {
-  using Base = TimedOperator<AsOfJoin, K, Either<Left, Right>, KeyOf, Sides<Left, Right>>;
-  using Base::context_;
-  using typename Base::Entry;
-  friend Base;
+class AsOfJoin final : public TimeJoinOperator<AsOfJoin<K, Left, Right, KeyOf, kOuter, F>, F, K, Left, Right, KeyOf> {
+  using Base = TimeJoinOperator<AsOfJoin, F, K, Left, Right, KeyOf>;
+  using Base::lateness_;
+  using Base::store_;
+  using typename Base::Ref;
 
  public:
-  using Function = F;
-  static constexpr const char* kSection = "sides";
+  using Base::Base;
 
-  static StateSpec state_spec(const auto&... /*arguments*/) { return join_state<K, Left, Right>(""); }
+  static StateSpec state_spec(const auto&... /*arguments*/) { return {{Base::saved_entries()}}; }
 
-  template <class Make>
-  AsOfJoin(OperatorContext& context, const Make& make, KeyOf key_of, LatePolicy<Either<Left, Right>> late)
-      : Base(context, std::move(key_of), late.allowance),
-        function_(make()),
-        out_(context.outlet()),
-        late_(std::move(late)) {
-    this->output_lag_ = late_.allowance;
+  std::size_t state_bytes(std::size_t samples) const override {
+    return Base::state_bytes(samples) + heap_bytes(queues_.first) + heap_bytes(queues_.second);
   }
 
-  void open() override { open_function(function_, context_); }
-  void close() override { close_function(function_); }
+  [[gnu::always_inline]] void on_record(Ref entry, auto& record, auto info) {
+    if (lateness_.deadline(info.time) <= info.watermark) [[unlikely]]
+      return lateness_.reject(record, info.input, info.time, info.watermark);
+    auto& queue = std::get<info.input>(queues_);
+    if (!queue.empty() && (info.time < queue.back().time || queue.size() == kLongestQueue)) [[unlikely]]
+      file<info.input>(kEndOfTime);
+    queue.emplace_back(info.time, entry.id, emplaced(record));
+    ++entry->value.queued;
+  }
+
+  void on_watermark() {
+    const Millis limit = lateness_.expired_by(this->watermark());
+    if (store_.timers[TimeDomain::event].next_time().value_or(kEndOfTime) <= this->watermark()) {
+      // Filed records are due too. The timers put all in order.
+      file<0>(limit);
+      return file<1>(limit);
+    }
+    const auto apply_rights = [this](Millis until) {
+      take<1>(until, [](Ref entry, Queued<Right>& right) { supersede(entry->value.right, right); });
+    };
+    while (!queues_.first.empty() && queues_.first[0].time <= limit) {
+      const Millis time = queues_.first[0].time;
+      apply_rights(time);
+      take<0>(time, [this](Ref entry, Queued<Left>& left) { emit_match(entry, left.time, left.record); });
+    }
+    apply_rights(limit);
+  }
+
+  void on_timer(Ref entry, Millis now, TimeDomain /*domain*/) {
+    const Millis limit = lateness_.expired_by(now);
+    const auto lefts = entry->value.left.head_past([limit](const auto& left) { return left.time <= limit; });
+    std::size_t done = 0;
+    for (; done < lefts.size() && lefts[done].time <= limit; ++done)
+      emit_match(entry, lefts[done].time, lefts[done].record);
+    if (done < lefts.size()) this->set_timer(entry, lateness_.deadline(lefts[done].time));
+    entry->value.left.drop_front(done);
+    version_at(entry->value.right, limit);
+    schedule_clearing(entry);
+  }
+
+  void save_entries(Snapshot& snapshot) {
+    file<0>(kEndOfTime);
+    file<1>(kEndOfTime);
+    Base::save_entries(snapshot);
+  }
 
  private:
-  Millis due_time(Millis time) const { return this->allowance_.deadline(time); }
+  static constexpr std::size_t kLongestQueue = 1 << 16;
 
-  void add(Entry& entry, Either<Left, Right>& record, Millis time, Millis watermark) {
-    if (due_time(time) <= watermark) [[unlikely]]
-      return reject_late(late_, record, time, watermark, context_);
-    if (Left* const left = std::get_if<0>(&record)) {
-      entry.value.left.add(time, *left);
-      this->book(entry, due_time(time));
-    } else {
-      entry.value.right.add(time, *std::get_if<1>(&record));
-      book_clearing(entry);
+  template <class T>
+  struct Queued {
+    friend std::size_t owned_bytes(const Queued& queued) { return heap_bytes(queued.record); }
+
+    Millis time;
+    KeyId key;
+    T record;
+  };
+
+  /// Takes an input's records up to that time off its queue, and calls `visit(entry, queued)` for each.
+  template <std::size_t kInput>
+  [[gnu::always_inline]] void take(Millis until, auto visit) {
+    auto& queue = std::get<kInput>(queues_);
+    std::size_t count = 0;
+    for (const std::span all = queue.items(); count < all.size() && all[count].time <= until; ++count) {
+      auto& queued = all[count];
+      const Ref entry = store_.change(queued.key);
+      --entry->value.queued;
+      visit(entry, queued);
     }
+    queue.drop_front(count);
   }
 
-  void on_due(Entry& entry, Millis now) {
-    auto& [left, right, booking] = entry.value;
-    const Millis time = this->allowance_.expired_by(now);
-    const auto is_due = [time](const auto& item) { return item.time <= time; };
-    const auto lefts = left.head_past(is_due);
-    const auto rights = right.head_past(is_due);
-    std::size_t done = 0;
-    std::size_t versions = 0;  // The right records that are no later than the left one in hand.
-    const auto pass_versions = [&](Millis until) {
-      while (versions < rights.size() && rights[versions].time <= until) ++versions;
-    };
-    for (; done < lefts.size() && is_due(lefts[done]); ++done) {
-      pass_versions(lefts[done].time);
-      if (versions == 0) context_.counters().unmatched.add(1);
-      if (versions == 0 && kOuter == Outer::none) continue;
-      this->emit_as(entry, lefts[done].time);
-      emit_pair<kOuter, F, Left, Right>(function_, &lefts[done].record,
-                                        versions == 0 ? nullptr : &rights[versions - 1].record, out_);
-    }
-    pass_versions(time);
-    if (done < lefts.size()) this->book(entry, due_time(lefts[done].time));
-    left.drop_front(done);
-    right.drop_front(std::max<std::size_t>(versions, 1) - 1);
-    book_clearing(entry);
+  template <std::size_t kInput>
+  [[gnu::noinline]] void file(Millis until) {
+    take<kInput>(until, [this](Ref entry, auto& queued) {
+      if constexpr (kInput == 0) {
+        entry->value.left.add(queued.time, queued.record);
+        this->set_timer(entry, lateness_.deadline(queued.time));
+      } else {
+        entry->value.right.add(queued.time, queued.record);
+        schedule_clearing(entry);
+      }
+    });
   }
 
-  /// A right record emits nothing, and only lets older ones go. So those can wait until several go together.
-  void book_clearing(Entry& entry) {
+  /// Adds a right record, when no earlier left one can still come.
+  static void supersede(Timeline<Right>& versions, Queued<Right>& right) {
+    if (versions.size() != 1 || versions.head(1)[0].time > right.time) [[unlikely]] {
+      versions.add(right.time, right.record);
+      version_at(versions, right.time);
+      return;
+    }
+    versions[0].time = right.time;
+    versions[0].record = std::move(right.record);
+  }
+
+  /// The latest right record that is no later than `time`, or null. Those before it are dropped.
+  [[gnu::always_inline]] static const Right* version_at(Timeline<Right>& versions, Millis time) {
+    std::span<TimedRecord<Right>> head = versions.head(2);
+    for (; head.size() > 1 && head[1].time <= time; head = versions.head(2)) versions.drop_front(1);
+    return !head.empty() && head[0].time <= time ? &head[0].record : nullptr;
+  }
+
+  [[gnu::always_inline]] void emit_match(Ref entry, Millis time, const Left& left) {
+    const Right* const right = version_at(entry->value.right, time);
+    if (right == nullptr) [[unlikely]] {
+      this->context_.counters().unmatched.add(1);
+      store_.release(entry.id);
+      if (kOuter == Outer::none) return;
+    }
+    this->emit_as(entry, time);
+    emit_pair<kOuter, F, Left, Right>(this->function_, &left, right, this->out_);
+  }
+
+  /// A filed right record emits nothing, and only lets older ones go. So those can wait until several go together.
+  void schedule_clearing(Ref entry) {
     constexpr std::size_t kTogether = 8;
-    const auto rights = entry.value.right.head(kTogether + 1);
-    if (rights.size() > kTogether) this->book(entry, due_time(rights[kTogether].time) | 15);
+    const auto rights = entry->value.right.head(kTogether + 1);
+    if (rights.size() > kTogether) this->set_timer(entry, lateness_.deadline(rights[kTogether].time) | 15);
   }
 
-  F function_;
-  Outlet& out_;
-  LatePolicy<Either<Left, Right>> late_;
+  std::pair<Fifo<Queued<Left>, kLongestQueue>, Fifo<Queued<Right>, kLongestQueue>> queues_;
 };
 
 }  // namespace millrace::detail

@@ -2,10 +2,9 @@
 
 // What the interval join and the as-of join have in common: each side's records by time, and how pairs are emitted.
 
-#include <millrace/operators/basic/function.hpp>
-#include <millrace/operators/state/keyed_table.hpp>
-#include <millrace/operators/state/sorted_queue.hpp>
-#include <millrace/operators/time/agenda.hpp>
+#include <millrace/operators/keyed/keyed_operator.hpp>
+#include <millrace/operators/state/sorted_list.hpp>
+#include <millrace/operators/time/lateness.hpp>
 
 namespace millrace::detail {
 
@@ -24,7 +23,7 @@ struct TimedRecord {
 };
 
 template <class T>
-using RecordsByTime = SortedQueue<TimedRecord<T>, &TimedRecord<T>::time>;
+using RecordsByTime = SortedList<TimedRecord<T>, &TimedRecord<T>::time>;
 
 /// One key's records from one input.
 template <class T>
@@ -44,20 +43,44 @@ struct Coding<Timeline<T>, Form::opaque> : Coding<RecordsByTime<T>> {
 
 template <class Left, class Right>
 struct Sides {
-  bool unused() const { return left.empty() && right.empty(); }
+  bool empty() const { return left.empty() && right.empty() && queued == 0; }
   friend std::size_t owned_bytes(const Sides& sides) { return heap_bytes(sides.left) + heap_bytes(sides.right); }
 
   Timeline<Left> left;
   Timeline<Right> right;
-  Booking booking;
+  std::size_t queued = 0;  ///< How many more records wait in the queues of an AsOfJoin.
 
-  MILLRACE_SAVED_FIELDS(Sides, left, right, booking)
+  MILLRACE_SAVED_FIELDS(Sides, left, right)
 };
 
-template <class K, class Left, class Right>
-StateSpec join_state(std::string reach) {
-  return {{KeyedTable<K, Sides<Left, Right>>::saved_as("sides")}, {{"reach", std::move(reach)}}};
-}
+/// The base of both joins. `Derived` keeps each key's Sides, and has on_record() and on_timer().
+template <class Derived, class F, class K, class Left, class Right, class KeyOf>
+class TimeJoinOperator : public KeyedOperator<Derived, F, K, Sides<Left, Right>, TwoInputs<Left, Right>, KeyOf> {
+  using Base = KeyedOperator<Derived, F, K, Sides<Left, Right>, TwoInputs<Left, Right>, KeyOf>;
+
+ public:
+  static constexpr const char* kSection = "sides";
+
+  TimeJoinOperator(OperatorContext& context, const auto& make, KeyOf key_of, LatePolicy late)
+      : Base(context, make, std::move(key_of)), lateness_(context, std::move(late)) {
+    this->output_lag_ = lateness_.policy.allowance;
+  }
+
+  void save_entries(Snapshot& snapshot) {
+    lateness_.save(snapshot);
+    Base::save_entries(snapshot);
+  }
+
+  /// If the allowance has changed, so have the deadlines. Each key is then called as soon as can be.
+  void restore_entries(const Restored& restored) {
+    Base::restore_entries(restored);
+    if (!lateness_.restore(restored, this->watermark())) return;
+    this->store_.for_each([this](Base::Ref entry) { this->set_timer(entry, shifted(this->watermark(), 1)); });
+  }
+
+ protected:
+  Lateness lateness_;
+};
 
 /// A side that may be missing reaches the join function as a std::optional.
 template <bool kMayBeMissing, class T>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <millrace/operators/basic/two_inputs.hpp>
 #include <millrace/operators/keyed/aggregators/gatherer.hpp>
 #include <millrace/operators/windows/results.hpp>
 
@@ -8,21 +7,15 @@
 
 namespace millrace::detail {
 
-/// An aggregator that keeps each side's records.
+/// An aggregator of two inputs, which keeps each one's records.
 template <class Left, class Right>
 struct CoGatherer {
   using State = std::pair<Gathered<Left>, Gathered<Right>>;
   using Result = std::pair<std::span<const Left>, std::span<const Right>>;
 
-  State start(Either<Left, Right>& first) {
-    State sides;
-    add(sides, first);
-    return sides;
-  }
-
-  void add(State& sides, Either<Left, Right>& record) {
-    if (Left* const left = std::get_if<0>(&record)) return sides.first.add(*left, spare_lefts);
-    sides.second.add(*std::get_if<1>(&record), spare_rights);
+  template <std::size_t kInput>
+  [[gnu::always_inline]] void add(State& sides, auto& record) {
+    std::get<kInput>(sides).add(record, std::get<kInput>(spares));
   }
 
   void merge(State& sides, State& later) {
@@ -36,12 +29,11 @@ struct CoGatherer {
 
   void emit(const auto& key, State&& sides, auto& out) {
     emit(key, sides, out);
-    sides.first.recycle(spare_lefts);
-    sides.second.recycle(spare_rights);
+    sides.first.recycle(spares.first);
+    sides.second.recycle(spares.second);
   }
 
-  SpareVectors<Left> spare_lefts{};
-  SpareVectors<Right> spare_rights{};
+  std::pair<SpareVectors<Left>, SpareVectors<Right>> spares{};
 };
 
 /// A window function over both sides. With `kPairs` it emits `function(left, right)` for each pair, and otherwise calls

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <millrace/operators/basic/collector.hpp>
-#include <millrace/operators/basic/field.hpp>
-#include <millrace/operators/basic/function.hpp>
-#include <millrace/operators/state/keyed_table.hpp>
+#include <millrace/operators/keyed/keyed_operator.hpp>
 #include <millrace/operators/state/states.hpp>
 
 namespace millrace {
@@ -33,16 +31,16 @@ class KeyedProcessContext : public ProcessContext<T> {
   }
 
   /// Timestamp::min() before the first.
-  Timestamp current_watermark() const { return detail::to_timestamp(state_.watermark()); }
+  Timestamp current_watermark() const { return detail::to_timestamp(state_.current_watermark()); }
 
   /// In on_timer(): which kind of timer has fired.
   TimeDomain time_domain() const { return domain_; }
 
   /// It fires when the watermark reaches `time`, or with the next watermark if that has happened.
-  void register_event_time_timer(Timestamp time) { state_.set_timer(TimeDomain::event, detail::to_millis(time)); }
+  void register_event_time_timer(Timestamp time) { state_.register_timer(TimeDomain::event, detail::to_millis(time)); }
   void delete_event_time_timer(Timestamp time) { state_.delete_timer(TimeDomain::event, detail::to_millis(time)); }
   void register_processing_time_timer(Timestamp time) {
-    state_.set_timer(TimeDomain::processing, detail::to_millis(time));
+    state_.register_timer(TimeDomain::processing, detail::to_millis(time));
   }
   void delete_processing_time_timer(Timestamp time) {
     state_.delete_timer(TimeDomain::processing, detail::to_millis(time));
@@ -66,133 +64,114 @@ template <class F, class K, class Out>
 concept HasOnTimer =
     requires(F& function, KeyedProcessContext<K, Out>& context) { function.on_timer(Timestamp(), context); };
 
+/// Calls a process function for each record and timer. Its values are in the columns of KeyedState, and not in the
+/// store's entries.
 template <class K, class In, class KeyOf, class Out, class F>
-class KeyedProcess final : public FunctionOperator<F>, private KeyedState {
-  using Entry = KeyedTable<K, KeyPlace>::Entry;
-  using KeyedState::context_;
+class KeyedProcess final : public KeyedOperator<KeyedProcess<K, In, KeyOf, Out, F>, F, K, std::monostate, In, KeyOf>,
+                           private KeyedState {
+  using Base = KeyedOperator<KeyedProcess, F, K, std::monostate, In, KeyOf>;
+  using Base::store_;
+  using typename Base::Ref;
 
  public:
-  template <class Make>
-  KeyedProcess(OperatorContext& context, const Make& make, KeyOf key_of)
-      : FunctionOperator<F>(context, make),
-        KeyedState(context, HasOnTimer<F, K, Out>),
-        key_of_(std::move(key_of)),
+  KeyedProcess(OperatorContext& context, const auto& make, KeyOf key_of)
+      : Base(context, make, std::move(key_of)),
+        KeyedState(context, store_, schema_of<K>, HasOnTimer<F, K, Out>),
         out_(context, *this) {}
 
-  void process(Batch& batch) override {
-    follow_clock();
-    for_each_stretch(
-        batch, [&](Row begin, Row end) { process_rows(batch, begin, end); },
-        [this](const Tick& tick) {
-          if (tick.kind == Tick::Kind::watermark) advance_watermark(tick.value);
-          context_.emit_tick(tick.kind, tick.value);
-        });
-    follow_clock();
+  /// Timers must also fire while the source waits, so a function that has them is not chained to it.
+  static Node process_node() {
+    constexpr bool kHasTimers = HasOnTimer<F, K, Out>;
+    static_assert(kHasTimers || !HasMemberOnTimer<F>,
+                  "A function's on_timer() must be public, and take a millrace::Timestamp and a "
+                  "millrace::KeyedProcessContext<Key, Out>&.");
+    return {.kind = "process",
+            .starts_stage = kHasTimers,
+            .time = {.reads = true, .handles_ticks = true, .sees_every_watermark = kHasTimers}};
   }
 
-  void on_wake() override { follow_clock(); }
-  void finish() override { end_input(); }
-  std::size_t state_bytes(std::size_t samples) const override { return table_.bytes(samples) + bytes(samples); }
-  TableSize table_size() const override { return table_.own_size(); }
-
   static StateSpec state_spec(const auto& /*given*/, const KeyOf& key_of) {
-    StateSpec spec = state_keyed_by<K>();
+    StateSpec spec = spec_of_timers(schema_of<std::pair<K, TimerCell>>);
     spec.settings["key"] = fields_chosen_by<In>(key_of);
     return spec;
   }
-  void save(Snapshot& snapshot) override { save_state(snapshot); }
-  void restore(const Restored& restored) override { restore_state(restored); }
+
+  void finish() override {
+    Base::finish();
+    warn_of_unfired_timers();
+  }
+
+  void close() override {
+    select(Scope::none);
+    Base::close();
+  }
+
+  std::size_t state_bytes(std::size_t samples) const override {
+    return Base::state_bytes(samples) + column_bytes(samples);
+  }
+
+  template <std::size_t kInput>
+  [[gnu::always_inline]] void on_row(Ref entry, const auto& key, const KeyHash& /*hash*/, auto& record,
+                                     RecordInfo<kInput> info) {
+    select(Scope::key, entry.id, info.time);
+    // The function may move from the record, so a new key is copied.
+    out_.key_ = entry ? &entry->key : &new_key_.emplace(key);
+    consume_from<In, kInput>(this->function_, record, out_);
+  }
+
+  void look_ahead(const KeyHash* hashes, std::size_t row) {
+    if (row % kPrefetchRows == 0 && prefetches()) prefetch_columns(hashes + row);
+  }
+
+  void on_broadcast(auto& record) {
+    select(Scope::broadcast);
+    out_.key_ = nullptr;
+    consume_from<In, 1>(this->function_, record, out_);
+  }
+
+  void on_timer(Ref entry, Millis time, TimeDomain domain) { attend(entry.id, time, domain); }
+  bool is_unused(Ref entry) const { return !has_values(entry.id); }
+  void save_entries(Snapshot& snapshot) { save_columns(snapshot); }
+  void restore_entries(const Restored& restored) { restore_columns(restored); }
 
  private:
-  void process_rows(Batch& batch, Row begin, Row end) {
-    In* const records = batch.storage<In>();
-    const auto call = [&](std::size_t row) { consume(this->function_, records[row], out_); };
-    if (is_broadcast(records[begin])) {
-      scope_ = Scope::broadcast;
-      out_.key_ = nullptr;
-      context_.cursor().for_each(begin, end, call);
-    } else {
-      scope_ = Scope::key;
-      std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
-      table_.for_each_row(
-          batch, begin, end, context_.cursor(),
-          [&](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); },
-          [&](Entry& entry, std::size_t row) {
-            place_ = entry.value;
-            out_.key_ = &entry.key;
-            call(row);
-            release_key();
-          },
-          [&](const auto& key, KeyHash /*hash*/, std::size_t row) {
-            const K owned(key);  // NOLINT(*-copy-initialization): the function may move from the record
-            place_ = 0;
-            out_.key_ = &owned;
-            call(row);
-            release_key();
-          });
-    }
-    scope_ = Scope::none;
-    place_ = 0;
+  KeyId insert(KeyHash hash, const K& key) {
+    return store_.insert(hash, key, [] { return std::monostate(); }).id;
   }
 
-  /// A batch comes from one edge, so its first record speaks for all.
-  static bool is_broadcast(const In& record) {
-    if constexpr (requires { KeyOf::kSecondIsBroadcast; }) return record.index() == 1;
-    return false;
-  }
+  KeyId insert_current_key() override { return insert(hash_key(*out_.key_), *out_.key_); }
 
-  KeyPlace add_key() override { return insert(hash_key(*out_.key_), *out_.key_); }
-
-  KeyPlace insert(KeyHash hash, const K& key) {
-    const KeyPlace place = table_.next_position();
-    table_.insert(hash, key, [place] { return place; });
-    return place;
-  }
-
-  Schema key_schema() const override { return schema_of<K>(); }
-  KeyHash hash_at(KeyPlace place) const override { return hash_key(table_.at(place)->key); }
-  const void* key_at(KeyPlace place) const override { return &table_.at(place)->key; }
-  void encode_key(KeyPlace place, Encoder& out) const override { encode(out, table_.at(place)->key); }
-  void finish_scan() override { table_.finish_scan(); }
-  void reserve_keys(std::size_t keys) override { table_.reserve(keys); }
-
-  void scan_keys(Snapshot& snapshot, std::function<void(KeyPlace)> visit) override {
-    table_.scan(snapshot, [visit = std::move(visit)](const Entry& entry) { visit(entry.value); });
-  }
-
-  KeyPlace decode_key(Decoder& in, const Restored& restored) override {
-    const K key = decode<K>(in);
-    const KeyHash hash = hash_key(key);
-    return restored.owns(hash) ? copy_key(hash, &key) : 0;
-  }
-
-  KeyPlace copy_key(KeyHash hash, const void* key) override {
-    const Entry* const known = table_.find(hash, *static_cast<const K*>(key));
-    return known != nullptr ? known->value : insert(hash, *static_cast<const K*>(key));
-  }
-
-  void remove_key(KeyPlace place) override { table_.erase(*table_.at(place)); }
-
-  void select_key(KeyPlace place) override {
-    scope_ = Scope::key;
-    place_ = place;
-    table_.before_changing(*table_.at(place));
-    out_.key_ = &table_.at(place)->key;
-  }
-
-  void on_timer([[maybe_unused]] TimeDomain domain, [[maybe_unused]] Millis time) override {
+  void call_on_timer([[maybe_unused]] KeyId key, [[maybe_unused]] Millis time,
+                     [[maybe_unused]] TimeDomain domain) override {
     if constexpr (HasOnTimer<F, K, Out>) {
       // What a processing-time timer emits is just in time for any window downstream.
-      const Millis on_time = context_.input_has_event_time() ? shifted(watermark(), 1) : kStartOfTime;
-      context_.cursor().emit_as({hash_key(*out_.key_), domain == TimeDomain::event ? time : on_time});
+      const Millis on_time = has_event_time_ ? shifted(this->watermark(), 1) : kStartOfTime;
+      const Millis event_time = domain == TimeDomain::event ? time : on_time;
+      const Ref entry = store_.change(key);
+      select(Scope::key, key, event_time);
+      this->emit_as(entry, event_time);
+      out_.key_ = &entry->key;
       out_.domain_ = domain;
       this->function_.on_timer(to_timestamp(time), out_);
     }
   }
 
-  KeyOf key_of_;
+  void save_value(KeyId key, const StateColumn& column, KeyedWriter& out) const override {
+    if (const void* const value = column.value_of(key))
+      out.add_erased(store_.read(key).key, value, [&](Encoder& bytes) { column.encode_value(value, bytes); });
+  }
+
+  KeyId restore_key(Decoder& in, bool lent, const Restored& restored) override {
+    if (lent) in.read_plain<KeyHash>();
+    const K key = lent ? K(*in.read_plain<const K*>()) : decode<K>(in);
+    const KeyHash hash = hash_key(key);
+    if (!restored.owns(hash)) return kNoKey;
+    const KeyId known = store_.find(hash, key);
+    return known != kNoKey ? known : insert(hash, key);
+  }
+
   KeyedProcessContext<K, Out> out_;
-  KeyedTable<K, KeyPlace> table_;
+  std::optional<K> new_key_;
 };
 
 /// Passes each key's first record.

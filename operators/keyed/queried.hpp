@@ -1,12 +1,11 @@
 #pragma once
 
-#include <millrace/engine/base/record.hpp>
-#include <millrace/operators/keyed/keyed_operator.hpp>
+#include <millrace/operators/keyed/aggregation.hpp>
 #include <millrace/operators/state/query_mailbox.hpp>
 
 namespace millrace::detail {
 
-/// An aggregation, Rolling or Totals, that also answers questions for a key's result so far.
+/// An Aggregation that also answers questions for a key's result so far.
 template <class K, class Base>
 class Queried final : public Base {
   using Base::context_;
@@ -26,8 +25,8 @@ class Queried final : public Base {
   void on_wake() override {
     mailbox_->serve(context_, [this](KeyHash hash, const void* key, void* answer) {
       Answer out{*static_cast<std::optional<Result>*>(answer)};
-      if (const auto* const entry = this->table_.find(hash, *static_cast<const K*>(key)))
-        this->aggregator_.emit(entry->key, entry->value, out);
+      if (const KeyId id = this->store_.find(hash, *static_cast<const K*>(key)))
+        this->function_.emit(this->store_.read(id).key, this->store_.read(id).value, out);
     });
   }
 

@@ -1,25 +1,19 @@
 #pragma once
 
-// What each kind of state keeps for one key, and the column that holds those.
+// What each kind of state keeps for one key. A cell with a Ttl that is not empty() has next_due(), when
+// some of it expires, and expire(now), which is called from then on.
 
-#include <millrace/operators/state/entry_cache.hpp>
-#include <millrace/operators/state/fifo.hpp>
-#include <millrace/operators/state/keyed_state.hpp>
-
-#include <map>
-#include <set>
+#include <millrace/operators/state/map_entries.hpp>
+#include <millrace/operators/state/timer_service.hpp>
+#include <millrace/operators/time/timer_set.hpp>
 
 namespace millrace::detail {
 
 template <class T>
 struct ValueCell {
   bool empty() const { return !value; }
-
-  std::optional<Millis> expire(Millis now) {
-    if (expiry <= now) value.reset();
-    return value ? std::optional(expiry) : std::nullopt;
-  }
-
+  Millis next_due() const { return expiry; }
+  void expire(Millis /*now*/) { value.reset(); }
   friend std::size_t owned_bytes(const ValueCell& cell) { return heap_bytes(cell.value); }
 
   std::optional<T> value;
@@ -31,14 +25,14 @@ struct ValueCell {
 template <class T>
 struct ListCell {
   bool empty() const { return items.empty(); }
+  Millis next_due() const { return expiries[0]; }
 
   /// An element never expires before one that is ahead of it.
-  std::optional<Millis> expire(Millis now) {
+  void expire(Millis now) {
     std::size_t count = 0;
     while (count < expiries.size() && expiries[count] <= now) ++count;
     items.drop_front(count);
     expiries.drop_front(count);
-    return expiries.empty() ? std::nullopt : std::optional(expiries[0]);
   }
 
   friend std::size_t owned_bytes(const ListCell& cell) { return heap_bytes(cell.items) + heap_bytes(cell.expiries); }
@@ -59,6 +53,22 @@ struct MapCell {
   };
 
   bool empty() const { return entries.empty(); }
+  Millis next_due() const { return expiries->by_time.begin()->first; }
+
+  /// Null if there is no such entry.
+  [[gnu::always_inline]] V* find(const K& key) const {
+    std::pair<K, V>* const entry = entries.list.find(key, &last_found);
+    return entry != nullptr ? &entry->second : nullptr;
+  }
+
+  /// Like find(), and quicker for the key that was last looked for, as when an entry is read and then written.
+  [[gnu::always_inline]] V* find_again(const K& key) {
+    if (const std::span head = entries.list.head(0); last_found < head.size()) {
+      const std::less<K> less;
+      if (!less(head[last_found].first, key) && !less(key, head[last_found].first)) return &head[last_found].second;
+    }
+    return find(key);
+  }
 
   void set_expiry(const K& key, Millis time) {
     if (!expiries) expiries = std::make_unique<Expiries>();
@@ -72,151 +82,34 @@ struct MapCell {
     if (auto known = expiries->by_key.extract(key)) expiries->by_time.erase({known.mapped(), std::move(known.key())});
   }
 
-  std::optional<Millis> expire(Millis now) {
-    while (expiries && !expiries->by_time.empty()) {
-      const auto [time, key] = *expiries->by_time.begin();
-      if (time > now) return time;
+  void expire(Millis now) {
+    while (!empty() && next_due() <= now) {
+      const K key = expiries->by_time.begin()->second;
       forget_expiry(key);
-      entries.erase(key);
+      entries.list.erase(key);
     }
-    return std::nullopt;
   }
 
   friend std::size_t owned_bytes(const MapCell& cell) { return heap_bytes(cell.entries) + heap_bytes(cell.expiries); }
 
-  std::map<K, V> entries;
+  MapEntries<K, V> entries;
   std::unique_ptr<Expiries> expiries;
+  mutable std::size_t last_found = 0;
 
   MILLRACE_SAVED_FIELDS(MapCell, entries, expiries)
 };
 
-template <class Cell>
-struct CacheFor {};
+/// The timers that a process function has registered for one key, in one domain.
+struct TimerCell {
+  bool empty() const { return !timers.first(); }
+  Millis next_due() const { return *timers.first(); }
+  static void expire(Millis /*now*/) {}
+  friend std::size_t owned_bytes(const TimerCell& cell) { return owned_bytes(cell.timers); }
 
-template <class K, class V>
-struct CacheFor<MapCell<K, V>> : EntryCache<K, V> {};
+  TimerSet timers;
+  SavedTimer booking;  ///< Checkpoints have this field. It is not read, since it follows from the key's cells.
 
-template <class Cell>
-class CellColumn final : public KeyedColumn {
- public:
-  CellColumn(KeyedState& state, std::string_view name, std::optional<Ttl> ttl)
-      : KeyedColumn(name, ttl), state_(state) {}
-
-  const Cell& read() const { return cells_[state_.place()]; }
-
-  /// Calls `change(cell, expiry)`. What it writes expires then, if at all.
-  template <class Change>
-  [[gnu::always_inline]] void write(Change&& change) {
-    state_.place_to_write();
-    const std::optional<Millis> expiry = ttl ? std::optional(state_.book_expiry(*ttl)) : std::nullopt;
-    edit([&](Cell& cell) { change(cell, expiry); });
-  }
-
-  /// For a change that only takes something away.
-  template <class Change>
-  void shrink(Change&& change) {
-    if (read().empty()) return;
-    ++removals_;
-    edit(change);
-  }
-
-  /// For a map. Null if there is no such entry.
-  auto* find(const auto& key) { return cache_.find(read().entries, key, removals_); }
-
-  void clear() { shrink(reset); }
-
-  void reach(KeyPlace place) override { cells_.reach(place); }
-  std::size_t bytes(std::size_t samples) const override { return cells_.bytes(samples); }
-
-  std::optional<Millis> expire(Millis now) override {
-    std::optional<Millis> next;
-    shrink([&](Cell& cell) { next = cell.expire(now); });
-    return next;
-  }
-
-  Section section() const override { return section_of(*this, true, schema_of<Cell>()); }
-  std::unique_ptr<StateColumn> blank(KeyedState& state) const override {
-    return std::make_unique<CellColumn>(state, name, ttl);
-  }
-  const void* value_at(KeyPlace place) const override { return cells_[place].empty() ? nullptr : &cells_[place]; }
-  void encode_value(const void* value, Encoder& out) const override { encode(out, *static_cast<const Cell*>(value)); }
-  void decode_value(KeyPlace place, Decoder& in) override { cells_[place] = decode<Cell>(in); }
-  void move_value(KeyPlace place, void* value) override { cells_[place] = std::move(*static_cast<Cell*>(value)); }
-
- private:
-  template <class Change>
-  [[gnu::always_inline]] void edit(Change&& change) {
-    Cell& cell = cells_[state_.place()];
-    const bool was_empty = cell.empty();
-    change(cell);
-    if (cell.empty() == was_empty) [[likely]]
-      return;
-    state_.count_value(was_empty);
-    if (!was_empty) reset(cell);
-  }
-
-  /// Also frees the memory that an empty cell may still have. Inlined, it draws a false warning from GCC 16.
-  [[gnu::noinline]] static void reset(Cell& cell) {
-    std::destroy_at(&cell);
-    std::construct_at(&cell);
-  }
-
-  KeyedState& state_;
-  Places<Cell> cells_;
-  std::uint64_t removals_ = 0;
-  [[no_unique_address]] CacheFor<Cell> cache_;
-};
-
-template <class K, class V>
-class BroadcastColumn final : public SharedColumn {
-  using Entries = std::map<K, V>;
-
- public:
-  BroadcastColumn(KeyedState& state, std::string_view name, std::optional<Ttl> ttl)
-      : SharedColumn(name, ttl), state_(state) {
-    if constexpr (!Copyable<Entries>) state.pin("its broadcast state cannot be copied. Keep values that can");
-  }
-
-  std::size_t bytes(std::size_t /*samples*/) const override { return heap_bytes(entries_); }
-  Section section() const override { return section_of(*this, false, schema_of<Entries>()); }
-  std::unique_ptr<StateColumn> blank(KeyedState& other) const override {
-    return std::make_unique<BroadcastColumn>(other, name, ttl);
-  }
-  const void* value() const override { return &entries_; }
-  void encode_value(Encoder& out) const override { encode(out, entries_); }
-  void decode_value(Decoder& in) override { replace(decode<Entries>(in)); }
-  void copy_value([[maybe_unused]] const void* other) override {
-    if constexpr (Copyable<Entries>) {
-      replace(Entries(*static_cast<const Entries*>(other)));
-    } else {
-      throw Error("broadcast state {} cannot be copied, as a rescale needs.", excerpt(name));
-    }
-  }
-
-  const Entries& entries() const { return entries_; }
-  V* find(const K& key) { return cache_.find(entries_, key, removals_); }
-
-  /// Each throws Error while a keyed record is being handled.
-  Entries& to_add_to() {
-    state_.require_broadcast_side();
-    return entries_;
-  }
-
-  Entries& to_remove_from() {
-    ++removals_;
-    return to_add_to();
-  }
-
- private:
-  void replace(Entries entries) {
-    ++removals_;
-    entries_ = std::move(entries);
-  }
-
-  KeyedState& state_;
-  Entries entries_;
-  std::uint64_t removals_ = 0;
-  EntryCache<K, V> cache_;
+  MILLRACE_SAVED_FIELDS(TimerCell, timers, booking)
 };
 
 }  // namespace millrace::detail

@@ -2,6 +2,7 @@
 
 #include <millrace/engine/base/error.hpp>
 
+#include <algorithm>
 #include <span>
 
 namespace millrace::detail {
@@ -11,13 +12,15 @@ constexpr std::size_t kFirstCapacity = 512;
 constexpr std::size_t kLargestCapacity = std::size_t{1} << 32;
 constexpr std::size_t kSlotsCopiedAtOnce = 256;
 
+/// How many lookups ahead a slot is fetched from memory.
+constexpr std::size_t kSlotLead = 32;
+
 /// A large index grows at a gentler pace, since the memory that it touches may be slow to come.
-constexpr std::size_t kLargeCapacity = 1 << 18;
 constexpr std::size_t kInsertsForEachLargeCopy = 16;
 
 std::size_t most_entries(std::size_t capacity) {
   if (capacity <= (1 << 14)) return capacity / 16;
-  if (capacity <= kLargeCapacity) return capacity / 6;
+  if (capacity <= HashIndex::kLargeCapacity) return capacity / 6;
   return capacity / 8 * 5;
 }
 
@@ -30,17 +33,17 @@ HashIndex::Array::Array(std::size_t capacity)
 
 std::uint32_t HashIndex::Array::put(Slot slot) const {
   std::uint32_t at = slot.hash & mask;
-  while (slots[at].position != 0) at = (at + 1) & mask;
+  while (slots[at].key != 0) at = (at + 1) & mask;
   slots[at] = slot;
   return at;
 }
 
 HashIndex::HashIndex() : current_(kFirstCapacity), grow_at_(most_entries(kFirstCapacity)) {}
 
-void HashIndex::insert(KeyHash hash, Position position) {
+void HashIndex::insert(KeyHash hash, KeyId key) {
   const bool grows = ++size_ > grow_at_ || copied_ > 0;
   if (grows && (current_.capacity() <= kLargeCapacity || ++inserts_ % kInsertsForEachLargeCopy == 0)) grow_a_little();
-  if (current_.put({hash, position}) < copied_) next_.put({hash, position});
+  if (current_.put({hash, key}) < copied_) next_.put({hash, key});
 }
 
 void HashIndex::reserve(std::size_t entries) {
@@ -52,19 +55,18 @@ void HashIndex::reserve(std::size_t entries) {
 }
 
 void HashIndex::insert_all(std::span<const Slot> slots) {
-  constexpr std::size_t kLead = 32;
   for (std::size_t at = 0; at < slots.size(); ++at) {
-    __builtin_prefetch(&view().home(slots[std::min(at + kLead, slots.size() - 1)].hash));
-    insert(slots[at].hash, slots[at].position);
+    __builtin_prefetch(&view().home(slots[std::min(at + kSlotLead, slots.size() - 1)].hash));
+    insert(slots[at].hash, slots[at].key);
   }
 }
 
 template <class OnMove>
 std::uint32_t HashIndex::Array::remove(Slot slot, OnMove on_move) const {
   std::uint32_t gap = slot.hash & mask;
-  while (slots[gap].position != slot.position) gap = (gap + 1) & mask;
+  while (slots[gap].key != slot.key) gap = (gap + 1) & mask;
   const std::uint32_t found = gap;
-  for (std::uint32_t at = (gap + 1) & mask; slots[at].position != 0; at = (at + 1) & mask) {
+  for (std::uint32_t at = (gap + 1) & mask; slots[at].key != 0; at = (at + 1) & mask) {
     if (((at - slots[at].hash) & mask) < ((at - gap) & mask)) continue;  // Its home is after the gap.
     slots[gap] = slots[at];
     on_move(slots[at], at, gap);
@@ -74,16 +76,16 @@ std::uint32_t HashIndex::Array::remove(Slot slot, OnMove on_move) const {
   return found;
 }
 
-void HashIndex::erase(KeyHash hash, Position position) {
+void HashIndex::erase(KeyHash hash, KeyId key) {
   --size_;
   const auto remove_from_next = [this](Slot slot) {
     next_.remove(slot, [](Slot /*moved*/, std::uint32_t /*from*/, std::uint32_t /*to*/) {});
   };
-  const std::uint32_t found = current_.remove({hash, position}, [&](Slot moved, std::uint32_t from, std::uint32_t to) {
+  const std::uint32_t found = current_.remove({hash, key}, [&](Slot moved, std::uint32_t from, std::uint32_t to) {
     if (from >= copied_ && to < copied_) next_.put(moved);
     if (from < copied_ && to >= copied_) remove_from_next(moved);
   });
-  if (found < copied_) remove_from_next({hash, position});
+  if (found < copied_) remove_from_next({hash, key});
 }
 
 void HashIndex::grow_a_little() {
@@ -93,7 +95,7 @@ void HashIndex::grow_a_little() {
     next_ = Array(2 * current_.capacity());
   }
   for (const Slot slot : std::span(current_.slots + copied_, kSlotsCopiedAtOnce)) {
-    if (slot.position != 0) next_.put(slot);
+    if (slot.key != 0) next_.put(slot);
   }
   copied_ += kSlotsCopiedAtOnce;
   if (copied_ < current_.capacity()) return;
@@ -102,14 +104,15 @@ void HashIndex::grow_a_little() {
   grow_at_ = most_entries(current_.capacity());
 }
 
-std::vector<HashIndex::Position> HashIndex::sample(std::size_t count) const {
+std::vector<KeyId> HashIndex::sample(std::size_t count) const {
   constexpr std::size_t kSlotsForEach = 64;
-  std::vector<Position> positions;
-  for (const Slot& slot : std::span(current_.slots, std::min(current_.capacity(), count * kSlotsForEach))) {
-    if (slot.position != 0) positions.push_back(slot.position);
-    if (positions.size() == count) break;
+  const std::size_t slots = count < size_ ? std::min(current_.capacity(), count * kSlotsForEach) : current_.capacity();
+  std::vector<KeyId> keys;
+  for (const Slot& slot : std::span(current_.slots, slots)) {
+    if (keys.size() == count) break;
+    if (slot.key != 0) keys.push_back(slot.key);
   }
-  return positions;
+  return keys;
 }
 
 }  // namespace millrace::detail

@@ -2,6 +2,7 @@
 
 #include <millrace/engine/base/key.hpp>
 #include <millrace/engine/base/pages.hpp>
+#include <millrace/operators/state/per_key.hpp>
 
 #include <algorithm>
 #include <cstdint>
@@ -16,13 +17,13 @@ namespace millrace::detail {
 /// a pause: each insertion copies a few slots into the next, larger array, and lookups use this one until that is done.
 class HashIndex {
  public:
-  /// An entry's place in its table, from 1.
-  using Position = std::uint32_t;
-
   struct Slot {
     KeyHash hash;
-    Position position;  ///< 0 if the slot is vacant.
+    KeyId key;  ///< kNoKey if the slot is vacant.
   };
+
+  /// Beyond this many slots it is dense, and grows at a gentler pace.
+  static constexpr std::size_t kLargeCapacity = 1 << 18;
 
   /// What a lookup needs, small enough for a loop to keep in registers. It is valid until the next insertion.
   struct View {
@@ -31,26 +32,24 @@ class HashIndex {
     /// Asks for the slots that guess() reads.
     [[gnu::always_inline]] void prefetch(KeyHash hash) const {
       __builtin_prefetch(&home(hash));
-      __builtin_prefetch(&home(hash + 2));
+      if (mask >= kLargeCapacity) __builtin_prefetch(&home(hash + 2));
     }
 
-    /// Where the entry with this hash most likely is, found without a branch.
-    Position guess(KeyHash hash) const {
-      const auto if_match = [hash](Slot slot) { return slot.position & -static_cast<Position>(slot.hash == hash); };
+    /// The key that most likely has this hash, or kNoKey. It has no branch that a processor would guess wrong.
+    [[gnu::always_inline]] KeyId guess(KeyHash hash) const {
+      if (mask < kLargeCapacity) return home(hash).key;
+      const auto if_match = [hash](Slot slot) { return slot.key & -static_cast<KeyId>(slot.hash == hash); };
       return std::max({if_match(home(hash)), if_match(home(hash + 1)), if_match(home(hash + 2))});
     }
 
-    /// The first non-null `match(position)` among the entries with this hash.
-    template <class Match>
-    [[gnu::always_inline]] auto find(KeyHash hash, Match&& match) const -> decltype(match(Position{})) {
+    /// The first key with this hash for which `matches(key)` holds, or kNoKey.
+    [[gnu::always_inline]] KeyId find(KeyHash hash, auto matches) const {
       for (KeyHash at = hash;; ++at) {
         const Slot slot = home(at);
-        if (slot.position == 0) [[unlikely]]
-          return nullptr;
-        if (slot.hash != hash) [[unlikely]]
-          continue;
-        if (const auto found = match(slot.position)) [[likely]]
-          return found;
+        if (slot.key == kNoKey) [[unlikely]]
+          return kNoKey;
+        if (slot.hash == hash && matches(slot.key)) [[likely]]
+          return slot.key;
       }
     }
 
@@ -62,8 +61,8 @@ class HashIndex {
 
   View view() const { return {current_.slots, current_.mask}; }
 
-  void insert(KeyHash hash, Position position);
-  void erase(KeyHash hash, Position position);
+  void insert(KeyHash hash, KeyId key);
+  void erase(KeyHash hash, KeyId key);
 
   /// While it is empty: makes room for that many entries.
   void reserve(std::size_t entries);
@@ -71,8 +70,8 @@ class HashIndex {
   /// Faster than one by one.
   void insert_all(std::span<const Slot> slots);
 
-  /// Up to `count` entries, chosen by their hashes, in a time that depends on `count` alone.
-  std::vector<Position> sample(std::size_t count) const;
+  /// All the keys if there are no more than `count`. Otherwise up to that many, in a time that depends on it alone.
+  std::vector<KeyId> sample(std::size_t count) const;
 
   std::size_t bytes() const { return (current_.capacity() + (copied_ > 0 ? next_.capacity() : 0)) * sizeof(Slot); }
 

@@ -8,36 +8,30 @@ namespace {
 
 constexpr std::size_t kWordBits = 64;
 
-/// Every record costs a second lookup until the scan is over, so it is given more time than the records are.
+/// Records are slower until the scan is over, so it is given more time than they are.
 constexpr std::chrono::milliseconds kSlice{4};
 constexpr std::size_t kWordsBetweenClocks = 4;
-constexpr std::size_t kLead = 24;
 
-std::uint64_t bit_of(KeyScan::Position position) { return std::uint64_t{1} << position % kWordBits; }
+std::uint64_t bit_of(KeyId key) { return std::uint64_t{1} << key % kWordBits; }
 
 }  // namespace
 
-void KeyScan::begin(Position highest, std::span<const Position> vacant, Save save) {
+void KeyScan::begin(KeyId highest, std::span<const KeyId> vacant, Save save) {
   unsaved_.assign(highest / kWordBits + 1, ~std::uint64_t{0});
   unsaved_.back() = bit_of(highest) | (bit_of(highest) - 1);
   unsaved_.front() &= ~bit_of(0);
-  for (const Position position : vacant) unsaved_[position / kWordBits] &= ~bit_of(position);
+  for (const KeyId key : vacant) unsaved_[key / kWordBits] &= ~bit_of(key);
   next_word_ = 0;
   save_ = std::move(save);
 }
 
-void KeyScan::save_early(HashIndex::View index, std::span<const KeyHash> hashes) {
+void KeyScan::save_early(std::span<const KeyId> keys) {
   chosen_.clear();
-  for (std::size_t row = 0; row < hashes.size(); ++row) {
-    index.prefetch(hashes[std::min(row + kLead, hashes.size() - 1)]);
-    index.find(hashes[row], [this](Position position) {
-      const std::size_t word = position / kWordBits;
-      if (word >= next_word_ && word < unsaved_.size() && (unsaved_[word] & bit_of(position)) != 0) {
-        unsaved_[word] ^= bit_of(position);
-        chosen_.push_back(position);
-      }
-      return static_cast<void*>(nullptr);
-    });
+  for (const KeyId key : keys) {
+    const std::size_t word = key / kWordBits;
+    if (word < next_word_ || word >= unsaved_.size() || (unsaved_[word] & bit_of(key)) == 0) continue;
+    unsaved_[word] ^= bit_of(key);
+    chosen_.push_back(key);
   }
   save_(chosen_);
 }
@@ -51,7 +45,7 @@ bool KeyScan::advance() {
          ++next_word_) {
       for (std::uint64_t bits = unsaved_[next_word_]; bits != 0; bits &= bits - 1)
         chosen_.push_back(
-            static_cast<Position>(next_word_ * kWordBits + static_cast<std::size_t>(std::countr_zero(bits))));
+            static_cast<KeyId>(next_word_ * kWordBits + static_cast<std::size_t>(std::countr_zero(bits))));
     }
     save_(chosen_);
   }

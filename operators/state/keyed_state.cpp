@@ -1,145 +1,128 @@
 #include <millrace/operators/state/keyed_state.hpp>
 
 #include <millrace/engine/base/error.hpp>
-#include <millrace/operators/time/saved_time.hpp>
+#include <millrace/operators/state/columns.hpp>
 
 #include <algorithm>
 
 namespace millrace::detail {
+namespace {
 
-KeyedState::KeyedState(OperatorContext& context, bool has_on_timer)
-    : context_(context), has_on_timer_(has_on_timer), has_event_time_(context.input_has_event_time()) {
+/// By domain.
+constexpr std::array kTimerSections{"event-time timers", "processing-time timers"};
+
+}  // namespace
+
+KeyedState::KeyedState(OperatorContext& context, KeyedStoreBase& store, SchemaOf key_schema, bool has_on_timer)
+    : has_event_time_(context.input_has_event_time()),
+      operator_(context),
+      keys_(store),
+      has_on_timer_(has_on_timer),
+      key_schema_(key_schema) {
   context.set_keyed_state(*this);
-  values_.reach(0);
+  for (const char* name : kTimerSections) {
+    auto column = std::make_unique<CellColumn<TimerCell>>(*this, name, std::nullopt);
+    column->section.role = Section::Role::state;
+    timers_[columns_.size()] = column.get();
+    columns_.push_back(std::move(column));
+  }
 }
 
-StateColumn* KeyedState::find_column(std::string_view name, const std::type_info& type) const {
-  for (const std::unique_ptr<StateColumn>& each : columns_) {
-    StateColumn& column = *each;
-    if (column.name != name) continue;
-    if (typeid(column) != type) throw Error("two states of different types are named {}. Rename one.", excerpt(name));
-    return &column;
+StateSpec KeyedState::spec_of_timers(SchemaOf key_and_cell) {
+  return {{{kTimerSections[0], key_and_cell, true}, {kTimerSections[1], key_and_cell, true}}};
+}
+
+StateColumn* KeyedState::find_column(std::string_view name, bool is_timers) const {
+  for (const auto& column : columns_) {
+    if ((column->section.role == Section::Role::state) == is_timers && column->section.name == name)
+      return column.get();
   }
   return nullptr;
 }
 
 StateColumn& KeyedState::add_column(std::unique_ptr<StateColumn> column) {
-  if (column->ttl) checked_span(column->ttl->lifetime, 1, "the lifetime of state");
-  if (column->ttl && column->ttl->domain == TimeDomain::event && !has_event_time_) {
-    throw Error("state {} expires in event time, but the input has none. Call with_event_time() before key_by().",
-                excerpt(column->name));
+  if (const std::optional<Ttl>& ttl = column->ttl) {
+    checked_span(ttl->lifetime, 1, "the lifetime of state");
+    if (ttl->domain == TimeDomain::event && !has_event_time_) {
+      throw Error("state {} expires in event time, but the input has none. Call with_event_time() before key_by().",
+                  excerpt(column->section.name));
+    }
+    column->section.expiry = ttl->domain == TimeDomain::event ? "expiry in event time" : "expiry in processing time";
   }
-  if (context_.stores_checkpoints()) require_savable(column->section().schema);
-  if (scope_ != Scope::none) column->role = Section::Role::declared_later;
-  column->reach(static_cast<KeyPlace>(values_.capacity() - 1));
-  saved_.claim(*column);
+  if (operator_.stores_checkpoints()) require_savable(column->section.schema);
+  if (scope_ != Scope::none) column->section.role = Section::Role::declared_later;
+  claim_saved(*column);
+  if (column->ttl) expiring_[std::to_underlying(column->ttl->domain)].push_back(column.get());
   return *columns_.emplace_back(std::move(column));
 }
 
-KeyPlace KeyedState::make_place() {
+KeyId KeyedState::admit_key() {
   if (scope_ != Scope::key)
     throw Error(
         "keyed state and timers need a key, and open(), close() and broadcast records have none. Use them for a keyed "
         "record.");
-  place_ = add_key();
-  make_room_for(place_);
-  may_be_unused_ = true;
-  return place_;
+  return key_ = insert_current_key();
 }
 
-void KeyedState::make_room_for(KeyPlace place) {
-  if (place < values_.capacity()) return;
-  values_.reach(place);
-  for (const auto& column : columns_) column->reach(static_cast<KeyPlace>(values_.capacity() - 1));
+void KeyedState::prefetch_columns(const KeyHash* hashes) const {
+  std::array<KeyId, 2 * kPrefetchRows> keys{};
+  for (std::size_t row = 0; row < keys.size(); ++row) keys[row] = keys_.guess(hashes[kPrefetchRows + row]);
+  for (const auto& column : std::span(columns_).subspan(has_on_timer_ ? 0 : timers_.size()))
+    column->prefetch(std::span(keys).first(kPrefetchRows), std::span(keys).last(kPrefetchRows));
 }
 
-void KeyedState::save_state(Snapshot& snapshot) {
-  save_watermark(snapshot, watermark_);
-  saved_.save(snapshot);
+bool KeyedState::has_values(KeyId key) const {
+  const auto has_value = [key](const auto& column) { return column->value_of(key) != nullptr; };
+  return std::ranges::any_of(columns_, has_value) || std::ranges::any_of(unclaimed_, has_value);
 }
 
-void KeyedState::restore_state(const Restored& restored) {
-  watermark_ = restore_watermark(restored);
-  is_behind_ = were_watermarks_uneven(restored);
-  saved_.restore(restored);
+void KeyedState::register_timer(TimeDomain domain, Millis time) {
+  if (!has_on_timer_)
+    throw Error("a timer is set, but the function has no member on_timer(timestamp, context). Add one.");
+  if (domain == TimeDomain::event && !has_event_time_)
+    throw Error("an event-time timer is set, but the input has no event time. Call with_event_time() before key_by().");
+  TimerSet& timers = timers_[std::to_underlying(domain)]->cell_of(key_to_write()).timers;
+  chains_.note(timers, time);
+  timers.insert(time);
+  wake_current_key(time, domain);
 }
 
-void KeyedState::release_if_unused() {
-  may_be_unused_ = false;
-  const auto booked = [this](const Domain& domain) {
-    return place_ < domain.keys.capacity() && domain.keys[place_].booking.tickets > 0;
-  };
-  if (place_ != 0 && values_[place_] == 0 && std::ranges::none_of(domains_, booked))
-    remove_key(std::exchange(place_, 0));
+void KeyedState::delete_timer(TimeDomain domain, Millis time) {
+  if (key_ != kNoKey) timers_[std::to_underlying(domain)]->cell_of(key_).timers.erase(time);
 }
 
-Millis KeyedState::book_expiry(const Ttl& ttl) {
-  Millis now = 0;
-  if (ttl.domain == TimeDomain::event) {
-    now = std::max(cursor_.metadata_of(cursor_.row).timestamp, watermark_);
-  } else {
-    now = clock_ ? *clock_ : clock_.emplace(context_.processing_time());
+void KeyedState::attend(KeyId key, Millis time, TimeDomain domain) {
+  if (has_on_timer_) {
+    TimerSet& timers = timers_[std::to_underlying(domain)]->cell_of(key).timers;
+    if (timers.first() == time) {
+      timers.erase(time);
+      chains_.enter(timers, time, domain == TimeDomain::event && current_watermark() == kEndOfTime);
+      call_on_timer(key, time, domain);
+      chains_.leave();
+    }
+    if (timers.first()) keys_.timers[domain].set(key, *timers.first());
   }
-  const Millis expiry = shifted(now, ttl.lifetime.count());
-  book(ttl.domain, expiry);
-  return expiry;
+  for (StateColumn* column : expiring_[std::to_underlying(domain)]) expire(*column, key, time, domain);
 }
 
-void KeyedState::advance_watermark(Millis watermark) {
-  if (watermark <= watermark_ && !std::exchange(is_behind_, false)) return;
-  watermark_ = std::max(watermark_, watermark);
-  run_agenda(TimeDomain::event, watermark_);
+void KeyedState::expire(StateColumn& column, KeyId key, Millis now, TimeDomain domain) {
+  if (const std::optional<Millis> next = column.expire(key, now)) keys_.timers[domain].set(key, *next);
 }
 
-void KeyedState::end_input() {
-  watermark_ = kEndOfTime;
-  run_agenda(TimeDomain::event, kEndOfTime);
-  const Places<Timers>& keys = of(TimeDomain::processing).keys;
+void KeyedState::warn_of_unfired_timers() const {
+  const auto& timers = *timers_[std::to_underlying(TimeDomain::processing)];
   std::size_t waiting = 0;
-  for (KeyPlace place = 0; place < keys.capacity(); ++place) waiting += keys[place].timers.first() ? 1 : 0;
+  for (KeyId key = 1; key <= keys_.highest_id(); ++key) waiting += timers.value_of(key) != nullptr ? 1 : 0;
   if (waiting == 0) return;
-  context_.logger().warning(
+  operator_.logger().warning(
       "the input has ended with processing-time timers set for {} keys, which do not fire. Event-time timers would.",
       waiting);
 }
 
-void KeyedState::follow_clock() {
-  const Agenda& agenda = of(TimeDomain::processing).agenda;
-  clock_.reset();
-  if (agenda.next_time()) run_agenda(TimeDomain::processing, clock_.emplace(context_.processing_time()));
-  if (const std::optional<Millis> next = agenda.next_time()) context_.wake_at_processing_time(*next);
-}
-
-void KeyedState::run_agenda(TimeDomain domain, Millis now) {
-  for (Agenda& agenda = of(domain).agenda; agenda.has_call_by(now);) {
-    Timers& own = *static_cast<Timers*>(agenda.next_owner());
-    select_key(own.place);
-    const Agenda::Call call = agenda.pop();
-    if (call.due) call_key(domain, own, call.time);
-    release_if_unused();
-  }
-  chains_.leave();
-  scope_ = Scope::none;
-  place_ = 0;
-}
-
-void KeyedState::call_key(TimeDomain domain, Timers& own, Millis time) {
-  if (own.timers.first() == time) {
-    own.timers.erase(time);
-    chains_.enter(own.timers, time, domain == TimeDomain::event && watermark_ == kEndOfTime);
-    on_timer(domain, time);
-  }
-  if (own.timers.first()) book(domain, own, *own.timers.first());
-  for (const auto& column : columns_) {
-    if (!column->ttl || column->ttl->domain != domain) continue;
-    if (const std::optional<Millis> next = column->expire(time)) book(domain, own, *next);
-  }
-}
-
-std::size_t KeyedState::bytes(std::size_t samples) const {
-  std::size_t total = values_.bytes(samples) + saved_.bytes();
+std::size_t KeyedState::column_bytes(std::size_t samples) const {
+  std::size_t total = 0;
   for (const auto& column : columns_) total += column->bytes(samples);
-  for (const Domain& domain : domains_) total += domain.keys.bytes(samples) + domain.agenda.bytes();
+  for (const auto& column : unclaimed_) total += column->bytes(samples);
   return total;
 }
 
@@ -148,20 +131,16 @@ void KeyedState::require_broadcast_side() const {
     throw Error("broadcast state must be the same in every subtask. Change it only for a broadcast record.");
 }
 
-void KeyedState::throw_no_timers() const {
-  if (!has_on_timer_)
-    throw Error("a timer is set, but the function has no member on_timer(timestamp, context). Add one.");
-  throw Error("an event-time timer is set, but the input has no event time. Call with_event_time() before key_by().");
-}
-
-void KeyedState::throw_other_ttl(const StateColumn& column, const std::optional<Ttl>& ttl) {
+void KeyedState::throw_conflict(const StateColumn& column, const std::type_info& type, const std::optional<Ttl>& ttl) {
+  const std::string name = excerpt(column.section.name);
+  if (typeid(column) != type) throw Error("two states of different types are named {}. Rename one.", name);
   const auto in_words = [](const std::optional<Ttl>& each) -> std::string {
     if (!each) return "no Ttl";
     return fmt::format("a Ttl of {} ms in {} time", each->lifetime.count(),
                        each->domain == TimeDomain::event ? "event" : "processing");
   };
-  throw Error("state {} has {}, and another handle of that name has {}. Give both the same Ttl, or rename one.",
-              excerpt(column.name), in_words(column.ttl), in_words(ttl));
+  throw Error("state {} has {}, and another handle of that name has {}. Give both the same Ttl, or rename one.", name,
+              in_words(column.ttl), in_words(ttl));
 }
 
 }  // namespace millrace::detail

@@ -1,66 +1,56 @@
 #pragma once
 
-#include <millrace/engine/runtime/operator.hpp>
-#include <millrace/operators/state/saved_columns.hpp>
+#include <millrace/operators/state/cells.hpp>
+#include <millrace/operators/state/keyed_store.hpp>
 #include <millrace/operators/state/state_column.hpp>
-#include <millrace/operators/time/agenda.hpp>
 #include <millrace/operators/time/timer_chains.hpp>
-#include <millrace/operators/time/timer_set.hpp>
 
-#include <array>
-#include <memory>
 #include <typeinfo>
 
 namespace millrace::detail {
 
-/// The states and timers of one instance of a keyed process function. Its operator owns the keys, and says which is
-/// current. A key gets a place only when something is written for it, and loses it when nothing is left.
+template <class Cell>
+class CellColumn;
+
+/// The named states and the timers of one instance of a keyed process function. Each is a column beside the operator's
+/// KeyedStore. A key enters the store only when something is written for it, and leaves when nothing is left.
 class KeyedState {
  public:
-  KeyedState(OperatorContext& context, bool has_on_timer);
+  KeyedState(OperatorContext& context, KeyedStoreBase& store, SchemaOf key_schema, bool has_on_timer);
   virtual ~KeyedState() = default;
 
   /// The state of that name, which is made on first use. Throws Error if it has another type or Ttl.
   template <class Column>
   Column& column(std::string_view name, const std::optional<Ttl>& ttl) {
-    StateColumn* const found = find_column(name, typeid(Column));
+    StateColumn* const found = find_column(name);
     if (found == nullptr) return static_cast<Column&>(add_column(std::make_unique<Column>(*this, name, ttl)));
-    if (ttl && found->ttl != ttl) [[unlikely]]
-      throw_other_ttl(*found, ttl);
+    if (typeid(*found) != typeid(Column) || (ttl && found->ttl != ttl)) [[unlikely]]
+      throw_conflict(*found, typeid(Column), ttl);
     return static_cast<Column&>(*found);
   }
 
-  KeyPlace place() const { return place_; }
-  KeyPlace place_to_write() { return place_ != 0 ? place_ : make_place(); }
+  /// The current key, which is kNoKey if it is not in the store. key_to_write() puts it there.
+  KeyId key() const { return key_; }
+  KeyId key_to_write() { return key_ != kNoKey ? key_ : admit_key(); }
+  void release(KeyId key) { keys_.release(key); }
 
-  /// Call it whenever one of the current key's values has become empty, or has stopped being so.
-  void count_value(bool filled) {
-    if (filled) {
-      ++values_[place_];
-    } else {
-      --values_[place_];
-    }
-    may_be_unused_ = true;
+  /// When a value that is written now expires.
+  [[gnu::always_inline]] Millis expiry_from_now(const Ttl& ttl) {
+    const Millis now = ttl.domain == TimeDomain::event ? std::max(time_, current_watermark())
+                                                       : keys_.timers.processing_time(operator_);
+    return shifted(now, ttl.lifetime.count());
   }
 
-  /// When a value that is written now expires. The key is called then.
-  Millis book_expiry(const Ttl& ttl);
+  /// Has attend() called for the current key at `time` or before.
+  void wake_current_key(Millis time, TimeDomain domain) { keys_.timers[domain].set(key_, time); }
 
-  void set_timer(TimeDomain domain, Millis time) {
-    if (!has_on_timer_ || (domain == TimeDomain::event && !has_event_time_)) [[unlikely]]
-      throw_no_timers();
-    Timers& own = timers_of(place_to_write(), domain);
-    chains_.note(own.timers, time);
-    own.timers.insert(time);
-    book(domain, own, time);
-  }
+  void register_timer(TimeDomain domain, Millis time);
+  void delete_timer(TimeDomain domain, Millis time);
 
-  void delete_timer(TimeDomain domain, Millis time) {
-    if (place_ != 0) timers_of(place_, domain).timers.erase(time);
-  }
-
-  Millis watermark() const { return watermark_; }
-  void pin(const char* reason) { context_.counters().pinned = reason; }
+  Millis current_watermark() const { return keys_.timers.watermark(); }
+  /// For a column whose values are searched, and so are slow to read even from the cache.
+  void always_prefetch() { prefetches_above_ = 0; }
+  void pin(const char* reason) { operator_.counters().pinned = reason; }
 
   /// Throws Error unless the function is handling a broadcast record, or none.
   void require_broadcast_side() const;
@@ -68,112 +58,71 @@ class KeyedState {
  protected:
   enum class Scope : std::uint8_t { none, key, broadcast };
 
-  /// Puts the current key in the table.
-  virtual KeyPlace add_key() = 0;
-  virtual void remove_key(KeyPlace place) = 0;
-
-  /// Makes the key at `place` the current one, which is about to change.
-  virtual void select_key(KeyPlace place) = 0;
-  virtual void on_timer(TimeDomain domain, Millis time) = 0;
-
-  // The rest let the state be saved by code that does not know the type of key.
-  virtual Schema key_schema() const = 0;
-  virtual KeyHash hash_at(KeyPlace place) const = 0;
-  virtual const void* key_at(KeyPlace place) const = 0;
-  virtual void encode_key(KeyPlace place, Encoder& out) const = 0;
-
-  /// Each returns the key's place, having added it if need be, or 0 if it is another subtask's.
-  virtual KeyPlace decode_key(Decoder& in, const Restored& restored) = 0;
-  virtual KeyPlace copy_key(KeyHash hash, const void* key) = 0;
-
-  /// See KeyedTable.
-  virtual void scan_keys(Snapshot& snapshot, std::function<void(KeyPlace)> visit) = 0;
-  virtual void finish_scan() = 0;
-  virtual void reserve_keys(std::size_t keys) = 0;
-
-  /// Call it after the function has handled the current key.
-  void release_key() {
-    if (may_be_unused_) [[unlikely]]
-      release_if_unused();
+  /// Says what the function is about to handle. `time` is that of the record or the timer.
+  void select(Scope scope, KeyId key = kNoKey, Millis time = kStartOfTime) {
+    scope_ = scope;
+    key_ = key;
+    time_ = time;
   }
 
-  void advance_watermark(Millis watermark);
+  /// Does what the key's timer in the store was set for: calls the function's timer, if it has one for this time, and
+  /// lets values expire.
+  void attend(KeyId key, Millis time, TimeDomain domain);
+  bool has_values(KeyId key) const;
+  void warn_of_unfired_timers() const;
+  std::size_t column_bytes(std::size_t samples) const;
 
-  /// Fires every event-time timer, and warns of any processing-time ones, which will never fire.
-  void end_input();
+  /// Asks the cache for the values of the next rows' keys. Call it for every kPrefetchRows-th row, if prefetches().
+  void prefetch_columns(const KeyHash* hashes) const;
+  bool prefetches() const { return keys_.highest_id() > prefetches_above_; }
+  static constexpr std::size_t kPrefetchRows = KeyedStoreBase::kLead / 2;
 
-  /// Fires the processing-time timers that are due, and asks to be woken for the next.
-  void follow_clock();
+  static StateSpec spec_of_timers(SchemaOf key_and_cell);
+  void save_columns(Snapshot& snapshot);
+  void restore_columns(const Restored& restored);
 
-  std::size_t bytes(std::size_t samples) const;
-  void save_state(Snapshot& snapshot);
-  void restore_state(const Restored& restored);
+  // These need the type of key or of function.
+  virtual KeyId insert_current_key() = 0;
+  virtual void call_on_timer(KeyId key, Millis time, TimeDomain domain) = 0;
+  virtual void save_value(KeyId key, const StateColumn& column, KeyedWriter& out) const = 0;
 
-  template <class K>
-  static StateSpec state_keyed_by() {
-    return SavedColumns::state_spec(schema_of<std::pair<K, Timers>>);
-  }
+  /// Reads a key and returns its id, having inserted it if need be, or kNoKey if it is another subtask's.
+  virtual KeyId restore_key(Decoder& in, bool lent, const Restored& restored) = 0;
 
-  OperatorContext& context_;
-  Scope scope_ = Scope::none;
-  KeyPlace place_ = 0;
+  const bool has_event_time_;
 
  private:
-  friend class SavedColumns;
+  using Columns = std::vector<std::unique_ptr<StateColumn>>;
 
-  struct Timers {
-    TimerSet timers;
-    Booking booking;
-    KeyPlace place = 0;
-
-    MILLRACE_SAVED_FIELDS(Timers, timers, booking)
-
-    friend std::size_t owned_bytes(const Timers& own) { return owned_bytes(own.timers); }
-  };
-
-  struct Domain {
-    Places<Timers> keys;
-    Agenda agenda;
-  };
-
-  Domain& of(TimeDomain domain) { return domains_[static_cast<std::size_t>(domain)]; }
-
-  Timers& timers_of(KeyPlace place, TimeDomain domain) {
-    of(domain).keys.reach(place);
-    return of(domain).keys[place];
-  }
-
-  void book(TimeDomain domain, Millis time) { book(domain, timers_of(place_, domain), time); }
-
-  /// `own` is the current key's.
-  void book(TimeDomain domain, Timers& own, Millis time) {
-    own.place = place_;
-    of(domain).agenda.book(own.booking, time, &own);
-  }
-
-  StateColumn* find_column(std::string_view name, const std::type_info& type) const;
+  /// Null if there is none. The two columns of timers are found only with `is_timers`, so a state may have their name.
+  StateColumn* find_column(std::string_view name, bool is_timers = false) const;
   StateColumn& add_column(std::unique_ptr<StateColumn> column);
-  KeyPlace make_place();
-  void make_room_for(KeyPlace place);
-  void release_if_unused();
-  void run_agenda(TimeDomain domain, Millis now);
-  void call_key(TimeDomain domain, Timers& own, Millis time);
-  [[noreturn]] void throw_no_timers() const;
-  [[noreturn]] static void throw_other_ttl(const StateColumn& column, const std::optional<Ttl>& ttl);
+  KeyId admit_key();
+  void expire(StateColumn& column, KeyId key, Millis now, TimeDomain domain);
+  [[noreturn]] static void throw_conflict(const StateColumn& column, const std::type_info& type,
+                                          const std::optional<Ttl>& ttl);
 
-  const Cursor& cursor_ = context_.cursor();
+  Section saved_section(const StateColumn& column) const;
+  void require_fit(const Section& saved, const StateColumn& column) const;
+  void restore_column(const Restored& restored, const Section& saved, StateColumn& column);
+  void claim_saved(StateColumn& column);
+
+  OperatorContext& operator_;
+  KeyedStoreBase& keys_;
+  KeyId key_ = kNoKey;
+  Scope scope_ = Scope::none;
   bool has_on_timer_;
-  bool has_event_time_;
-  bool may_be_unused_ = false;
-  bool is_behind_ = false;
-  Millis watermark_ = kStartOfTime;
-  std::optional<Millis> clock_;  // Read once for each batch.
-  std::vector<std::unique_ptr<StateColumn>> columns_;
-  Places<std::uint32_t> values_;  // How many of its values are not empty.
-  std::array<Domain, 2> domains_;
+  Millis time_ = kStartOfTime;
+  SchemaOf key_schema_;
+  KeyId prefetches_above_ = 4096;  // Fewer keys stay in the cache.
+  Columns columns_;
+  std::array<CellColumn<TimerCell>*, 2> timers_{};     // By domain. They are among the columns.
+  std::array<std::vector<StateColumn*>, 2> expiring_;  // By domain: the columns that have a Ttl.
   TimerChains chains_;
 
-  SavedColumns saved_{*this};
+  /// Restored states that the function has not named yet. Their types are unknown, so they are kept as bytes.
+  Columns unclaimed_;
+  std::string saved_id_;
 };
 
 }  // namespace millrace::detail

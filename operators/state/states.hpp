@@ -6,7 +6,7 @@
 
 #include <millrace/engine/base/error.hpp>
 #include <millrace/operators/keyed/aggregators/accumulator.hpp>
-#include <millrace/operators/state/cells.hpp>
+#include <millrace/operators/state/columns.hpp>
 
 namespace millrace {
 namespace detail {
@@ -89,18 +89,18 @@ class ListState : public detail::KeyedHandle<detail::ListCell<T>, T> {
   std::span<const T> get() const { return this->column().read().items.items(); }
 
   /// In amortised constant time.
-  void add(T item) const {
-    this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
-      if (expiry) cell.expiries.push_back(*expiry);
-      cell.items.push_back(std::move(item));
+  [[gnu::always_inline]] void add(T item) const {
+    this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) __attribute__((always_inline)) {
+      if (expiry) cell.expiries.emplace_back(*expiry);
+      cell.items.emplace_back(std::move(item));
     });
   }
 
   /// Replaces the whole list.
   void update(std::vector<T> items) const {
     this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
-      if (expiry) cell.expiries.assign(std::vector(items.size(), *expiry));
-      cell.items.assign(std::move(items));
+      if (expiry) cell.expiries = detail::Fifo<detail::Millis>(std::vector(items.size(), *expiry));
+      cell.items = detail::Fifo<T>(std::move(items));
     });
   }
 
@@ -108,7 +108,7 @@ class ListState : public detail::KeyedHandle<detail::ListCell<T>, T> {
   void remove_first(std::size_t count = 1) const {
     this->column().shrink([count](Cell& cell) {
       cell.items.drop_front(std::min(count, cell.items.size()));
-      cell.expiries.drop_front(std::min(count, cell.expiries.size()));
+      if (!cell.expiries.empty()) cell.expiries.drop_front(std::min(count, cell.expiries.size()));
     });
   }
 };
@@ -122,21 +122,20 @@ class MapState : public detail::KeyedHandle<detail::MapCell<K, V>, K, V> {
   using detail::KeyedHandle<Cell, K, V>::KeyedHandle;
 
   /// In the order of their keys. Valid until the state next changes.
-  const std::map<K, V>& entries() const { return this->column().read().entries; }
+  const MapEntries<K, V>& entries() const { return this->column().read().entries; }
 
-  /// Null if there is none.
-  const V* get(const K& key) const { return this->column().find(key); }
+  /// Null if there is none. Valid until an entry is added or removed.
+  const V* get(const K& key) const { return this->column().read().find(key); }
   bool contains(const K& key) const { return get(key) != nullptr; }
 
   /// Adds or replaces an entry, in logarithmic time.
-  void put(K key, V value) const {
-    this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) {
+  [[gnu::always_inline]] void put(K key, V value) const {
+    this->column().write([&](Cell& cell, std::optional<detail::Millis> expiry) __attribute__((always_inline)) {
       if (expiry) cell.set_expiry(key, *expiry);
-      V* const known = this->column().find(key);
-      if (known != nullptr) {
+      if (V* const known = cell.find_again(key)) {
         *known = std::move(value);
       } else {
-        cell.entries.emplace(std::move(key), std::move(value));
+        cell.entries.list.insert({std::move(key), std::move(value)});
       }
     });
   }
@@ -145,7 +144,7 @@ class MapState : public detail::KeyedHandle<detail::MapCell<K, V>, K, V> {
   void remove(const K& key) const {
     this->column().shrink([&](Cell& cell) {
       cell.forget_expiry(key);
-      cell.entries.erase(key);
+      cell.entries.list.erase(key);
     });
   }
 };
@@ -204,13 +203,7 @@ class AggregatingState {
 
   /// Makes the accumulator if there is none.
   void add(T next) {
-    accumulator_.modify([&](std::optional<Stored>& stored) {
-      if (stored) {
-        aggregator_.add(*stored, next);
-      } else {
-        stored.emplace(aggregator_.start(next));
-      }
-    });
+    accumulator_.modify([&](std::optional<Stored>& stored) { detail::fold(aggregator_, stored, next); });
   }
 
  private:

@@ -2,10 +2,13 @@
 
 #include <millrace/engine/base/error.hpp>
 
+#include <algorithm>
+
 namespace millrace::detail {
 
 void TimerChains::follow(Millis time) {
   constexpr int kLongestChain = 100'000;
+  if (time > latest_) lengths_.clear();  // Those timers would have fired by now, so they were deleted.
   if (const auto known = lengths_.extract({calling_, time})) length_ = known.mapped();
   if (length_ <= kLongestChain) return;
   if (horizon_ == kEndOfTime) {
@@ -21,6 +24,7 @@ void TimerChains::follow(Millis time) {
 }
 
 void TimerChains::extend(Millis time) {
+  latest_ = lengths_.empty() ? time : std::max(latest_, time);
   if (!calling_->contains(time)) lengths_[{calling_, time}] = length_ + 1;
 }
 

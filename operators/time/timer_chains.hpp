@@ -28,11 +28,8 @@ class TimerChains {
       extend(time);
   }
 
-  /// The calls are over for now.
-  void leave() {
-    calling_ = nullptr;
-    if (!lengths_.empty() && horizon_ != kEndOfTime) lengths_.clear();  // Those that are left have been deleted.
-  }
+  /// The call is over.
+  void leave() { calling_ = nullptr; }
 
  private:
   void follow(Millis time);
@@ -41,6 +38,7 @@ class TimerChains {
   const TimerSet* calling_ = nullptr;
   Millis horizon_ = 0;
   int length_ = 0;
+  Millis latest_ = kStartOfTime;                               // Of the times in lengths_.
   std::map<std::pair<const TimerSet*, Millis>, int> lengths_;  // For the waiting timers that are not first in a chain.
 };
 

@@ -13,6 +13,7 @@ namespace millrace::detail {
 class TimerSet {
  public:
   const std::optional<Millis>& first() const { return first_; }
+  bool starts_before(std::optional<Millis> time) const { return first_ && (!time || *first_ < *time); }
   bool contains(Millis time) const { return first_ == time || (later_ && later_->contains(time)); }
 
   void insert(Millis time) {

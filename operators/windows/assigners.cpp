@@ -48,23 +48,20 @@ struct WindowFinder::Zone {
 
 WindowFinder::WindowFinder(FixedWindows windows) : windows_(std::move(windows)) {
   if (windows_.kind == FixedWindows::Kind::daily) zone_ = std::make_unique<Zone>(load_zone(windows_.zone));
-  if (windows_.kind == FixedWindows::Kind::global) found_ = {{kStartOfTime, kEndOfTime}};
 }
 
 WindowFinder::WindowFinder(WindowFinder&&) noexcept = default;
 WindowFinder::~WindowFinder() = default;
 
-std::span<const Bounds> WindowFinder::around(Millis time) {
-  time = std::clamp(time, -kTimeLimit, kTimeLimit);
+void WindowFinder::find(Millis time) {
   if (windows_.kind == FixedWindows::Kind::grid) {
-    const Grid& grid = windows_.grid;
-    found_.clear();
-    for (Millis end = grid.last_end_around(time); end > time; end -= grid.slide)
-      found_.push_back({end - grid.size, end});
-  } else if (zone_ && (found_.empty() || time < found_.front().start || time >= found_.front().end)) {
-    found_ = {zone_->day_around(time)};
+    const Millis end = grid().last_end_around(time);
+    found_ = {end - grid().size, end};
+    next_start_ = found_.start + grid().slide;
+  } else {
+    found_ = zone_ ? zone_->day_around(time) : Bounds{kStartOfTime, kEndOfTime};
+    next_start_ = found_.end;
   }
-  return found_;
 }
 
 }  // namespace detail

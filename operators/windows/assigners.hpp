@@ -8,9 +8,7 @@
 #include <algorithm>
 #include <concepts>
 #include <memory>
-#include <span>
 #include <string>
-#include <vector>
 
 namespace millrace {
 namespace detail {
@@ -104,8 +102,12 @@ class WindowFinder {
   WindowFinder(WindowFinder&&) noexcept;
   ~WindowFinder();
 
-  /// The latest first. Valid until the next call.
-  std::span<const Bounds> around(Millis time);
+  /// The latest window that starts at or before `time`. Between two sliding windows it does not hold that time.
+  Bounds latest_at(Millis time) {
+    if (time < found_.start || time >= next_start_) [[unlikely]]
+      find(std::clamp(time, -kTimeLimit, kTimeLimit));
+    return found_;
+  }
 
   const Grid& grid() const { return windows_.grid; }
 
@@ -117,9 +119,12 @@ class WindowFinder {
  private:
   struct Zone;
 
+  void find(Millis time);
+
   FixedWindows windows_;
   std::unique_ptr<Zone> zone_;
-  std::vector<Bounds> found_;
+  Bounds found_{0, 0};
+  Millis next_start_ = 0;
 };
 
 }  // namespace detail

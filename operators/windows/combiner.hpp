@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/state/keyed_table.hpp>
+#include <millrace/operators/state/keyed_store.hpp>
 #include <millrace/operators/windows/assigners.hpp>
 #include <millrace/operators/windows/summaries.hpp>
 
@@ -14,8 +14,8 @@ namespace millrace::detail {
 /// Keys that are small whole numbers are places in an array, and need no hash. The first that is not ends that.
 template <class K, class T, class KeyOf, class Aggregator>
 class Combiner final : public Operator {
-  using Summary = Summariser<Aggregator>::Summary;
-  using Out = Partial<K, T, Summary>;
+  using State = Aggregator::State;
+  using Out = Partial<K, T, State>;
 
   struct Run {
     bool takes(Millis time, Millis open_end) const {
@@ -27,7 +27,7 @@ class Combiner final : public Operator {
     std::uint64_t length = 0;  // 0 while there is no run.
     Millis first_open_end = 0;
     std::uint64_t records = 0;
-    std::optional<Summary> summary;
+    std::optional<State> state;
     Millis timestamp = 0;
     Millis own_watermark = 0;
   };
@@ -39,19 +39,19 @@ class Combiner final : public Operator {
     Millis pane_start = kEndOfTime;
   };
 
-  static constexpr bool kTallies = requires(Summariser<Aggregator>& summariser, T& record) { summariser.term(record); };
+  static constexpr bool kTallies = requires(Aggregator& aggregator, T& record) { aggregator.term(record); };
 
-  using Table = KeyedTable<K, Run>;
-  using Entry = Table::Entry;
+  using Store = KeyedStore<K, Run>;
+  using Entry = Store::Entry;
 
  public:
-  using Function = Summariser<Aggregator>;
+  using Function = Aggregator;
   static constexpr bool kHashesItself = (std::integral<K> || std::is_enum_v<K>) && kSelectsOneField<KeyOf>;
 
   template <class Make>
   Combiner(OperatorContext& context, const Make& make, KeyOf key_of, Grid grid, bool keeps_originals)
       : context_(context),
-        summariser_(make()),
+        aggregator_(make()),
         key_of_(std::move(key_of)),
         grid_(grid),
         keeps_originals_(keeps_originals) {}
@@ -71,12 +71,12 @@ class Combiner final : public Operator {
         next_firing_ = grid_.first_open_end(tick.value) - 1;
       context_.emit_tick(tick.kind, tick.value);
     });
-    if (table_->size() > kMostKeys || open_bytes_ > kMostBytes) end_turn();
+    if (store_.size() > kMostKeys || open_bytes_ > kMostBytes) end_turn();
   }
 
   void end_turn() override {
     close_runs();
-    if (table_->size() > kMostKeys) table_.emplace();
+    if (store_.size() > kMostKeys) store_.clear();
     // With few records for each key, combining costs more than it saves. It is tried again now and then.
     if (records_in_ < kSample) return;
     if (2 * runs_out_ > records_in_) records_to_pass_ = 16 * kSample;
@@ -94,7 +94,7 @@ class Combiner final : public Operator {
     const Millis* const times = batch.columns.timestamps.data();
     std::conditional_t<kSelectsOneField<KeyOf>, KeyOf, KeyOf&> key_of = key_of_;
     const auto key_at = [&, records](std::size_t row) -> decltype(auto) { return key_of(std::as_const(records[row])); };
-    Function summariser = summariser_;
+    Function aggregator = aggregator_;
     Cursor& cursor = context_.cursor();
     records_in_ += end - begin;
     if (begin == 0) open_bytes_ += batch.heap_bytes();
@@ -103,7 +103,7 @@ class Combiner final : public Operator {
       if (!run.takes(times[row], open_end_of(row))) [[unlikely]]
         return open_run(entry, batch, row, open_end_of(row));
       ++run.records;
-      summariser.add(*run.summary, records[row]);
+      aggregator.add(*run.state, records[row]);
     };
     if constexpr (kHashesItself) {
       for (; has_small_keys_; ++begin) {
@@ -121,9 +121,12 @@ class Combiner final : public Operator {
         for (std::size_t row = begin; row < batch.size(); ++row) hashes[row] = hash_key(key_at(row));
       }
     }
-    table_->for_each_row(batch, begin, end, cursor, key_at, add, [&](const auto& key, KeyHash hash, std::size_t row) {
-      add(table_->insert(hash, key, [] { return Run{}; }), row);
-    });
+    store_.template for_each_row<true>(batch, begin, end, cursor, key_at,
+                                       [&](Store::Ref entry, const auto& key, std::size_t row) {
+                                         if (!entry) [[unlikely]]
+                                           entry = store_.insert(batch.columns.hashes[row], key, [] { return Run{}; });
+                                         add(*entry.entry, row);
+                                       });
   }
 
   /// Goes on for as long as each record is in the latest pane, and its key has a run there. Returns the next row.
@@ -133,7 +136,7 @@ class Combiner final : public Operator {
     const std::span<Tally> tallies = tallies_;
     const Bounds pane = pane_;
     KeyOf key_of = key_of_;
-    Function summariser = summariser_;
+    Function aggregator = aggregator_;
     std::size_t row = begin;
     for (; row < end; ++row) {
       const auto number = static_cast<std::uint64_t>(key_of(records[row]));
@@ -141,7 +144,7 @@ class Combiner final : public Operator {
           static_cast<std::uint64_t>(times[row] - pane.start) < static_cast<std::uint64_t>(pane.end - pane.start);
       if (number >= tallies.size() || !in_pane || tallies[number].pane_start != pane.start) [[unlikely]]
         break;
-      tallies[number].sum += summariser.term(records[row]);
+      tallies[number].sum += aggregator.term(records[row]);
       ++tallies[number].records;
     }
     return static_cast<Row>(row);
@@ -169,7 +172,7 @@ class Combiner final : public Operator {
   [[gnu::noinline]] void open_run(Entry& entry, Batch& batch, std::size_t row, Millis open_end) {
     const RowMetadata metadata = batch.columns.metadata_of(row);
     Run& run = entry.value;
-    if (run.summary) {
+    if (run.state) {
       emit(entry);
     } else {
       open_.push_back(&entry);
@@ -183,7 +186,7 @@ class Combiner final : public Operator {
     run.length = static_cast<std::uint64_t>(pane_.end - pane_.start);
     run.first_open_end = open_end;
     run.records = 1;
-    run.summary.emplace(summariser_.start(batch.storage<T>()[row]));
+    run.state.emplace(aggregator_.start(batch.storage<T>()[row]));
     run.timestamp = metadata.timestamp;
     run.own_watermark = metadata.own_watermark;
     if (Tally* const tally = tally_of(entry)) tally->pane_start = pane_.start;
@@ -193,13 +196,13 @@ class Combiner final : public Operator {
     Run& run = entry.value;
     if constexpr (kTallies) {
       if (Tally* const tally = tally_of(entry)) {
-        summariser_.add_terms(*run.summary, tally->sum);
+        aggregator_.add_terms(*run.state, tally->sum);
         run.records += std::exchange(*tally, {}).records;
       }
     }
     context_.cursor().emit_as({0, run.timestamp, run.own_watermark});
-    context_.outlet().template emit<Out>(entry.key, *std::move(run.summary), run.records, std::nullopt);
-    run.summary.reset();
+    context_.outlet().template emit<Out>(entry.key, Summary<State>{*std::move(run.state)}, run.records, std::nullopt);
+    run.state.reset();
     run.length = 0;
     ++runs_out_;
   }
@@ -218,16 +221,16 @@ class Combiner final : public Operator {
       T& record = records[row];
       K key(key_of_(std::as_const(record)));
       std::optional<T> original = keeps_originals_ ? std::optional(record) : std::nullopt;
-      out.emit<Out>(std::move(key), summariser_.start(record), std::uint64_t{1}, std::move(original));
+      out.emit<Out>(std::move(key), Summary<State>{aggregator_.start(record)}, std::uint64_t{1}, std::move(original));
     });
   }
 
   OperatorContext& context_;
-  Function summariser_;
+  Function aggregator_;
   KeyOf key_of_;
   Grid grid_;
   bool keeps_originals_;
-  std::optional<Table> table_{std::in_place};
+  Store store_;
   std::vector<Entry> by_number_;
   std::vector<Tally> tallies_;
   bool has_small_keys_ = true;

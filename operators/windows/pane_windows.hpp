@@ -1,16 +1,15 @@
 #pragma once
 
+#include <millrace/operators/keyed/keyed_operator.hpp>
 #include <millrace/operators/time/lateness.hpp>
-#include <millrace/operators/time/timed_operator.hpp>
-#include <millrace/operators/windows/panes.hpp>
 #include <millrace/operators/windows/results.hpp>
-#include <millrace/operators/windows/summaries.hpp>
+#include <millrace/operators/windows/saved_panes.hpp>
 #include <millrace/operators/windows/window_set.hpp>
 
 namespace millrace::detail {
 
 template <class K, class T, class Aggregator>
-using PartialOf = Partial<K, T, typename Summariser<Aggregator>::Summary>;
+using PartialOf = Partial<K, T, typename Aggregator::State>;
 
 template <class K, class T, class Aggregator>
 using KeyOfPartial = MemberField<K PartialOf<K, T, Aggregator>::*>;
@@ -18,27 +17,21 @@ using KeyOfPartial = MemberField<K PartialOf<K, T, Aggregator>::*>;
 /// Tumbling and sliding windows in event time, with no allowed lateness, from the partials that a Combiner sends.
 template <class K, class T, class Aggregator, class Finisher>
 class PaneWindows final
-    : public TimedOperator<PaneWindows<K, T, Aggregator, Finisher>, K, PartialOf<K, T, Aggregator>,
-                           KeyOfPartial<K, T, Aggregator>, Panes<typename Summariser<Aggregator>::Summary>> {
-  using Summary = Summariser<Aggregator>::Summary;
+    : public KeyedOperator<PaneWindows<K, T, Aggregator, Finisher>, Aggregator, K, PanesOf<Aggregator>,
+                           PartialOf<K, T, Aggregator>, KeyOfPartial<K, T, Aggregator>> {
   using In = PartialOf<K, T, Aggregator>;
-  using Base = TimedOperator<PaneWindows, K, In, KeyOfPartial<K, T, Aggregator>, Panes<Summary>>;
+  using Base = KeyedOperator<PaneWindows, Aggregator, K, PanesOf<Aggregator>, In, KeyOfPartial<K, T, Aggregator>>;
   using Base::context_;
-  using Base::watermark_;
-  using typename Base::Entry;
-  friend Base;
+  using typename Base::Ref;
 
  public:
-  using Function = Aggregator;
-  static constexpr const char* kSection = "panes";
+  static constexpr const char* kSection = "summaries";
 
-  template <class Make>
-  PaneWindows(OperatorContext& context, const Make& make, Grid grid, const Finisher& finisher, LatePolicy<T> late)
-      : Base(context, {&In::key}, 0),
-        aggregator_(make()),
+  PaneWindows(OperatorContext& context, const auto& make, Grid grid, const Finisher& finisher, LatePolicy late)
+      : Base(context, make, {&In::key}),
         finisher_(finisher.instance()),
         grid_(grid),
-        late_(std::move(late)) {}
+        lateness_(context, std::move(late)) {}
 
   void open() override { open_function(finisher_, context_); }
   void close() override { close_function(finisher_); }
@@ -51,71 +44,73 @@ class PaneWindows final
     Base::process(batch);
   }
 
-  void save(Snapshot& snapshot) override {
-    snapshot.put("arrivals", arrivals_, Section::Role::time);
-    Base::save(snapshot);
-  }
-
-  void restore(const Restored& restored) override {
-    for (const std::uint64_t arrivals : restored.all<std::uint64_t>("arrivals", Section::Role::time))
-      arrivals_ = std::max(arrivals_, arrivals);
-    Base::restore(restored);
-    // A job that allowed lateness kept whole windows. Those that have fired are now closed.
-    using Windows = WindowSet<typename Aggregator::State, AtEnd>;
-    this->template restore_converted<Windows>(restored, "windows", [this](Entry& entry, Windows& set) {
-      for (const auto& window : set.windows) {
-        if (window.has_fired || !window.state) continue;
-        entry.value.add_straggler({window.bounds.end, window.bounds.end}, summariser_.summary_of(*window.state),
-                                  merge());
-        this->book(entry, window.bounds.end - 1);
-      }
-    });
-  }
-
- private:
-  void on_restored(Entry& /*entry*/, bool /*allowance_changed*/) {}
-
-  auto merge() {
-    return [this](Summary& summary, const Summary& other) { summariser_.merge(summary, other); };
-  }
-
-  void add(Entry& entry, In& partial, Millis time, Millis watermark) {
+  void on_record(Ref entry, In& partial, RecordInfo<> info) {
+    const auto [time, watermark] = info;
     const PaneSpan span{grid_.first_end_after(time), grid_.last_end_around(time)};
     const Millis first_end = span.first_end - 1 > watermark ? span.first_end : grid_.first_open_end(watermark);
     if (first_end > span.last_end) [[unlikely]]
       return reject(partial, time, watermark);
     partial.summary.arrival = ++arrivals_;
-    if (first_end == span.first_end || first_end == grid_.first_open_end(watermark_)) [[likely]] {
-      entry.value.add(span, std::move(partial.summary), merge());
+    if (first_end == span.first_end || first_end == grid_.first_open_end(this->watermark())) [[likely]] {
+      entry->value.add(span, std::move(partial.summary), merge());
     } else {
-      entry.value.add_straggler({first_end, span.last_end}, std::move(partial.summary), merge());
+      entry->value.add_straggler({first_end, span.last_end}, std::move(partial.summary), merge());
     }
-    this->book(entry, first_end - 1);
+    this->set_timer(entry, first_end - 1);
   }
 
-  [[gnu::noinline]] void reject(In& partial, Millis time, Millis watermark) {
-    if (partial.original) return reject_late(late_, *partial.original, time, watermark, context_);
-    context_.cursor().row = Cursor::kNoRow;
-    if (late_.fails()) throw_late("a record of key " + excerpt(to_text(partial.key)), time, watermark);
-    late_.counter.add(partial.records, time, watermark, context_);
-  }
-
-  void on_due(Entry& entry, Millis time) {
+  void on_timer(Ref entry, Millis time, TimeDomain /*domain*/) {
     const Millis end = time + 1;
-    if (std::optional<Summary> summary = entry.value.fire(end, merge())) {
+    if (auto summary = entry->value.fire(end, merge())) {
       this->emit_as(entry, time);
       ToFinisher<decltype(finisher_), K> out{
-          finisher_, entry.key, {{end - grid_.size, end}, false, watermark_}, context_};
-      aggregator_.emit(entry.key, summariser_.state_of(*std::move(summary)), out);
+          finisher_, entry->key, {{end - grid_.size, end}, false, this->watermark()}, context_};
+      this->function_.emit(entry->key, std::move(summary->state), out);
     }
-    if (!entry.value.unused()) this->book(entry, std::max(end + grid_.slide, entry.value.first_end()) - 1);
+    if (!entry->value.empty()) this->set_timer(entry, std::max(end + grid_.slide, entry->value.first_end()) - 1);
   }
 
-  Aggregator aggregator_;
-  Summariser<Aggregator> summariser_{aggregator_};
+  void save_entries(Snapshot& snapshot) {
+    snapshot.put("arrivals", arrivals_, Section::Role::time);
+    lateness_.save(snapshot);
+    Base::save_entries(snapshot);
+  }
+
+  void restore_entries(const Restored& restored) {
+    for (const std::uint64_t arrivals : restored.all<std::uint64_t>("arrivals", Section::Role::time))
+      arrivals_ = std::max(arrivals_, arrivals);
+    lateness_.restore(restored, this->watermark());
+    // A job that allowed lateness kept whole windows. Those that have fired are now closed.
+    using Windows = WindowSet<typename Aggregator::State, AtEnd>;
+    this->store_.template restore<true, Windows>(restored, "windows", [this](Windows& set) {
+      PanesOf<Aggregator> panes;
+      for (auto* window = set.after(kStartOfTime); window != nullptr; window = set.after(window->bounds.end)) {
+        if (!window->has_fired && window->state)
+          panes.add_straggler({window->first_end(), window->bounds.end}, {*std::move(window->state)}, merge());
+      }
+      return panes;
+    });
+    this->store_.for_each([this](Ref entry) {
+      this->store_.timers[TimeDomain::event].cancel(entry.id);
+      this->store_.release(entry.id);
+      if (!entry->value.empty()) this->set_timer(entry, entry->value.first_end() - 1);
+    });
+    restore_panes(this->store_, restored, this->function_, [](auto& panes) { return std::move(panes); });
+  }
+
+ private:
+  auto merge() { return summary_merger(this->function_); }
+
+  [[gnu::noinline]] void reject(In& partial, Millis time, Millis watermark) {
+    if (partial.original) return lateness_.reject(*partial.original, 0, time, watermark);
+    this->cursor_.row = Cursor::kNoRow;
+    if (lateness_.policy.fails()) Lateness::refuse("a record of key " + excerpt(to_text(partial.key)), time, watermark);
+    lateness_.count(partial.records, time, watermark);
+  }
+
   decltype(std::declval<const Finisher&>().instance()) finisher_;
   Grid grid_;
-  LatePolicy<T> late_;
+  Lateness lateness_;
   std::uint64_t arrivals_ = 0;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <millrace/operators/state/sorted_queue.hpp>
-#include <millrace/operators/time/agenda.hpp>
+#include <millrace/engine/base/time.hpp>
+#include <millrace/operators/state/sorted_list.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -25,13 +25,26 @@ struct PaneSpan {
 template <class Summary>
 class Panes {
  public:
-  bool unused() const { return panes_.empty() && stragglers_.empty(); }
+  Panes() = default;
+
+  /// The same panes, each with the summary `convert(its own)`.
+  template <class Other>
+  Panes(Panes<Other>& other, auto convert) : older_(other.older_), newer_(other.newer_) {
+    for (auto& pane : other.panes_.head(SIZE_MAX)) panes_.emplace(pane.span, convert(pane.summary));
+    for (auto& pane : other.stragglers_) stragglers_.push_back({pane.span, convert(pane.summary)});
+    if (other.newer_total_) newer_total_.emplace(convert(*other.newer_total_));
+  }
+
+  bool empty() const { return panes_.empty() && stragglers_.empty(); }
 
   /// `merge(into, other)` must not care in which order it is given summaries.
   void add(PaneSpan span, Summary summary, auto merge) {
     if (older_ + newer_ > 0 && span <= panes_[older_ + newer_ - 1].span) [[unlikely]]
       return add_to_current_window(span, std::move(summary), merge);
-    if (Pane* const same = panes_.find(span)) return merge(same->summary, summary);
+    Pane* const last = panes_.back();
+    if (last != nullptr && last->span < span) return panes_.emplace(span, std::move(summary));
+    if (Pane* const same = last != nullptr && last->span == span ? last : panes_.find(span))
+      return merge(same->summary, summary);
     panes_.emplace(span, std::move(summary));
   }
 
@@ -72,9 +85,10 @@ class Panes {
     return heap_bytes(panes.panes_) + heap_bytes(panes.stragglers_) + heap_bytes(panes.newer_total_);
   }
 
-  Booking booking;
-
  private:
+  template <class>
+  friend class Panes;
+
   struct Pane {
     PaneSpan span;
     Summary summary;
@@ -109,13 +123,13 @@ class Panes {
     newer_total_.reset();
   }
 
-  SortedQueue<Pane, &Pane::span> panes_;  // The older stack, the newer, and those that no window has reached.
+  SortedList<Pane, &Pane::span> panes_;  // The older stack, the newer, and those that no window has reached.
   std::size_t older_ = 0;
   std::size_t newer_ = 0;
   std::optional<Summary> newer_total_;
   std::vector<Pane> stragglers_;
 
-  MILLRACE_SAVED_FIELDS(Panes, booking, panes_, older_, newer_, newer_total_, stragglers_)
+  MILLRACE_SAVED_FIELDS(Panes, panes_, older_, newer_, newer_total_, stragglers_)
 };
 
 }  // namespace millrace::detail

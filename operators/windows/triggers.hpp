@@ -13,7 +13,7 @@
 #include <millrace/operators/time/timer_set.hpp>
 #include <millrace/operators/windows/assigners.hpp>
 
-#include <array>
+#include <vector>
 
 namespace millrace {
 
@@ -23,9 +23,10 @@ enum class TriggerResult : std::uint8_t { proceed, fire, purge, fire_and_purge }
 namespace detail {
 
 struct WindowTimers {
+  TimerSet& operator[](TimeDomain domain) { return domain == TimeDomain::event ? event : processing; }
+
   TimerSet event;
   TimerSet processing;
-  std::array<std::optional<Millis>, 2> indexed_at;  ///< By domain: the window's place in its WindowTimerIndex.
 
   MILLRACE_SAVED_FIELDS(WindowTimers, event, processing)
 };

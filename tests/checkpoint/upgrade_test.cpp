@@ -28,6 +28,37 @@ TEST_F(Upgrade, KeyedStateGainsAField) {
   EXPECT_THAT(seen, ElementsAre("(none,9)"));
 }
 
+struct Tally {
+  std::int64_t sum = 0;
+};
+MILLRACE_RECORD(Tally, sum)
+
+struct TallyWithPointer {
+  std::int64_t sum = 0;
+  std::unique_ptr<int> spare;
+};
+MILLRACE_RECORD(TallyWithPointer, sum, spare)
+
+template <class Accumulator>
+struct AddValues {
+  Accumulator create_accumulator() const { return {}; }
+  void add(const Sale& s, Accumulator& tally) const { tally.sum += s.value; }
+  std::int64_t get_result(const Accumulator& tally) const { return tally.sum; }
+};
+
+TEST_F(Upgrade, SlidingWindowsThatSharedAnAccumulatorEachGetOneThatCannotBeCopied) {
+  const auto job = [this](auto function) {
+    return [this, function](Environment& env) {
+      const auto thirds = sales(env).filter([](const Sale& s) { return s.key == 1; });
+      const auto keyed = thirds.with_event_time(&Sale::time, out_of_order_by(1s)).key_by(&Sale::key);
+      note(keyed.window(sliding(5ms, 1ms)).drop_late().aggregate(function));
+    };
+  };
+  stop_at(2, job(AddValues<Tally>()));
+  finish_at(5, job(AddValues<TallyWithPointer>()));
+  EXPECT_THAT(seen, ElementsAre("1", "1", "1", "5", "5", "4", "4", "4"));
+}
+
 TEST_F(Upgrade, StatelessOperatorsComeAndGoAndOnesWithAUidAreAddedAndMoved) {
   const auto pass = [](const Sale& s) { return s; };
   stop_at(3, [&](Environment& env) {

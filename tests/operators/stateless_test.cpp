@@ -189,6 +189,24 @@ TEST_P(Stateless, ConnectedStreamsHaveAFunctionEach) {
   EXPECT_THAT(results(env, both), UnorderedElementsAre("*", "**", "a"));
 }
 
+TEST_P(Stateless, EachOfTwoConnectedStreamsOfOneTypeKeepsItsFunctionAndItsOrder) {
+  const auto both = numbers(env, 3000)
+                        .connect(numbers(env, 2000))
+                        .map([](std::int64_t n) { return 2 * n; }, [](std::int64_t n) { return 2 * n + 1; });
+  std::array<std::vector<std::int64_t>, 2> sides;
+  for (const std::int64_t n : results(env, both)) sides.at(static_cast<std::size_t>(n % 2)).push_back(n / 2);
+  EXPECT_TRUE(sides[0] == first_numbers(3000));
+  EXPECT_TRUE(sides[1] == first_numbers(2000));
+}
+
+TEST_P(Stateless, AUnionThatEndsInAParallelSinkIsNotMergedInOneSubtask) {
+  const auto total = std::make_shared<std::atomic<std::int64_t>>();
+  numbers(env, 3000).union_with(numbers(env, 2000)).sink_to([total](std::int64_t n) { *total += n + 1; });
+  EXPECT_THAT(env.explain(), testing::Not(HasSubstr("merge")));
+  env.execute();
+  EXPECT_EQ(*total, 3000 * 3001 / 2 + 2000 * 2001 / 2);
+}
+
 TEST_P(Stateless, ConnectedKeyedStreamsMeetInOneSubtask) {
   struct Meet {
     void first(std::int64_t /*n*/, KeyedProcessContext<std::string, std::string>& context) { see(context); }

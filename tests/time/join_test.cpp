@@ -1,6 +1,8 @@
 #include "support/events.hpp"
+#include "support/resumable.hpp"
 
 #include <random>
+#include <ranges>
 
 namespace millrace::test {
 namespace {
@@ -127,6 +129,41 @@ TEST_P(JoinModel, AsOf) {
     expected.push_back(values(a, version));
   }
   expect_results(joined, expected);
+}
+
+/// Both sides are in time order, with ties, and the job is stopped and resumed at another parallelism as records wait.
+class OrderedAsOfJoin : public Resumable {};
+
+TEST_F(OrderedAsOfJoin, MatchesTheLatestRightRecordAcrossRestores) {
+  constexpr std::int64_t kRecords = 900;
+  const auto record = [](std::int64_t n) { return Sale{n * n % 11 + n / 300, at(n / 4), n}; };
+  const auto is_left = [](const Sale& s) { return s.value % 7 < 4; };
+  std::vector<Pair> actual;
+  const auto describe = [&](Environment& env) {
+    const auto all = feed(env).map(record).with_event_time(&Sale::time, out_of_order_by(9ms));
+    all.filter(is_left)
+        .key_by(&Sale::key)
+        .as_of_join(all.filter(std::not_fn(is_left)).key_by(&Sale::key))
+        .drop_late()
+        .left_outer()
+        .apply([](const Sale& left, const std::optional<Sale>& right) {
+          return Pair(left.value, right ? right->value : -1);
+        })
+        .for_each([&actual](const Pair& pair) { actual.push_back(pair); });
+  };
+  stop_at(250, describe, 1);
+  stop_at(602, describe, 3);
+  finish_at(kRecords, describe, 2);
+
+  std::vector<Pair> expected;
+  for (const Sale& left : first_numbers(kRecords) | std::views::transform(record) | std::views::filter(is_left)) {
+    Pair& pair = expected.emplace_back(left.value, -1);
+    for (std::int64_t n = 0; n < kRecords && record(n).time <= left.time; ++n) {
+      if (!is_left(record(n)) && record(n).key == left.key) pair.second = n;
+    }
+  }
+  std::ranges::sort(actual);
+  EXPECT_EQ(actual, expected);
 }
 
 }  // namespace

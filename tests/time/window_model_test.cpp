@@ -147,6 +147,81 @@ TEST(WindowModel, TheUsersReduce) {
     check(seed, add_values, [](const auto& windows) { return windows.reduce(add_values); });
 }
 
+/// Its result depends on the order of the records. Windows never share an accumulator that holds a pointer.
+template <class Total>
+struct Digest {
+  Total create_accumulator() const {
+    if constexpr (std::integral<Total>) {
+      return 0;
+    } else {
+      return std::make_shared<std::uint64_t>();
+    }
+  }
+  void add(const Event& event, Total& total) const {
+    number(total) = number(total) * 31 + static_cast<std::uint64_t>(millis_of(event.time));
+  }
+  std::uint64_t get_result(const Total& total) const { return number(total); }
+
+  static auto& number(std::integral auto& total) { return total; }
+  static std::uint64_t& number(const std::shared_ptr<std::uint64_t>& total) { return *total; }
+};
+
+TEST(WindowModel, SlidingWindowsThatShareStatesFireAndUpdateLikeThoseThatDoNot) {
+  using Firing = std::tuple<int, Timestamp, bool, std::uint64_t>;
+  for (unsigned seed = 500; seed < 560 && !HasFailure(); ++seed) {
+    const auto firings = [seed](auto digest) {
+      Scenario scenario(seed);
+      scenario.inputs.resize(1);
+      Environment env;
+      const auto windows = scenario.describe(env)
+                               .key_by(&Event::key)
+                               .window(sliding(Duration(scenario.size), Duration(1 + scenario.slide / 8)))
+                               .allowed_lateness(Duration(seed % 3 * 20))
+                               .drop_late()
+                               .with_bounds();
+      env.set_parallelism(1);  // Otherwise it is a matter of chance whether a record comes before a window has fired.
+      std::vector<Firing> all = results(env, windows.aggregate(digest).map([](const auto& each) {
+        return Firing(each.key, each.end, each.is_update, each.value);
+      }));
+      std::ranges::stable_sort(all, {}, [](const Firing& firing) { return std::get<int>(firing); });
+      return all;
+    };
+    ASSERT_TRUE(firings(Digest<std::uint64_t>()) == firings(Digest<std::shared_ptr<std::uint64_t>>()))
+        << "seed " << seed;
+  }
+}
+
+TEST(WindowModel, ARecordInTensOfThousandsOfWindowsIsReducedOnceForAllThatHaveTheSameRecords) {
+  Environment env;
+  const auto calls = std::make_shared<std::atomic<int>>();
+  const auto counting = [calls](const Event& a, const Event& b) {
+    ++*calls;
+    return add_values(a, b);
+  };
+  const auto sums = env.from_elements(Event{1, at(0), 1}, Event{1, at(10'000), 2}, Event{1, at(20'000), 4})
+                        .with_event_time(&Event::time, ascending())
+                        .key_by(&Event::key)
+                        .window(sliding(24h, 1s))
+                        .reduce(counting);
+  std::map<std::int64_t, int> windows_by_sum;
+  for (const Event& sum : results(env, sums)) ++windows_by_sum[sum.value];
+  EXPECT_EQ(windows_by_sum, (std::map<std::int64_t, int>{{1, 10}, {3, 10}, {7, 86'380}, {6, 10}, {4, 10}}));
+  EXPECT_LE(*calls, 3);
+}
+
+TEST(WindowModel, EachOutputOfAFlatMapHasTheTimeOfItsOwnRecord) {
+  Environment env;
+  const auto copies =
+      env.set_parallelism(1)
+          .generate(3000, [](std::uint64_t n) { return static_cast<std::int64_t>(n); })
+          .with_event_time([](std::int64_t n) { return at(n); }, ascending())
+          .flat_map<std::int64_t>([](std::int64_t n, auto& out) {
+            for (int left = std::array{2, 0, 1}.at(static_cast<std::size_t>(n % 3)); left > 0; --left) out.emit(n);
+          })
+          .process<bool>([](std::int64_t n, auto& context) { context.emit(context.timestamp() == at(n)); });
+  EXPECT_EQ(results(env, copies), std::vector(3000, true));
+}
+
 TEST(WindowModel, Sessions) {
   using Session = std::tuple<int, std::int64_t, std::int64_t, std::int64_t>;  // Key, start, end, count.
   for (unsigned seed = 600; seed < 700 && !HasFailure(); ++seed) {

@@ -15,8 +15,10 @@ class FunctionSink : public FunctionOperator<F> {
   using FunctionOperator<F>::FunctionOperator;
 
   void process(Batch& batch) override {
-    T* const records = batch.storage<T>();
-    this->context_.cursor().for_each(batch.size(), [&](std::size_t row) { consume(this->function_, records[row]); });
+    // Knowing that the function's members are not among the records, the compiler can keep them in registers.
+    [this](T* __restrict records, Row rows, Cursor& cursor) {
+      cursor.for_each(rows, [&](std::size_t row) { consume(this->function_, records[row]); });
+    }(batch.storage<T>(), batch.size(), this->context_.cursor());
   }
 
   void flush() override {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <millrace/operators/basic/function.hpp>
+#include <millrace/operators/keyed/aggregators/aggregator.hpp>
 
 namespace millrace::detail {
 
@@ -80,10 +80,13 @@ template <class K, class T, bool kWithKey>
 struct Counter {
   using State = std::int64_t;
   using Result = std::conditional_t<kWithKey, std::tuple<K, std::int64_t>, std::int64_t>;
+  static constexpr bool kIgnoresGrouping = true;
 
   State start(T& /*first*/) { return 1; }
   void add(State& count, T& /*record*/) { ++count; }
   void merge(State& count, State& later) { count += later; }
+  static std::int64_t term(T& /*record*/) { return 1; }
+  static void add_terms(State& count, __int128_t sum) { count += static_cast<State>(sum); }
 
   void emit(const K& key, State count, auto& out) {
     if constexpr (kWithKey) {

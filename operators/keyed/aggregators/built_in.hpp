@@ -107,11 +107,16 @@ template <class Rule, class V, class T>
   }
 }
 
+/// The order of a floating-point sum changes its result.
+template <class Rule, class V>
+concept IgnoresOrder = !std::same_as<Rule, Sum> || std::integral<V>;
+
 /// Applies `Rule` to one field. The others keep the values of the first record.
 template <class T, class Field, class Rule>
 struct FieldAggregator {
   using State = T;
   using Result = T;
+  static constexpr bool kIgnoresGrouping = IgnoresOrder<Rule, Selected<Field, T>>;
 
   State start(T& first) { return std::move(first); }
   void add(State& state, T& record) { apply_rule<Rule>(field(state), field(record), record); }
@@ -148,6 +153,7 @@ template <class T, class Field, class Rule>
 struct ValueAggregator {
   using State = Selected<Field, T>;
   using Result = T;
+  static constexpr bool kIgnoresGrouping = IgnoresOrder<Rule, State>;
 
   State start(T& first) { return field(first); }
   void add(State& total, T& record) { apply_rule<Rule>(total, field(record), record); }
@@ -175,6 +181,7 @@ template <class T, class Field, class Rule>
 struct BestRecord {
   using State = T;
   using Result = T;
+  static constexpr bool kIgnoresGrouping = true;
 
   State start(T& first) { return std::move(first); }
 

@@ -13,13 +13,6 @@
 
 namespace millrace::detail {
 
-/// Moves `record` to the end. With many keys each visit finds a key's vector cold, so this prefetches for the next.
-template <class T>
-[[gnu::always_inline]] inline void append_record(std::vector<T>& records, T& record) {
-  __builtin_prefetch(records.data() + std::min(records.size() + 2, records.capacity()));
-  records.push_back(std::move(record));
-}
-
 /// Small vectors that windows have finished with, to spare the next ones from growing step by step.
 template <class T>
 class SpareVectors {
@@ -29,9 +22,8 @@ class SpareVectors {
   SpareVectors& operator=(const SpareVectors&) = delete;
 
   /// Gives `records` the memory of a spare vector, if it has none of its own.
-  [[gnu::always_inline]] void lend_to(std::vector<T>& records) {
-    if (records.capacity() > 0 || spares_.empty()) [[likely]]
-      return;
+  [[gnu::always_inline]] void give_to(std::vector<T>& records) {
+    if (records.capacity() > 0 || spares_.empty()) return;
     records.swap(spares_.back());
     spares_.pop_back();
   }
@@ -55,9 +47,16 @@ class SpareVectors {
 template <class T>
 class Gathered {
  public:
-  void add(T& record, SpareVectors<T>& spares) {
-    spares.lend_to(last_);
-    append_record(last_, record);
+  [[gnu::always_inline]] void add(T& record, SpareVectors<T>& spares) {
+    if (last_.size() == last_.capacity()) [[unlikely]]
+      spares.give_to(last_);
+    last_.push_back(std::move(record));
+  }
+
+  /// Asks the cache for the place of the next record.
+  void prefetch() const {
+    __builtin_prefetch(std::to_address(last_.end()));
+    __builtin_prefetch(reinterpret_cast<const char*>(std::to_address(last_.end())) + sizeof(T) - 1);
   }
 
   /// Takes the records of `later`, and puts them after its own.
@@ -136,9 +135,9 @@ struct Lister {
   using State = std::vector<T>;
   using Result = Out;
 
-  void open(OperatorContext& operator_context) {
-    context = &operator_context;
-    open_function(function, operator_context);
+  void open(RuntimeContext& runtime) {
+    context = &static_cast<OperatorContext&>(runtime);
+    open_function(function, runtime);
   }
   void close() { close_function(function); }
 
@@ -148,7 +147,7 @@ struct Lister {
     return records;
   }
 
-  void add(State& records, T& record) { append_record(records, record); }
+  void add(State& records, T& record) { records.push_back(std::move(record)); }
 
   template <class K>
   void emit(const K& key, const State& records, Outlet& /*out*/) {

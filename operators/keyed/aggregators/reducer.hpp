@@ -1,17 +1,7 @@
 #pragma once
 
-// An aggregator folds the records of a key, or of a window, into a state, and turns that into results. Operators
-// choose when; aggregators know only how. Each has:
-//
-//   State, Result
-//   State start(T& first)                  may move from the record
-//   void add(State&, T& record)            may move from the record
-//   void merge(State&, State& later)       for sessions; may move from the later one
-//   void emit(key, State, out)             calls out.emit<Result>(); given a const state if that lives on
-//   void roll(State&, T& record)           optional, for a trivial state: add(), leaving the new result in the record
-//   open(), close()                        optional
-
-#include <millrace/operators/basic/function.hpp>
+#include <millrace/operators/keyed/aggregators/aggregator.hpp>
+#include <millrace/operators/keyed/aggregators/mergeable.hpp>
 
 namespace millrace::detail {
 
@@ -20,6 +10,7 @@ template <class T, class F>
 struct Reducer {
   using State = T;
   using Result = T;
+  static constexpr bool kIgnoresGrouping = kIsInstance<F, Mergeable>;
 
   void open(RuntimeContext& context) { open_function(function, context); }
   void close() { close_function(function); }

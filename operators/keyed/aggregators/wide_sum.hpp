@@ -42,13 +42,6 @@ struct Carried {
   double carry = 0;
 };
 
-/// The carry of a sum whose true total is `exact`.
-template <std::integral Count>
-double carry_of(__int128_t exact) {
-  const auto wrapped = static_cast<Count>(exact);
-  return exact == wrapped ? 0 : static_cast<double>(exact - wrapped);
-}
-
 /// It is saved as a variant, so that the usual state takes one byte more than the bare one.
 template <class State>
 struct Coding<Carried<State>, Form::opaque> {
@@ -83,7 +76,9 @@ struct WideSum : Narrow {
       note_wrap(state);
   }
 
-  void merge(State& state, State& later) { assign(state, exact_total(state) + exact_total(later)); }
+  void merge(State& state, State& later) { add_terms(state, exact_total(later)); }
+  Count term(Record& record) { return count_of(this->field(record)); }
+  void add_terms(State& state, __int128_t sum) { assign(state, exact_total(state) + sum); }
 
   template <class K, class S>
   void emit(const K& key, S&& state, auto& out) {
@@ -95,16 +90,17 @@ struct WideSum : Narrow {
     Narrow::emit(key, std::move(settled.wrapped), out);
   }
 
+  void assign(State& state, __int128_t exact) {
+    const auto wrapped = static_cast<Count>(exact);
+    this->total_of(state.wrapped) = Value(wrapped);
+    state.carry = exact == wrapped ? 0 : static_cast<double>(exact - wrapped);
+  }
+
   Extent extent;
 
  private:
   __int128_t exact_total(State& state) {
-    return static_cast<__int128_t>(state.carry) + count_of(this->total_of(state.wrapped));
-  }
-
-  void assign(State& state, __int128_t exact) {
-    this->total_of(state.wrapped) = Value(static_cast<Count>(exact));
-    state.carry = carry_of<Count>(exact);
+    return (state.carry == 0 ? 0 : static_cast<__int128_t>(state.carry)) + count_of(this->total_of(state.wrapped));
   }
 
   /// A signed total that has passed its greatest value is negative.
