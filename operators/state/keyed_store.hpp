@@ -120,46 +120,42 @@ class KeyedStore : public KeyedStoreBase {
   }
 
   /// Calls `visit(entry, key, row)` for rows [begin, end) of a keyed batch. If the key is new, the entry is null, and
-  /// `visit` may insert it. With `kVisitIsBrief`, a store that is in the cache has a loop of its own, with no
-  /// prefetching.
+  /// `visit` may insert it. With `kVisitIsBrief`, the loop is compiled again for each smaller size of store.
   template <bool kVisitIsBrief>
   [[gnu::always_inline]] void for_each_row(const Batch& batch, Row begin, Row end, Cursor& cursor, auto key_of,
                                            auto visit) {
     const KeyHash* const hashes = batch.columns.hashes.data();
     before_change({hashes + begin, hashes + end});
     HashIndex::View index = index_.view();
-    const auto find_and_visit = [&](std::size_t row, auto find_key) __attribute__((always_inline)) {
+    const auto visit_row = [&](std::size_t row, auto entry_at, KeyId id = kNoKey) __attribute__((always_inline)) {
       const auto& key = key_of(row);
-      const Ref entry = find_key(key);
-      visit(entry, key, row);
-      if (!entry) [[unlikely]]
+      const auto matches = [&](KeyId each) { return keys_equal(entry_at(each)->key, key); };
+      if (id == kNoKey || !matches(id)) id = index.find(hashes[row], matches);
+      visit(Ref{entry_at(id), id}, key, row);
+      if (id == kNoKey) [[unlikely]]
         index = index_.view();
     };
+    const auto anywhere = [this](KeyId id) { return at(id); };
     const bool is_large = highest_ >= kFitInCache;
     if constexpr (kVisitIsBrief) {
-      if (!is_large && highest_ + batch.size() < kChunkEntries) {
-        return cursor.for_each(begin, end, [&, entries = at(0)](std::size_t row) {
-          find_and_visit(row, [&](const auto& key) {
-            const KeyId id = index.find(hashes[row], [&](KeyId each) { return keys_equal(entries[each].key, key); });
-            return Ref{entries + id, id};
-          });
+      if (highest_ + batch.size() < kChunkEntries) {
+        const auto in_first_chunk = [entries = at(0)](KeyId id) { return entries + id; };
+        if (!is_large) return cursor.for_each(begin, end, [&](std::size_t row) { visit_row(row, in_first_chunk); });
+        return cursor.for_each(begin, end, [&](std::size_t row) {
+          __builtin_prefetch(&index.home(hashes[row + 2 * kLead]));
+          __builtin_prefetch(in_first_chunk(index.home(hashes[row + kLead]).key));
+          visit_row(row, in_first_chunk);
         });
       }
     }
-    // The rows of a small store are all looked up first. In a large one, that would leave the processor waiting.
-    KeyId* const guesses = guess_rows(batch, begin, is_large ? std::min<Row>(begin + kLead, end) : end);
+    // Beside a longer visit, it pays to look all the rows of a small store up first.
+    const KeyId* const guesses = kVisitIsBrief || is_large ? nullptr : guess_rows(batch, begin, end);
+    for (std::size_t row = 0; is_large && begin == 0 && row < std::min<std::size_t>(end, 2 * kLead); ++row)
+      index.prefetch(hashes[row]);
     cursor.for_each(begin, end, [&](std::size_t row) __attribute__((always_inline)) {
-      if (is_large) {
-        index.prefetch(hashes[row + 2 * kLead]);
-        guesses[row + kLead] = index.guess(hashes[row + kLead]);
-      }
-      prefetch(at(guesses[row + kLead]));
-      find_and_visit(row, [&](const auto& key) __attribute__((always_inline)) {
-        KeyId id = guesses[row];
-        if (id == kNoKey || !keys_equal(at(id)->key, key)) [[unlikely]]
-          id = highest_ > 0 ? find(hashes[row], key) : kNoKey;
-        return Ref{at(id), id};
-      });
+      if (guesses == nullptr) index.prefetch(hashes[row + 2 * kLead]);
+      prefetch(at(guesses != nullptr ? guesses[row + kLead] : index.guess(hashes[row + kLead])));
+      visit_row(row, anywhere, guesses != nullptr ? guesses[row] : kNoKey);
     });
   }
 
